@@ -1,0 +1,1 @@
+"""The actors that turn events into notifications. No actor imports another."""

@@ -1,0 +1,1 @@
+"""What every sender shares: the transport and the claim-send-record pipeline."""

@@ -1,0 +1,28 @@
+"""What the pipeline asks of a medium. Claims, leases, retries and records are not its concern."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import Protocol, TypeVar
+
+from storage.records import Delivery, Medium, Outcome
+
+T = TypeVar("T")
+
+Report = Callable[[Delivery[T], Outcome], None]
+
+
+class Courier(Protocol[T]):
+    """Sends claimed deliveries. It outlives restarts of the sender that runs it."""
+
+    def connect(self) -> AbstractAsyncContextManager[object]:
+        """Holds the courier's connections. Entered anew each time the sender starts."""
+
+    def allowance(self, medium: Medium, lane: str) -> int | None:
+        """Limits a lane's sends in flight: 0 while paused, a few to probe, else None."""
+
+    async def deliver(self, batch: Sequence[Delivery[T]], report: Report[T]) -> None:
+        """Makes one attempt at each delivery, and reports each once, as soon as it ends.
+
+        Many calls run at once. A batch has one priority. A delivery that cannot be built is
+        reported as dropped, alone. What is unreported when this is cancelled is retried.
+        """

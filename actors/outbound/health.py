@@ -1,0 +1,86 @@
+"""Whether a provider is taking sends, and when to probe one that is not."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+
+import structlog
+
+from storage.records import Outcome, Verdict
+
+log = structlog.get_logger()
+
+FIRST_PROBE_AFTER = 1.0
+LONGEST_PROBE_GAP = 60.0
+# Enough sends to tell a wrong setting from a few uninstalled apps.
+RECENT_SENDS = 100
+FEWEST_SENDS_TO_JUDGE = 10
+
+
+class ProviderHealth:
+    def __init__(
+        self,
+        name: str,
+        *,
+        missing: str | None = None,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        """`missing` says which settings are absent, for a provider that is not configured."""
+        self.name = name
+        self._missing = missing
+        self._clock = clock
+        self._paused_because: str | None = None
+        self._probe_gap = FIRST_PROBE_AFTER
+        self._probe_at = 0.0
+        self._recently_gone: deque[bool] = deque(maxlen=RECENT_SENDS)
+
+    @property
+    def state(self) -> str:
+        if self._missing:
+            return "unconfigured"
+        return "paused" if self._paused_because else "ok"
+
+    @property
+    def reason(self) -> str | None:
+        return self._missing or self._paused_because
+
+    @property
+    def warning(self) -> str | None:
+        gone, sends = sum(self._recently_gone), len(self._recently_gone)
+        if sends < FEWEST_SENDS_TO_JUDGE or gone * 2 <= sends:
+            return None
+        return (
+            f"{gone} of the last {sends} sends found a dead address; "
+            "if a setting is wrong, correct it and run `tocsin revive`"
+        )
+
+    def allowance(self) -> int | None:
+        """None while all is well; while paused, 1 when a probe is due and otherwise 0."""
+        if self._paused_because is None:
+            return None
+        return int(self._clock() >= self._probe_at)
+
+    def observe(self, outcome: Outcome) -> None:
+        """Takes note of a provider's answer."""
+        if outcome.verdict is Verdict.PAUSED:
+            self._pause(outcome.reason or "refused", outcome.retry_after)
+        elif outcome.verdict in (Verdict.SENT, Verdict.GONE, Verdict.DROP):
+            self._recently_gone.append(outcome.verdict is Verdict.GONE)
+            self._resume()
+        elif self._paused_because is not None:
+            self._pause(self._paused_because, outcome.retry_after)
+
+    def _pause(self, reason: str, at_least: float) -> None:
+        now = self._clock()
+        if self._paused_because is None:
+            log.error("provider paused", provider=self.name, reason=reason)
+            self._probe_gap = FIRST_PROBE_AFTER
+        elif now >= self._probe_at:  # A probe, not one of the sends that were already in flight.
+            self._probe_gap = min(self._probe_gap * 2, LONGEST_PROBE_GAP)
+        self._paused_because = reason
+        self._probe_at = now + max(self._probe_gap, at_least)
+
+    def _resume(self) -> None:
+        if self._paused_because is not None:
+            log.info("provider resumed", provider=self.name)
+            self._paused_because = None

@@ -1,0 +1,1 @@
+"""Everything that speaks SQL: migrations, queries, records and the private cluster."""

@@ -1,0 +1,1 @@
+"""Supervised Trio actors and their runtime. Nothing here knows of notifications."""

@@ -1,0 +1,22 @@
+import inspect
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from supervision import bridge
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=150,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if inspect.iscoroutinefunction(item.obj):
+            item.add_marker(pytest.mark.trio(run=bridge.run))
