@@ -1,0 +1,1 @@
+"""Email, through Resend or SMTP."""

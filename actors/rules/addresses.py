@@ -1,0 +1,52 @@
+"""Which email addresses can be mailed, and the hash by which they are remembered."""
+
+import hashlib
+import re
+from functools import lru_cache
+from uuid import UUID
+
+from email_validator import EmailNotValidError, validate_email
+
+LONGEST_ADDRESS = 254
+LONGEST_LOCAL_PART = 64
+# Nearly every address starts like this, which leaves only its domain to check.
+PLAIN_LOCAL_PART = re.compile(r"[A-Za-z0-9_+-]+(?:\.[A-Za-z0-9_+-]+)*")
+
+
+def normalise_address(text: str | None) -> str | None:
+    """The address with its domain in lower-case ASCII, or None if it cannot be mailed."""
+    address = (text or "").lstrip("\ufeff").strip()
+    if len(address) > LONGEST_ADDRESS:
+        return None
+    local, _, domain = address.rpartition("@")
+    mailbox = local if PLAIN_LOCAL_PART.fullmatch(local) else _unusual_local_part(local)
+    host = _ascii_domain(domain)
+    if mailbox is None or host is None:
+        return None
+    address = f"{mailbox}@{host}"
+    if len(mailbox.encode()) > LONGEST_LOCAL_PART or len(address.encode()) > LONGEST_ADDRESS:
+        return None
+    return address
+
+
+def address_hash(address: str) -> UUID:
+    """Stands for a normalised address in suppressions and unsubscribes, which outlive users."""
+    return UUID(bytes=hashlib.sha256(address.lower().encode()).digest()[:16])
+
+
+def _unusual_local_part(local: str) -> str | None:
+    if "=?" in local:  # Mail software decodes what follows, and finds another address there.
+        return None
+    try:
+        return validate_email(f"{local}@example.org", check_deliverability=False).local_part
+    except EmailNotValidError:
+        return None
+
+
+@lru_cache(maxsize=4096)
+def _ascii_domain(domain: str) -> str | None:
+    try:
+        checked = validate_email(f"a@{domain}", check_deliverability=False, test_environment=True)
+    except EmailNotValidError:
+        return None
+    return checked.ascii_domain
