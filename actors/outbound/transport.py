@@ -1,0 +1,216 @@
+"""An httpx transport on libcurl, for POST requests.
+
+httpx's own transport costs ten times the CPU, hangs when an HTTP/2 server lowers its stream
+limit, and fails requests that the server answers after a GOAWAY.
+"""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import Any, cast
+
+import certifi
+import httpx
+import pycurl
+import trio
+
+from actors.outbound.guard import may_dial
+from actors.outbound.settings import OutboundSettings
+from supervision.bridge import in_asyncio
+
+# The largest real reply, to a batch of emails, is a few kilobytes. libcurl caps the headers.
+LONGEST_REPLY = 64 * 1024
+# Enough that a burst to an HTTP/1.1 service keeps its connections between batches.
+IDLE_CONNECTIONS = 256
+
+Reply = httpx.Response | httpx.TransportError
+
+
+class NeverSent(httpx.ConnectError):
+    """No byte of the request left. After any other transport error, it may have arrived."""
+
+
+class UnusableAddress(NeverSent):
+    """The URL is malformed, is not HTTP, or leads only to addresses that the guard refuses."""
+
+
+class Transport(httpx.AsyncBaseTransport):
+    """One pool of connections, usable inside `async with transport.connect()`.
+
+    Addresses that users supply need a `guarded` pool of their own: the check is made when a
+    socket is opened, so a connection shared with trusted requests would skip it.
+
+    Two request extensions are read. `target` is a path and query to send exactly as they are,
+    to a URL that is only an origin. `http2_only` rules out HTTP/1.1.
+    """
+
+    def __init__(
+        self, settings: OutboundSettings, *, guarded: bool, connections_per_host: int = 0
+    ) -> None:
+        """With `connections_per_host`, requests queue for a stream rather than dial again."""
+        self._settings = settings
+        self._guarded = guarded
+        self._connections_per_host = connections_per_host
+        self._multi: pycurl.AsyncCurlMulti | None = None
+        self._idle: list[_Handle] = []
+        self._busy: set[_Handle] = set()
+
+    @asynccontextmanager
+    async def connect(self) -> AsyncIterator["Transport"]:
+        self._multi = multi = pycurl.AsyncCurlMulti()
+        multi.setopt(pycurl.M_MAXCONNECTS, IDLE_CONNECTIONS)
+        multi.setopt(pycurl.M_MAX_HOST_CONNECTIONS, self._connections_per_host)
+        try:
+            yield self
+        finally:
+            self._multi = None
+            with trio.CancelScope(shield=True):
+                await in_asyncio(multi.aclose)
+            for handle in (*self._idle, *self._busy):
+                handle.curl.close()
+            self._idle.clear()
+            self._busy.clear()
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        """Sends one request. The response is already read, up to `LONGEST_REPLY` bytes."""
+        replies: list[Reply] = []
+        answered = trio.Event()
+
+        def take(reply: Reply) -> None:
+            replies.append(reply)
+            answered.set()
+
+        await trio.lowlevel.checkpoint_if_cancelled()
+        transfer = self.submit(request, take)
+        try:
+            await answered.wait()
+        finally:
+            transfer.cancel()
+        if isinstance(replies[0], httpx.TransportError):
+            raise replies[0]
+        replies[0].request = request
+        replies[0].read()
+        return replies[0]
+
+    def submit(self, request: httpx.Request, take: Callable[[Reply], None]) -> asyncio.Future[Any]:
+        """Starts a request without a task of its own. Cancel the result to abandon it.
+
+        `take` is called later, outside any Trio task, and must not raise.
+        """
+        if self._multi is None:
+            raise RuntimeError("the transport is not connected")
+        handle = self._idle.pop() if self._idle else _Handle(self._settings, self._guarded)
+        self._busy.add(handle)
+        handle.load(request)
+        transfer = self._multi.add_handle(handle.curl)
+        transfer.add_done_callback(partial(self._finish, handle, take))
+        return transfer
+
+    def _finish(
+        self, handle: "_Handle", take: Callable[[Reply], None], transfer: asyncio.Future[Any]
+    ) -> None:
+        cancelled = transfer.cancelled()
+        error = None if cancelled else transfer.exception()
+        if handle not in self._busy:  # The pool has closed.
+            return
+        self._busy.remove(handle)
+        self._idle.append(handle)
+        if not cancelled:
+            take(handle.reply(error))
+
+
+class _Handle:
+    """A libcurl easy handle, reused because setting one up costs more than a request does."""
+
+    def __init__(self, settings: OutboundSettings, guarded: bool) -> None:
+        self._allow_networks = settings.allow_networks
+        self._head: list[bytes] = []
+        self._body = bytearray()
+        self._refused: str | None = None
+        self._dialled = False
+
+        self.curl = curl = pycurl.Curl()
+        curl.setopt(pycurl.PROTOCOLS, pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS)
+        curl.setopt(pycurl.PROXY, "")  # Or the environment could name one.
+        curl.setopt(pycurl.PATH_AS_IS, True)
+        curl.setopt(pycurl.NOSIGNAL, True)
+        curl.setopt(pycurl.TCP_KEEPALIVE, True)
+        curl.setopt(pycurl.USERAGENT, "Tocsin")
+        curl.setopt(pycurl.TIMEOUT_MS, max(1, round(settings.timeout * 1000)))
+        # libcurl parses the bundle once per pool, but only if there is no directory beside it.
+        curl.setopt(pycurl.CAINFO, bytes(settings.ca_file) if settings.ca_file else certifi.where())
+        curl.unsetopt(pycurl.CAPATH)
+        curl.setopt(pycurl.HEADERFUNCTION, self._head.append)
+        curl.setopt(pycurl.WRITEFUNCTION, self._receive)
+        if guarded:
+            curl.setopt(pycurl.OPENSOCKETFUNCTION, self._open_socket)
+
+    def load(self, request: httpx.Request) -> None:
+        self._head.clear()
+        self._body.clear()
+        self._refused, self._dialled = None, False
+        url = str(request.url).encode() + request.extensions.get("target", b"")
+        http2_only = request.extensions.get("http2_only", False)
+        headers = [b"%b: %b" % header for header in request.headers.raw]
+        headers.append(b"Expect:")  # Or a large body waits a second for a `100 Continue`.
+
+        setopt = self.curl.setopt
+        setopt(pycurl.URL, url)
+        setopt(pycurl.HTTPHEADER, headers)
+        setopt(pycurl.POSTFIELDS, b"".join(cast(httpx.SyncByteStream, request.stream)))
+        # Wait to learn whether a connection being opened can be shared, where it might be.
+        setopt(pycurl.PIPEWAIT, http2_only or url.startswith(b"https"))
+        setopt(
+            pycurl.HTTP_VERSION,
+            pycurl.CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE
+            if http2_only
+            else pycurl.CURL_HTTP_VERSION_2TLS,
+        )
+
+    def reply(self, error: BaseException | None) -> Reply:
+        status = self.curl.getinfo(pycurl.RESPONSE_CODE) if self._head else 0
+        # A status is the server's answer, even if the body after it is cut off or never ends.
+        if status >= 200 or error is None:
+            stream = httpx.ByteStream(bytes(self._body))
+            return httpx.Response(status, headers=self._headers(), stream=stream)
+        code, message = error.args
+        if self.curl.getinfo(pycurl.REQUEST_SIZE):
+            timed_out = code == pycurl.E_OPERATION_TIMEDOUT
+            return httpx.ReadTimeout(message) if timed_out else httpx.ReadError(message)
+        if self._refused and not self._dialled:
+            return UnusableAddress(
+                f"{self._refused} is not a public address; "
+                "to send there, add its network to outbound.allow_networks"
+            )
+        if code in (pycurl.E_URL_MALFORMAT, pycurl.E_UNSUPPORTED_PROTOCOL):
+            return UnusableAddress("the address is not a valid HTTP or HTTPS URL")
+        return NeverSent(message)
+
+    def _headers(self) -> list[tuple[bytes, bytes]]:
+        fields = (line.partition(b":") for line in self._head)
+        # We ask for no compression. httpx would inflate it regardless, without a limit.
+        return [
+            (name, value.strip())
+            for name, colon, value in fields
+            if colon and name.lower() != b"content-encoding"
+        ]
+
+    def _receive(self, chunk: bytes) -> int:
+        kept = chunk[: LONGEST_REPLY - len(self._body)]
+        self._body += kept
+        return len(kept)  # A short count ends the transfer.
+
+    def _open_socket(self, _purpose: int, address: Any) -> socket.socket | int:
+        ip = address.addr[0]
+        if not may_dial(ip, self._allow_networks):
+            self._refused = ip
+            return pycurl.SOCKET_BAD
+        self._dialled = True
+        try:
+            opened = socket.socket(address.family, address.socktype, address.protocol)
+        except OSError:  # No IPv6 here, or no descriptor left: libcurl tries the next address.
+            return pycurl.SOCKET_BAD
+        asyncio.get_running_loop().call_soon(opened.close)  # pycurl takes a duplicate.
+        return opened
