@@ -1,0 +1,123 @@
+"""Jinja's sandbox, adjusted so that JSON behaves as JSON and not as Python objects."""
+
+from collections.abc import Callable
+from typing import Any
+
+from jinja2 import StrictUndefined, Undefined
+from jinja2.runtime import Context
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from actors.rules.errors import PlanError, describe
+from actors.rules.text import HTML
+
+MAX_DEPTH = 64
+_MAX_POWER_BITS = 4096
+
+
+class Refusal(Exception):
+    """A template did what it may not. The message continues a sentence about the template."""
+
+
+class _Null(str):
+    """JSON's null. It is empty text, so no filter or operator can turn it into "None"."""
+
+    __slots__ = ()
+    __hash__ = str.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return other is None or other == ""
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+
+_NULL = _Null()
+
+
+def for_templates(value: Any, depth: int = 0) -> Any:
+    """A copy of a JSON value, with the null that templates expect."""
+    if depth > MAX_DEPTH:
+        raise PlanError(f"the payload is nested more than {MAX_DEPTH} levels deep")
+    if isinstance(value, dict):
+        return {key: for_templates(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [for_templates(item, depth + 1) for item in value]
+    return _NULL if value is None else value
+
+
+class _Missing(StrictUndefined):
+    """Fails with the bare name, so that the caller can decide whether it is safe to show."""
+
+    __slots__ = ()
+
+    @property
+    def _undefined_message(self) -> str:
+        return self._undefined_name if isinstance(self._undefined_name, str) else ""
+
+
+def _is_null(value: object) -> bool:
+    return value is None or value is _NULL
+
+
+def _default(value: Any, default_value: Any = "", boolean: bool = False) -> Any:
+    is_absent = isinstance(value, Undefined) or _is_null(value)
+    return default_value if is_absent or (boolean and not value) else value
+
+
+def _as_text(value: object) -> object:
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, str | int | float | Undefined):
+        return value
+    if isinstance(value, dict | list | tuple):
+        raise Refusal(f"prints {describe(value)}; print one of its items, or use the join filter")
+    raise Refusal("prints something that is neither text nor a number")
+
+
+def _as_key(value: object) -> object:
+    # Left blank, a null id would give unrelated events one dedup key, and lose all but the first.
+    if _is_null(value):
+        raise Refusal("prints a null; send a value, or use the default filter")
+    return _as_text(value)
+
+
+class _Sandbox(ImmutableSandboxedEnvironment):
+    intercepted_binops = frozenset({"*", "**"})
+
+    def __init__(self, finalize: Callable[[object], object], *, autoescape: bool = False) -> None:
+        super().__init__(undefined=_Missing, finalize=finalize, autoescape=autoescape)
+        self.globals.clear()  # Or a missing `range` or `namespace` would not be missing.
+        self.filters.update(default=_default, d=_default)
+        self.tests["none"] = _is_null
+        del self.filters["random"]  # An event that is tried again must say the same.
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        if isinstance(obj, dict):
+            return self.getitem(obj, attribute)
+        return super().getattr(obj, attribute)
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        """An object has keys and no methods: `order.items` is never `dict.items`."""
+        if isinstance(obj, dict):
+            return obj[argument] if argument in obj else self.undefined(obj=obj, name=argument)
+        return super().getitem(obj, argument)
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        """Keeps a large number in a payload from filling the memory."""
+        match operator, left, right:
+            case ("*", str() | list() | tuple() as items, int(times)) | (
+                "*",
+                int(times),
+                str() | list() | tuple() as items,
+            ) if len(items) * times > HTML.limit:
+                raise Refusal("repeats something too many times")
+            case "**", int(), int() if left.bit_length() * right > _MAX_POWER_BITS:
+                raise Refusal("computes too large a power")
+        return super().call_binop(context, operator, left, right)
+
+
+FOR_TEXT = _Sandbox(_as_text)
+FOR_HTML = _Sandbox(_as_text, autoescape=True)
+FOR_KEYS = _Sandbox(_as_key)
