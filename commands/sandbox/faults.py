@@ -121,12 +121,15 @@ class Rule:
     fault: Fault | Chooser
     times: int | None
     address: str | None
+    method: str | None = None
     hits: int = 0
 
     def choose(self, request: Request) -> Fault | None:
         if self.times is not None and self.hits >= self.times:
             return None
         if self.address is not None and self.address not in request.addresses:
+            return None
+        if self.method not in (None, request.method):
             return None
         fault = self.fault(request) if callable(self.fault) else self.fault
         self.hits += fault is not None

@@ -1,14 +1,20 @@
 """Starts all the stand-ins together, and says how to point a daemon at them."""
 
 import contextlib
+import json
 from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import trio
 
+from commands.sandbox.apns import ApnsService
+from commands.sandbox.fcm import FcmService
 from commands.sandbox.network import Authority
+from commands.sandbox.resend import ResendService
+from commands.sandbox.smtp import SmtpServer
 from commands.sandbox.web_push import WebPushService
+from commands.sandbox.webhooks import WebhookReceiver
 
 
 class Sandbox:
@@ -16,15 +22,50 @@ class Sandbox:
         self.authority = Authority(directory)
         self.ca_file = self.authority.ca_file
         self.web_push = WebPushService()
-        self.stand_ins = (self.web_push,)
+        self.fcm = FcmService()
+        self.apns = ApnsService()
+        self.webhooks = WebhookReceiver()
+        self.resend = ResendService()
+        self.smtp = SmtpServer()
+        self.stand_ins = (self.web_push, self.fcm, self.apns, self.webhooks, self.resend, self.smtp)
 
-    def configuration(self) -> dict[str, Any]:
+    def configuration(self, *, email: Literal["resend", "smtp"] | None = None) -> dict[str, Any]:
+        """Settings nested as in tocsin.toml. `email` keeps only one of the two mail providers."""
+        mailers = {
+            "resend": {
+                "api_key": self.resend.api_key,
+                "base_url": self.resend.url,
+                "rate": self.resend.rate,
+                "webhook_secret": self.resend.webhook_secret,
+            },
+            "smtp": {"url": self.smtp.url},
+        }
         return {
             "outbound": {"ca_file": str(self.ca_file), "allow_networks": ["127.0.0.0/8"]},
             "push": {
                 "web": {"subject": self.web_push.subject, "private_key": self.web_push.private_key},
+                "fcm": {
+                    "service_account": json.dumps(self.fcm.service_account),
+                    "base_url": self.fcm.url,
+                },
+                "apns": {
+                    "auth_key": self.apns.auth_key,
+                    "key_id": self.apns.key_id,
+                    "team_id": self.apns.team_id,
+                    "topic": self.apns.topic,
+                    "base_url": self.apns.url,
+                    "sandbox_base_url": self.apns.sandbox_url,
+                },
+            },
+            "email": {
+                "from": "Tocsin <notifications@example.org>",
+                **({email: mailers[email]} if email else mailers),
             },
         }
+
+    def clear_faults(self) -> None:
+        for stand_in in (*self.stand_ins, self.fcm.oauth):
+            stand_in.clear_faults()
 
 
 @contextlib.asynccontextmanager

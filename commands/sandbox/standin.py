@@ -94,10 +94,13 @@ class StandIn(ABC, Generic[A]):
         self.in_flight.append(request)
         self.most_in_flight = max(self.most_in_flight, len(self.in_flight))
         try:
-            fault = next(filter(None, (rule.choose(request) for rule in self._rules)), None)
-            return await self._apply(fault, request)
+            return await self.reply_to(request)
         finally:
             self.in_flight.remove(request)
+
+    async def reply_to(self, request: Request) -> Reply:
+        fault = next(filter(None, (rule.choose(request) for rule in self._rules)), None)
+        return await self._apply(fault, request)
 
     def accept(self, arrival: A) -> None:
         self.accepted_count += 1
