@@ -1,0 +1,222 @@
+"""Sends letters through Resend in batches, each frozen in the database before it first goes.
+
+Resend merges requests that have the same key and the same bytes. Once a request may have
+arrived, its emails can therefore only be sent by repeating that very request.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from uuid import UUID, uuid4
+from weakref import WeakValueDictionary
+
+import httpx
+import trio
+from attrs import evolve, frozen
+
+from actors.email import resend_replies
+from actors.email.findings import Finding
+from actors.email.letters import Letter
+from actors.email.resend_replies import Refusal
+from actors.email.settings import ResendSettings
+from actors.email.turns import Pacer
+from actors.outbound.health import ProviderHealth
+from actors.outbound.requests import configured_url
+from actors.outbound.settings import OutboundSettings
+from actors.outbound.transport import Transport
+from storage import email_batches
+from storage.database import Database, DatabaseUnavailable
+from storage.records import Delivery, Mailbox, Outcome, Priority, Verdict
+from supervision.settings import SettingError
+
+NO_DATABASE = Outcome(Verdict.DEFERRED, "database_unavailable", retry_after=1)
+CLAIM_LOST = Outcome(Verdict.DEFERRED, "claim_lost")
+
+
+@frozen
+class Mail:
+    delivery: Delivery[Mailbox]
+    letter: Letter
+
+    @property
+    def batch_key(self) -> UUID | None:
+        key = self.delivery.target.batch_key
+        return UUID(key) if key else None
+
+    def placed(self, key: UUID | None, position: int | None = None) -> "Mail":
+        text = str(key) if key else None
+        target = evolve(self.delivery.target, batch_key=text, batch_position=position)
+        return evolve(self, delivery=evolve(self.delivery, target=target))
+
+
+# Told how each mail's attempt ended. One that failed and has no `batch_key` did not go out.
+Settle = Callable[[Mail, Outcome], None]
+
+
+class Resend:
+    def __init__(
+        self,
+        settings: ResendSettings,
+        outbound: OutboundSettings,
+        database: Database,
+        health: ProviderHealth,
+    ) -> None:
+        self._api_key = (settings.api_key or "").strip()
+        if not self._api_key or not all("!" <= character <= "~" for character in self._api_key):
+            raise SettingError("resend.api_key", "must be the key alone, which starts with re_")
+        self._url = configured_url("resend.base_url", settings.base_url) + "/emails/batch"
+        self._outbound = outbound
+        self._transport = Transport(outbound, guarded=False)
+        self._pacer = Pacer(settings.rate)
+        self._database = database
+        self._replaying: WeakValueDictionary[UUID, trio.Lock] = WeakValueDictionary()
+        self.health = health
+
+    def connect(self) -> AbstractAsyncContextManager[object]:
+        return self._transport.connect()
+
+    async def send(self, mails: Sequence[Mail], settle: Settle) -> None:
+        """Makes one call for the new mail, and one for each frozen batch among the rest."""
+        batches: defaultdict[UUID | None, list[Mail]] = defaultdict(list)
+        for mail in mails:
+            batches[mail.batch_key].append(mail)
+        async with trio.open_nursery() as nursery:
+            for key, members in batches.items():
+                if key is None:
+                    nursery.start_soon(self._send_anew, members, settle)
+                else:
+                    nursery.start_soon(self._replay, key, members, settle)
+
+    async def check(self) -> Finding:
+        """Posts an empty batch, which a key that may only send is allowed to do too."""
+        async with Transport(self._outbound, guarded=False).connect() as transport:
+            try:
+                response = await transport.handle_async_request(self._request(uuid4(), b"[]"))
+                answer = resend_replies.read(response, 0)
+            except httpx.TransportError as error:
+                answer = resend_replies.no_answer(error)
+        if not isinstance(answer, Refusal) or answer.of_content:
+            return Finding("resend", True, "the API key is accepted")
+        outcome = answer.outcome
+        if outcome.verdict is Verdict.RETRY:
+            fix = "check email.resend.base_url, outbound.ca_file and the network, then try again"
+        elif outcome.verdict is Verdict.DEFERRED:
+            fix = "try again; if it lasts, lower email.resend.rate to this daemon's share"
+        elif "quota" in (outcome.reason or ""):
+            fix = "wait for the quota to renew, raise the plan, or add email.smtp.url to take over"
+        else:
+            fix = "set email.resend.api_key to a key with sending access, and check base_url"
+        detail = ": ".join(filter(None, (outcome.reason, outcome.reply)))
+        return Finding("resend", False, detail, fix)
+
+    async def _send_anew(self, mails: Sequence[Mail], settle: Settle) -> None:
+        key, body = uuid4(), _body(mails)
+        try:
+            ours = await email_batches.freeze(self._database, key, body, _deliveries(mails))
+        except DatabaseUnavailable:
+            return _settle_all(mails, NO_DATABASE, settle)
+        if not ours:
+            return _settle_all(mails, CLAIM_LOST, settle)
+        members = [mail.placed(key, position) for position, mail in enumerate(mails)]
+        return await self._attempt(key, body, members, settle, first=True)
+
+    async def _replay(self, key: UUID, members: Sequence[Mail], settle: Settle) -> None:
+        # Members come due apart, and Resend refuses a key that is in use at that moment.
+        async with self._replaying.setdefault(key, trio.Lock()):
+            try:
+                body = await email_batches.body(self._database, key)
+            except DatabaseUnavailable:
+                return _settle_all(members, NO_DATABASE, settle)
+            if body is None:  # These had ended, and were queued again after it was swept.
+                return await self._send_anew(members, settle)
+            return await self._attempt(key, body, members, settle, first=False)
+
+    async def _attempt(
+        self, key: UUID, body: bytes, members: Sequence[Mail], settle: Settle, *, first: bool
+    ) -> None:
+        size = len(members) if first else len(json.loads(body))
+        answer = await self._call(key, body, size, members[0].delivery.priority)
+
+        if not isinstance(answer, Refusal):
+            rejected = []
+            for mail in members:
+                outcome = answer[mail.delivery.target.batch_position or 0]
+                if outcome.verdict is Verdict.SENT:
+                    settle(mail, outcome)
+                else:
+                    rejected.append((mail, outcome))
+            await self._thaw(rejected, settle)
+        elif answer.of_content and size > 1:
+            # These bytes are refused whenever they are sent, so no earlier attempt went out
+            # either. Halving finds the email at fault in a few calls.
+            half = (len(members) + 1) // 2
+            for part in filter(None, (members[:half], members[half:])):
+                await self._send_anew(part, settle)
+        elif answer.of_content or (first and answer.nothing_sent):
+            await self._thaw([(mail, answer.outcome) for mail in members], settle)
+        else:
+            _settle_all(members, answer.outcome, settle)
+
+    async def _call(
+        self, key: UUID, body: bytes, size: int, priority: Priority
+    ) -> list[Outcome] | Refusal:
+        await self._pacer.turn(priority)
+        answer: list[Outcome] | Refusal
+        try:
+            response = await self._transport.handle_async_request(self._request(key, body))
+        except httpx.TransportError as error:
+            answer = resend_replies.no_answer(error)
+        else:
+            resend_replies.follow_rate_limit(response, self._pacer)
+            answer = resend_replies.read(response, size)
+
+        outcomes = [answer.outcome] if isinstance(answer, Refusal) else answer
+        verdict = next((each for each in outcomes if each.verdict is Verdict.PAUSED), outcomes[0])
+        self.health.observe(verdict)
+        if verdict.verdict is Verdict.DEFERRED:
+            self._pacer.hold(verdict.retry_after)
+        return answer
+
+    async def _thaw(self, unsent: Sequence[tuple[Mail, Outcome]], settle: Settle) -> None:
+        """Frees mail that certainly did not go out, to join another batch or go by SMTP."""
+        deliveries = _deliveries([mail for mail, _ in unsent])
+        try:
+            thawed = bool(unsent) and await email_batches.thaw(self._database, deliveries)
+        except DatabaseUnavailable:
+            thawed = False
+        for mail, outcome in unsent:
+            settle(mail.placed(None) if thawed else mail, outcome)
+
+    def _request(self, key: UUID, body: bytes) -> httpx.Request:
+        headers = {
+            "Authorization": f"Bearer {self._api_key}",
+            "Content-Type": "application/json",
+            "Idempotency-Key": str(key),
+            "X-Batch-Validation": "permissive",
+        }
+        return httpx.Request("POST", self._url, headers=headers, content=body)
+
+
+def _body(mails: Sequence[Mail]) -> bytes:
+    emails = [
+        {
+            "from": str(letter.sender),
+            "to": [letter.to],
+            "subject": letter.subject,
+            "text": letter.text,
+            "html": letter.html,
+            "headers": letter.headers,
+        }
+        for letter in (mail.letter for mail in mails)
+    ]
+    return json.dumps(emails, ensure_ascii=False, separators=(",", ":")).encode()
+
+
+def _deliveries(mails: Sequence[Mail]) -> list[Delivery[Mailbox]]:
+    return [mail.delivery for mail in mails]
+
+
+def _settle_all(mails: Sequence[Mail], outcome: Outcome, settle: Settle) -> None:
+    for mail in mails:
+        settle(mail, outcome)

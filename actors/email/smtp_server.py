@@ -1,0 +1,70 @@
+"""The SMTP server that `email.smtp.url` names, and how it is trusted."""
+
+import ssl
+from pathlib import Path
+from urllib.parse import unquote_to_bytes, urlsplit
+
+import certifi
+from aiosmtplib import SMTP
+from attrs import field, frozen
+
+from supervision.settings import SettingError
+
+DEFAULT_PORTS = {"smtp": 587, "smtps": 465, "smtp+plain": 25}
+
+
+@frozen(kw_only=True)
+class Server:
+    scheme: str
+    host: str
+    port: int
+    username: bytes | None = field(repr=False)
+    password: bytes | None = field(repr=False)
+
+    @classmethod
+    def parse(cls, url: str) -> "Server":
+        """No message repeats any of `url`: where it is malformed, any part may be the password."""
+        scheme = url.strip().partition("://")[0].lower()
+        if scheme not in DEFAULT_PORTS:
+            raise SettingError("smtp.url", "must start with smtp://, smtps:// or smtp+plain://")
+        malformed = SettingError(
+            "smtp.url",
+            f"must look like {scheme}://user:password@host:{DEFAULT_PORTS[scheme]}, with nothing "
+            "after the port; in a password, write / ? # [ ] % as %2F %3F %23 %5B %5D %25",
+        )
+        try:
+            parts = urlsplit(url.strip())
+            host, port = (parts.hostname or "").encode("idna").decode(), parts.port
+        except ValueError:
+            raise malformed from None
+        if not host or not host.isprintable() or " " in host or port == 0:
+            raise malformed
+        if parts.path.strip("/") or parts.query or parts.fragment:
+            raise malformed
+        if bool(parts.username) != bool(parts.password):
+            raise SettingError("smtp.url", "must have both a user and a password, or neither")
+        return cls(
+            scheme=scheme,
+            host=host,
+            port=port or DEFAULT_PORTS[scheme],
+            username=unquote_to_bytes(parts.username) if parts.username else None,
+            password=unquote_to_bytes(parts.password) if parts.password else None,
+        )
+
+    def client(self, tls: ssl.SSLContext, greet_as: str, timeout: float) -> SMTP:
+        return SMTP(
+            hostname=self.host,
+            port=self.port,
+            username=self.username,
+            password=self.password,
+            use_tls=self.scheme == "smtps",
+            start_tls=self.scheme == "smtp",  # Required, so that it cannot be stripped en route.
+            tls_context=tls,
+            local_hostname=greet_as,
+            timeout=timeout,
+        )
+
+
+def tls_context(ca_file: Path | None) -> ssl.SSLContext:
+    """Trusts the same roots as the HTTP transport."""
+    return ssl.create_default_context(cafile=ca_file or certifi.where())

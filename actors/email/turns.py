@@ -1,0 +1,96 @@
+"""Taking turns at a provider, most urgent first, so that bulk mail never holds up the rest."""
+
+import itertools
+import math
+from bisect import insort
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+import trio
+from attrs import define, field
+
+from storage.records import Priority
+
+# Calls spaced exactly would put one too many in a window whenever the network bunches two.
+PACING_MARGIN = 1.05
+# Resend's windows last a second. A longer wait is served in the database, not holding a claim.
+LONGEST_HOLD = 10.0
+
+
+class Pacer:
+    """Spaces calls evenly at `rate` a second, or at the provider's own limit if that is lower."""
+
+    def __init__(self, rate: float) -> None:
+        self._configured_rate = self._rate = rate
+        self._last_call = self._held_until = -math.inf
+        self._line = _Line()
+
+    async def turn(self, priority: Priority) -> None:
+        await self._line.wait(priority, self._next_call)
+        self._last_call = trio.current_time()
+
+    def limit(self, rate: float) -> None:
+        self._rate = min(self._configured_rate, max(rate, 1 / LONGEST_HOLD))
+
+    def hold(self, seconds: float) -> None:
+        self._held_until = max(self._held_until, trio.current_time() + min(seconds, LONGEST_HOLD))
+
+    def _next_call(self) -> float:
+        return max(self._last_call + PACING_MARGIN / self._rate, self._held_until)
+
+
+class Slots:
+    """Limits work in progress to `size`. Of two or more slots, one is kept for critical mail."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._taken: list[Priority] = []
+        self._line = _Line()
+
+    @asynccontextmanager
+    async def take(self, priority: Priority) -> AsyncIterator[None]:
+        await self._line.wait(priority, lambda: -math.inf if self._free(priority) else math.inf)
+        self._taken.append(priority)
+        try:
+            yield
+        finally:
+            self._taken.remove(priority)
+            self._line.nudge()
+
+    def _free(self, priority: Priority) -> bool:
+        keep_one = self._size > 1 and Priority.CRITICAL not in (priority, *self._taken)
+        return len(self._taken) < self._size - keep_one
+
+
+@define(order=True)
+class _Place:
+    priority: Priority
+    arrival: int
+    nap: trio.CancelScope = field(factory=trio.CancelScope, eq=False, order=False)
+
+
+class _Line:
+    def __init__(self) -> None:
+        self._places: list[_Place] = []
+        self._arrivals = itertools.count()
+
+    async def wait(self, priority: Priority, opens_at: Callable[[], float]) -> None:
+        """Returns once the caller is first in line and the time from `opens_at` has come."""
+        await trio.lowlevel.checkpoint_if_cancelled()
+        place = _Place(priority, next(self._arrivals))
+        insort(self._places, place)
+        try:
+            while True:
+                deadline = opens_at() if self._places[0] is place else math.inf
+                if deadline <= trio.current_time():
+                    return
+                with trio.CancelScope(deadline=deadline) as place.nap:
+                    await trio.sleep_forever()
+        finally:
+            self._places.remove(place)
+            self.nudge()
+
+    def nudge(self) -> None:
+        """Has the first in line look again."""
+        if self._places:
+            self._places[0].nap.cancel()

@@ -1,0 +1,39 @@
+-- name: freeze
+-- All or nothing: the bytes name every member, so one that is no longer ours spoils them.
+with wanted as (
+    select * from unnest($3::bigint[], $4::bigint[]) with ordinality as wanted (id, claim, place)
+), ours as materialized (
+    select deliveries.id, wanted.place
+    from wanted join deliveries using (id, claim)
+    where deliveries.status = 'sending'
+    order by deliveries.id
+    for update of deliveries
+), batch as (
+    insert into email_batches (key, body)
+    select $1, $2 where (select count(*) from ours) = cardinality($3)
+    returning key
+), members as (
+    update deliveries set batch_key = batch.key, batch_position = ours.place - 1
+    from ours, batch
+    where deliveries.id = ours.id
+)
+select exists (select from batch);
+
+-- name: body
+select body from email_batches where key = $1;
+
+-- name: thaw
+-- All or nothing: whoever has claimed one member since may be sending the whole batch.
+with ours as materialized (
+    select deliveries.id
+    from unnest($1::bigint[], $2::bigint[]) as wanted (id, claim) join deliveries using (id, claim)
+    where deliveries.status = 'sending'
+    order by deliveries.id
+    for update of deliveries
+), thawed as (
+    update deliveries set batch_key = null, batch_position = null
+    from ours
+    where deliveries.id = ours.id and (select count(*) from ours) = cardinality($1)
+    returning deliveries.id
+)
+select exists (select from thawed);

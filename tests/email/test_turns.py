@@ -1,0 +1,77 @@
+from itertools import pairwise
+
+import pytest
+import trio
+from trio.testing import MockClock, wait_all_tasks_blocked
+
+from actors.email.turns import LONGEST_HOLD, Pacer, Slots
+from storage.records import Priority
+
+
+def in_virtual_time(main):
+    return trio.run(main, clock=MockClock(autojump_threshold=0))
+
+
+async def times_of_turns(pacer, count):
+    start, times = trio.current_time(), []
+    for _ in range(count):
+        await pacer.turn(Priority.BULK)
+        times.append(trio.current_time() - start)
+    return times
+
+
+@pytest.mark.parametrize(("rate", "limit", "gap"), [(10, 10, 0.1), (10, 2, 0.5), (2, 100, 0.5)])
+def test_calls_are_spaced_by_the_lower_of_our_rate_and_the_providers(rate, limit, gap):
+    pacer = Pacer(rate)
+    pacer.limit(limit)
+    times = in_virtual_time(lambda: times_of_turns(pacer, 20))
+    assert times[0] == 0
+    assert all(gap <= later - earlier < gap * 1.1 for earlier, later in pairwise(times))
+
+
+@pytest.mark.parametrize(("asked", "held"), [(3, 3), (86400, LONGEST_HOLD)])
+def test_a_hold_delays_the_next_call(asked, held):
+    async def main():
+        pacer = Pacer(10)
+        pacer.hold(asked)
+        return await times_of_turns(pacer, 1)
+
+    assert in_virtual_time(main) == [pytest.approx(held)]
+
+
+def test_the_most_urgent_has_the_next_turn_and_one_who_leaves_holds_up_nobody():
+    async def main():
+        pacer, order = Pacer(1), []
+
+        async def call(priority, patience):
+            with trio.move_on_after(patience):
+                await pacer.turn(priority)
+                order.append(priority)
+
+        async with trio.open_nursery() as nursery:
+            for priority, patience in [(2, 9), (2, 9), (2, 9), (1, 9), (0, 0.5), (0, 9)]:
+                nursery.start_soon(call, priority, patience)
+                await wait_all_tasks_blocked()
+        return order
+
+    assert in_virtual_time(main) == [2, 0, 1, 2, 2]
+
+
+@pytest.mark.parametrize(("size", "running"), [(1, [2]), (2, [2, 0]), (4, [2, 2, 2, 0])])
+def test_one_slot_of_several_is_kept_for_critical_mail(size, running):
+    async def main():
+        slots, started = Slots(size), []
+
+        async def work(priority):
+            async with slots.take(priority):
+                started.append(priority)
+                await trio.sleep(1)
+
+        async with trio.open_nursery() as nursery:
+            for priority in [Priority.BULK] * 5 + [Priority.CRITICAL]:
+                nursery.start_soon(work, priority)
+                await wait_all_tasks_blocked()
+            assert started == running
+        assert len(started) == 6
+
+    in_virtual_time(main)
