@@ -28,6 +28,15 @@ class Priority(IntEnum):
 
 
 @frozen
+class Queue:
+    """Rows that are claimed in order of when they are due. Events have no `medium`."""
+
+    lane: str
+    medium: Medium | None = None
+    priority: Priority = Priority.DIRECT
+
+
+@frozen
 class Content:
     """Rendered text. For an email, `title` is the subject and `body` the text part."""
 

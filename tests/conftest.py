@@ -5,6 +5,8 @@ from hypothesis import HealthCheck, settings
 
 from supervision import bridge
 
+pytest_plugins = ["tests.support.database", "tests.support.sandbox"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -54,6 +54,11 @@ class ProviderHealth:
             "if a setting is wrong, correct it and run `tocsin revive`"
         )
 
+    @property
+    def probe_in(self) -> float:
+        """Seconds until a probe is due."""
+        return max(0.0, self._probe_at - self._clock()) if self._paused_because else 0.0
+
     def allowance(self) -> int | None:
         """None while all is well; while paused, 1 when a probe is due and otherwise 0."""
         if self._paused_because is None:

@@ -1,0 +1,1 @@
+"""Housekeeping: stale claims, erasure, held notifications and retention."""

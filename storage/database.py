@@ -1,0 +1,230 @@
+"""A pool of PostgreSQL connections for Trio, which tells an outage from a fault."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+
+import asyncpg
+import structlog
+import trio
+
+from supervision.bridge import in_asyncio
+
+if TYPE_CHECKING:
+    Connection = asyncpg.Connection[asyncpg.Record]
+else:
+    Connection = asyncpg.Connection
+Row = asyncpg.Record
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+log = structlog.get_logger()
+
+CONNECT_TIMEOUT = 10.0
+FIRST_RETRY_AFTER = 0.05
+LONGEST_RETRY_GAP = 2.0
+
+SETTINGS = {
+    "search_path": "tocsin, pg_temp",
+    # Well under PostgreSQL's deadlock_timeout, so the daemon gives way before the application does.
+    "lock_timeout": "250ms",
+    # Frees the locks of a daemon that was frozen in mid transaction.
+    "idle_in_transaction_session_timeout": "10s",
+    "timezone": "UTC",
+    "jit": "off",
+}
+# A queue's statistics are wrong most of the time: it is empty when analysed and full when it
+# matters. The daemon's queries are all written as index look-ups, and these keep them so.
+INDEX_PLANS = {
+    "enable_seqscan": "off",
+    "enable_bitmapscan": "off",
+    "enable_hashjoin": "off",
+    "enable_mergejoin": "off",
+    "plan_cache_mode": "force_generic_plan",
+}
+
+_CONTENTION = (asyncpg.LockNotAvailableError, asyncpg.TransactionRollbackError)
+_OUTAGES = (
+    OSError,  # Timeouts included.
+    asyncpg.PostgresConnectionError,
+    asyncpg.OperatorInterventionError,
+    asyncpg.InsufficientResourcesError,
+    asyncpg.PostgresSystemError,
+    asyncpg.ReadOnlySQLTransactionError,  # A primary that has become a standby.
+    asyncpg.IdleInTransactionSessionTimeoutError,
+)
+
+
+class DatabaseUnavailable(Exception):
+    """Nothing is wrong with the work, so try it again. It may or may not have committed."""
+
+
+class DatabaseBusy(DatabaseUnavailable):
+    """Another transaction held a lock for too long. Nothing was committed."""
+
+
+class Database:
+    def __init__(self, url: str, *, size: int, timeout: float, index_plans: bool) -> None:
+        self.url = url
+        self._timeout = timeout
+        self._settings = SETTINGS | (INDEX_PLANS if index_plans else {})
+        self._slots = asyncio.Semaphore(size)
+        self._idle: list[Connection] = []
+        self._is_down = False
+        self.is_behind_pooler = False
+
+    async def fetch(self, query: str, *args: object) -> list[Row]:
+        """Runs one statement as a transaction of its own."""
+
+        async def statement(connection: Connection) -> list[Row]:
+            if self.is_behind_pooler:
+                return await self._in_transaction(
+                    connection, lambda: connection.fetch(query, *args)
+                )
+            return await connection.fetch(query, *args)
+
+        return await in_asyncio(self._with_connection, statement)
+
+    async def fetch_value(self, query: str, *args: object) -> Any:
+        rows = await self.fetch(query, *args)
+        return rows[0][0] if rows else None
+
+    async def transact(
+        self,
+        work: Callable[Concatenate[Connection, P], Awaitable[T]],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        """Runs `work`, an asyncio coroutine function, in one transaction."""
+
+        async def transaction(connection: Connection) -> T:
+            return await self._in_transaction(connection, lambda: work(connection, *args, **kwargs))
+
+        return await in_asyncio(self._with_connection, transaction)
+
+    async def connect(self) -> Connection:
+        """Opens a connection outside the pool. An asyncio coroutine."""
+        try:
+            connection = await asyncpg.connect(
+                self.url,
+                timeout=CONNECT_TIMEOUT,
+                statement_cache_size=0 if self.is_behind_pooler else 256,
+                server_settings={"application_name": "tocsin"},
+            )
+        except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+            raise DatabaseUnavailable(
+                f"cannot connect to PostgreSQL: {_describe(error)}"
+            ) from error
+        return connection
+
+    def close_idle(self) -> None:
+        while self._idle:
+            self._idle.pop().terminate()
+
+    async def _with_connection(self, work: Callable[[Connection], Awaitable[T]]) -> T:
+        async with self._slots:
+            connection = await self._take()
+            try:
+                async with asyncio.timeout(self._timeout):
+                    result = await work(connection)
+            except BaseException as error:
+                was_lost = connection.is_closed()
+                if was_lost or not isinstance(error, asyncpg.PostgresError):
+                    # Cancelled half-way, a connection is in no known state.
+                    connection.terminate()
+                else:
+                    self._idle.append(connection)
+                if isinstance(error, _CONTENTION):
+                    raise DatabaseBusy(_describe(error)) from error
+                if isinstance(error, Exception) and (was_lost or isinstance(error, _OUTAGES)):
+                    self.close_idle()
+                    raise DatabaseUnavailable(_describe(error)) from error
+                raise
+            self._idle.append(connection)
+            return result
+
+    async def _take(self) -> Connection:
+        while self._idle:
+            if not (connection := self._idle.pop()).is_closed():
+                return connection
+        connection = await self.connect()
+        try:
+            async with asyncio.timeout(CONNECT_TIMEOUT):
+                is_ready = self.is_behind_pooler or await self._prepare_session(connection)
+        except BaseException as error:
+            connection.terminate()
+            if isinstance(error, (OSError, asyncpg.PostgresError, asyncpg.InterfaceError)):
+                raise DatabaseUnavailable(_describe(error)) from error
+            raise
+        if is_ready:
+            return connection
+        connection.terminate()
+        self.is_behind_pooler = True
+        return await self.connect()
+
+    async def _prepare_session(self, connection: Connection) -> bool:
+        """False behind a pooler, where neither settings nor prepared statements would last."""
+        # A pooler makes up the process id that it gives its clients.
+        pid = connection.get_server_pid()
+        if await connection.execute(f"select where pg_backend_pid() = {pid}") == "SELECT 0":
+            return False
+        isolation = {"default_transaction_isolation": "read committed"}
+        await connection.execute(_set_all(self._settings | isolation, local=False))
+        return True
+
+    async def _in_transaction(self, connection: Connection, work: Callable[[], Awaitable[T]]) -> T:
+        settings = _set_all(self._settings, local=True) if self.is_behind_pooler else ""
+        await connection.execute(f"begin isolation level read committed; {settings}")
+        try:
+            result = await work()
+        except asyncpg.PostgresError:
+            if not connection.is_closed():
+                await connection.execute("rollback")
+            raise
+        await connection.execute("commit")
+        return result
+
+    async def patiently(
+        self, attempt: Callable[P, Awaitable[T]], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Waits out outages and locks, so `attempt` must be safe to repeat."""
+        gap = FIRST_RETRY_AFTER
+        while True:
+            try:
+                result = await attempt(*args, **kwargs)
+            except DatabaseBusy:
+                pass
+            except DatabaseUnavailable as error:
+                if not self._is_down:
+                    log.warning("database unavailable", error=str(error))
+                self._is_down = True
+            else:
+                if self._is_down:
+                    log.info("database available again")
+                self._is_down = False
+                return result
+            await trio.sleep(gap)
+            gap = min(gap * 2, LONGEST_RETRY_GAP)
+
+
+@asynccontextmanager
+async def open_database(
+    url: str, *, size: int = 4, timeout: float = 60, index_plans: bool = False
+) -> AsyncIterator[Database]:
+    """Connects on first use. `timeout` bounds each transaction, since a dead peer is silent."""
+    database = Database(url, size=size, timeout=timeout, index_plans=index_plans)
+    try:
+        yield database
+    finally:
+        database.close_idle()
+
+
+def _set_all(settings: Mapping[str, str], *, local: bool) -> str:
+    calls = (f"set_config('{name}', '{value}', {local})" for name, value in settings.items())
+    return "select " + ", ".join(calls)
+
+
+def _describe(error: BaseException) -> str:
+    return str(error) or type(error).__name__

@@ -1,0 +1,145 @@
+-- The public functions that make, withdraw and report on events.
+
+create function enqueue(
+    kind text, payload jsonb, dedup_key text default null, run_at timestamptz default null
+) returns bigint
+language plpgsql security definer set search_path = tocsin, pg_temp as $$
+declare
+    is_chat boolean := kind in
+        ('channel_message', 'dm_message', 'thread_reply', 'reaction', 'message_edited');
+    bytes integer := octet_length(payload::text);
+    key text := nullif(dedup_key, '');
+    lane event_lane := 'direct';
+    message_id text;
+    parent_id text;
+    sender text;
+    channel text;
+    event_id bigint;
+begin
+    if kind is null or kind = '' or octet_length(kind) > 512 then
+        perform refuse('the kind must be text of 1 to 512 bytes');
+    elsif jsonb_typeof(payload) is distinct from 'object' then
+        perform refuse('the payload must be a JSON object');
+    elsif bytes > 1048576 then
+        perform refuse('the payload has %s bytes; the limit is 1 MiB', bytes::text);
+    elsif not isfinite(run_at) then
+        perform refuse('run_at must be a finite time');
+    end if;
+
+    if is_chat then
+        message_id := required_id(kind, payload, 'message_id');
+        if kind in ('channel_message', 'dm_message') then
+            channel := required_id(kind, payload, 'channel');
+        elsif kind = 'thread_reply' then
+            parent_id := required_id(kind, payload, 'parent_id');
+        end if;
+        if kind in ('thread_reply', 'reaction') and as_id(payload -> 'channel') is not null then
+            channel := required_id(kind, payload, 'channel');
+        end if;
+        if kind <> 'message_edited' then
+            sender := required_id(kind, payload, 'sender');
+        end if;
+        if kind = 'reaction' then
+            parent_id := message_id;
+            key := coalesce(key, concat_ws(':', 'reaction', message_id, sender,
+                required_id(kind, payload, 'reaction')));
+        elsif jsonb_typeof(payload -> 'text') is distinct from 'string' then
+            perform refuse('%s needs "text": a string', kind);
+        elsif kind <> 'message_edited' then
+            key := coalesce(key, 'message:' || message_id);
+        end if;
+        if kind in ('channel_message', 'reaction') then
+            lane := 'channel';
+        end if;
+    elsif kind = 'notify' then
+        if jsonb_typeof(payload -> 'title') is distinct from 'string' then
+            perform refuse('notify needs "title": a string');
+        elsif coalesce(payload ->> 'user', payload ->> 'users', payload ->> 'group') is null then
+            perform refuse('notify needs one of "user", "users" and "group"');
+        elsif payload ->> 'group' is not null then
+            lane := 'channel';
+        end if;
+    end if;
+
+    insert into events (
+        kind, payload, payload_bytes, dedup_key, key_hash, run_at, due_at, lane,
+        message_id, parent_id, sender, channel, needs_label
+    ) values (
+        kind, payload, bytes, key, short_hash(key), run_at, greatest(run_at, now()), lane,
+        message_id, parent_id, sender, channel,
+        not is_chat and (kind <> 'notify' or run_at is not null)
+    ) returning id into event_id;
+    perform wake('events');
+    return event_id;
+end $$;
+
+create function retract(dedup_key text) returns void
+language plpgsql security definer set search_path = tocsin, pg_temp as $$
+begin
+    if dedup_key is null or dedup_key = '' then
+        perform refuse('the dedup key must not be null or empty');
+    end if;
+    insert into tombstones (subject) values ('key:' || short_hash(dedup_key));
+    if starts_with(dedup_key, 'message:') and octet_length(dedup_key) <= length('message:') + 512 then
+        insert into tombstones (subject) values (dedup_key);
+    end if;
+    perform wake('tombstones');
+end $$;
+
+create function mark_read(
+    user_id text, ids bigint[] default null, channel text default null, workspace text default null
+) returns integer
+language plpgsql security definer set search_path = tocsin, pg_temp as $$
+declare
+    marked bigint[];
+begin
+    perform checked_id('the user id', user_id);
+    -- Locks in id order, so that two calls cannot deadlock, and leaves alone the withdrawn rows
+    -- that the daemon may be deleting.
+    with unread as (
+        select n.id
+        from notifications n
+        join live_events e on e.id = n.event_id
+        where n.user_id = mark_read.user_id and n.read_at is null
+          and (ids is null or n.id = any (ids))
+          and (mark_read.channel is null or e.channel = mark_read.channel)
+          and (mark_read.workspace is null or e.workspace = mark_read.workspace)
+        order by n.id
+        for no key update of n
+    ), updated as (
+        update notifications n set read_at = now()
+        from unread
+        where n.user_id = mark_read.user_id and n.id = unread.id
+        returning n.id
+    )
+    select array_agg(id order by id) into marked from updated;
+
+    if marked is not null then
+        insert into inbox_changes (change, user_id, notification_ids) values ('read', user_id, marked);
+        perform wake('inbox');
+    end if;
+    return coalesce(cardinality(marked), 0);
+end $$;
+
+create function summary(event_id bigint) returns jsonb
+language sql stable security definer set search_path = tocsin, pg_temp as $$
+    select jsonb_build_object(
+        'id', e.id,
+        'status', s.status,
+        'error', e.error,
+        'in_app', jsonb_build_object(
+            'recipients', e.inserted + e.duplicates + e.skipped,
+            'inserted', e.inserted,
+            'duplicates', e.duplicates,
+            'skipped', e.skipped,
+            'notification_ids', array(
+                select n.id from live_notifications n where n.event_id = e.id order by n.id limit 1000
+            )
+        ),
+        'email', jsonb_build_object(
+            'requested', e.emails_requested, 'queued', e.emails_queued, 'failed', e.emails_refused
+        )
+    )
+    from events e join event_status s using (id)
+    where e.id = summary.event_id
+$$;
