@@ -1,0 +1,78 @@
+"""Lets concurrent tasks share one call, as a database's group commit shares one flush."""
+
+from collections import deque
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Generic, TypeVar
+
+import trio
+from attrs import define, field
+
+Request = TypeVar("Request")
+Reply = TypeVar("Reply")
+
+
+@define
+class _Call(Generic[Request, Reply]):
+    request: Request
+    answered: trio.Event = field(factory=trio.Event)
+    reply: Reply = field(init=False)
+    error: Exception | None = None
+
+
+class Batcher(Generic[Request, Reply]):
+    """Makes one call at a time, for whatever requests arrived during the last. It adds no delay.
+
+    `answer_all` returns a reply for each request, in order. If it raises, each request is tried
+    again alone, so that a bad one fails by itself.
+    """
+
+    def __init__(
+        self,
+        answer_all: Callable[[Sequence[Request]], Awaitable[Sequence[Reply]]],
+        *,
+        weigh: Callable[[Request], int] = lambda _: 1,
+        heaviest: int,
+    ) -> None:
+        self._answer_all = answer_all
+        self._weigh = weigh
+        self._heaviest = heaviest
+        self._waiting: deque[_Call[Request, Reply]] = deque()
+        self._arrived = trio.Event()
+
+    async def ask(self, request: Request) -> Reply:
+        call: _Call[Request, Reply] = _Call(request)
+        self._waiting.append(call)
+        self._arrived.set()
+        await call.answered.wait()
+        if call.error is not None:
+            raise call.error
+        return call.reply
+
+    async def serve(self) -> None:
+        while True:
+            await self._arrived.wait()
+            self._arrived = trio.Event()
+            while self._waiting:
+                await self._answer(self._next_batch())
+
+    def _next_batch(self) -> list[_Call[Request, Reply]]:
+        batch, weight = [], 0
+        while self._waiting and weight < self._heaviest:
+            batch.append(self._waiting.popleft())
+            weight += self._weigh(batch[-1].request)
+        return batch
+
+    async def _answer(self, batch: list[_Call[Request, Reply]]) -> None:
+        try:
+            replies = await self._answer_all([call.request for call in batch])
+        except Exception as error:
+            if len(batch) == 1:
+                batch[0].error = error
+                batch[0].answered.set()
+                return
+            for call in batch:
+                await self._answer([call])
+            return
+        for call, reply in zip(batch, replies, strict=True):
+            call.reply = reply
+            call.answered.set()
