@@ -1,0 +1,1 @@
+"""The HTTP API: events from servers, inboxes for browsers, and links in email."""
