@@ -129,7 +129,7 @@ class Http2Connection:
             self._h2.reset_stream(event.stream_id, ErrorCodes.REFUSED_STREAM)
             return
         headers = httpx.Headers([(name, value) for name, value in event.headers])
-        headers["host"] = headers.pop(":authority", None) or headers.get("host", "")
+        headers["host"] = headers.pop(":authority", "") or headers.get("host", "")
         headers.pop(":scheme", None)
         request = Request(
             method=headers.pop(":method"),

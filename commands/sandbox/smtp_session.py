@@ -50,7 +50,7 @@ class Session:
 
     async def serve(self) -> None:
         if self._scheme == "smtps":
-            self._start_tls()
+            await self._start_tls()
         with contextlib.suppress(_HangUpError):
             if not await self._decide(self._step("GREETING")):
                 return
@@ -83,7 +83,7 @@ class Session:
                 raise _CommandError(503, "5.5.1 Send EHLO first")
             case "STARTTLS" if "STARTTLS" in self._offers():
                 await self._say(Answer(220, "2.0.0 Ready"))
-                self._start_tls()
+                await self._start_tls()
             case "AUTH" | "MAIL" if self._needs_tls():
                 raise _CommandError(530, "5.7.0 Send STARTTLS first")
             case "AUTH":
@@ -109,10 +109,11 @@ class Session:
         offers = [offer for offer in offers if offer != "STARTTLS"]
         return [*offers, " ".join(["AUTH", *self._server.mechanisms])]
 
-    def _start_tls(self) -> None:
+    async def _start_tls(self) -> None:
         self._stream = trio.SSLStream(
             self._socket, self._server.tls, server_side=True, https_compatible=True
         )
+        await self._stream.do_handshake()
         self._buffer.clear()  # Nothing said in the clear counts afterwards (RFC 3207).
         self._greeted = False
 

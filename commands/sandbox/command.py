@@ -1,0 +1,89 @@
+"""`tocsin sandbox`: the stand-ins alone, for trying an application against a real daemon."""
+
+import functools
+import json
+import signal
+import tempfile
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+import click
+import trio
+
+from commands.sandbox import Arrival, Refusal, Sandbox, open_sandbox
+
+_KEEP = 100  # Everything is printed as it comes; nothing reads the records.
+
+
+@click.command("sandbox")
+@click.option(
+    "--email",
+    type=click.Choice(["resend", "smtp"]),
+    default="resend",
+    show_default=True,
+    help="The mail provider to put in the printed configuration.",
+)
+@click.option("--config", hidden=True, expose_value=False)
+def command(email: Literal["resend", "smtp"]) -> None:
+    """Run stand-ins for the push, email and webhook providers.
+
+    Prints the configuration and sample devices to use with them, then everything they accept
+    or refuse. They listen on loopback only, and pass nothing on.
+    """
+    with tempfile.TemporaryDirectory(prefix="tocsin-sandbox-") as directory:
+        trio.run(_run, Path(directory), email)
+
+
+async def _run(directory: Path, email: Literal["resend", "smtp"]) -> None:
+    with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+        async with open_sandbox(directory, keep=_KEEP) as sandbox:
+            for stand_in in sandbox.stand_ins:
+                stand_in.on_arrival = functools.partial(_show, stand_in.name)
+                stand_in.on_refusal = functools.partial(_show, stand_in.name)
+            sandbox.fcm.oauth.on_refusal = functools.partial(_show, "oauth")
+            click.echo("# For tocsin.toml, below database_url. It is good until this exits.")
+            click.echo("\n".join(toml_lines(sandbox.configuration(email=email))))
+            click.echo("\n-- A user with a device on each platform, a webhook, and a first event.")
+            click.echo("\n".join(_sample_sql(sandbox)))
+            click.echo("\nListening. Ctrl-C stops it.")
+            await anext(signals)
+
+
+def toml_lines(table: dict[str, Any], path: str = "") -> Iterator[str]:
+    # JSON's strings, numbers and lists of them are also TOML's.
+    values = {key: value for key, value in table.items() if not isinstance(value, dict)}
+    if values and path:
+        yield f"\n[{path}]"
+    for key, value in values.items():
+        yield f"{key} = {json.dumps(value, ensure_ascii=False)}"
+    for key, value in table.items():
+        if key not in values:
+            yield from toml_lines(value, f"{path}.{key}".lstrip("."))
+
+
+def _sample_sql(sandbox: Sandbox) -> Iterator[str]:
+    endpoint = sandbox.webhooks.endpoint("sample")
+    calls = [
+        ("set_user", "ada", {"name": "Ada", "email": "ada@example.org"}),
+        ("register_device", "ada", sandbox.web_push.subscribe().to_json()),
+        ("register_device", "ada", {"platform": "android", "token": sandbox.fcm.register()}),
+        ("register_device", "ada", {"platform": "ios", "token": sandbox.apns.register()}),
+        ("set_webhook", "sandbox", {"url": endpoint.url, "secret": endpoint.secret}),
+        ("enqueue", "notify", {"user": "ada", "title": "Hello, Ada", "email": True}),
+    ]
+    for function, name, fields in calls:
+        yield f"select tocsin.{function}('{name}', '{json.dumps(fields)}');"
+
+
+def _show(provider: str, record: Arrival | Refusal) -> None:
+    if isinstance(record, Refusal):
+        verdict, detail = "refused", f"{record.status} {record.reason}"
+    else:
+        verdict, detail = "accepted", record.summary
+    address = record.address if len(record.address) <= 32 else f"...{record.address[-12:]}"
+    clock = datetime.fromtimestamp(record.at, UTC).astimezone()
+    line = f"{clock:%H:%M:%S} {provider:<8} {verdict:<8} {address} {detail[:500]}"
+    # A message's text must not be able to forge a line or steer the terminal.
+    click.echo("".join(char if char.isprintable() else ascii(char)[1:-1] for char in line))
