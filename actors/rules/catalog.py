@@ -135,8 +135,8 @@ def _groups(table: _Table) -> dict[str, GroupQuery]:
 
 def _check_group(template: Template, groups: Mapping[str, GroupQuery]) -> None:
     name, colon, _ = template.source.strip().partition(":")
-    if "{" in name:
-        return  # The payload chooses the group.
+    if "{" in name or name == "everyone":
+        return  # The payload chooses the group, or it is built in.
     if name not in groups:
         # Any other name is a stored group, so a typo would quietly notify nobody.
         if meant := nearest(name, [*groups, "everyone"], cutoff=0.9):
@@ -199,7 +199,7 @@ def _check_name_is_whole(name: str, table: _Table) -> None:
 def _continues_a_name(key: str, value: object) -> bool:
     if not isinstance(value, dict):
         return False
-    is_envelope = any(target in value for target in _TARGETS["email"])
+    is_envelope = any(inner in value for inner in (*_TARGETS["email"], *_REQUIRED_PARTS))
     is_kind = any(inner in _KIND_KEYS or isinstance(value[inner], dict) for inner in value)
     return not (is_envelope and nearest(key, _TARGETS)) and (is_kind or not value)
 

@@ -1,0 +1,29 @@
+"""Shorthand for tests of the catalog."""
+
+import json
+
+from attrs import frozen
+
+from actors.rules.catalog import parse_catalog
+from actors.rules.plans import build_plan
+
+
+@frozen
+class Person:
+    id: str | None = None
+    name: str | None = None
+    handle: str | None = None
+    email: str | None = None
+    locale: str | None = None
+
+
+def plan(catalog, payload, default_locale="en"):
+    """The plan of the kind `k`."""
+    return build_plan(parse_catalog(catalog, default_locale), "k", payload)
+
+
+def email(payload, **templates):
+    """An email envelope with these templates."""
+    parts = {"subject": "s", "text": "t"} | templates
+    lines = [f"{key} = {json.dumps(source)}" for key, source in parts.items()]
+    return plan("\n".join(["[[kinds.k.email]]", 'group = "everyone"', *lines]), payload).email[0]
