@@ -126,7 +126,9 @@ class _Loader:
             names_a_file, variable = key != setting.key, variable_for(key)
             if variable in self._environ:
                 overrides.append(self._from_variable(key, variable, names_a_file))
-            if (value := table.get(key.rpartition(".")[2], "")) != "":
+            value = table.get(key.rpartition(".")[2])
+            blank = setting.kind in (str, Path) and isinstance(value, str) and not value.strip()
+            if value is not None and not blank:
                 written.append(_Given(key, value, self._file.directory, names_a_file))
         if found := overrides or written:
             if len(found) > 1:

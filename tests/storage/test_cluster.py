@@ -186,3 +186,14 @@ def test_the_override_is_checked_and_never_passed_over(tmp_path, monkeypatch):
     assert install(tmp_path / "bin", "16.1") == programs.find_programs()
     with pytest.raises(ClusterError, match="holds PostgreSQL 16, but this database was made by 15"):
         programs.find_programs(15)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root changes user")
+def test_programs_that_only_root_can_reach(tmp_path):
+    tmp_path.chmod(0o700)
+    hidden = install(tmp_path / "bin", "16.1")
+    with (
+        pytest.raises(ClusterError, match="where every user can read it"),
+        running_cluster(tmp_path / "cluster", programs=hidden),
+    ):
+        pass
