@@ -7,7 +7,7 @@ from attrs import frozen
 class Finding:
     """`fix` is None when there is nothing to do. With `ok` and a `fix`, it is a warning."""
 
-    subject: str
+    provider: str
     ok: bool
-    detail: str
+    message: str
     fix: str | None = None

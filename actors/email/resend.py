@@ -32,6 +32,7 @@ from supervision.settings import SettingError
 
 NO_DATABASE = Outcome(Verdict.DEFERRED, "database_unavailable", retry_after=1)
 CLAIM_LOST = Outcome(Verdict.DEFERRED, "claim_lost")
+OLD_SENDER = Outcome(Verdict.DROP, "outcome_unknown", "it was first tried with another email.from")
 
 
 @frozen
@@ -96,7 +97,7 @@ class Resend:
                 answer = resend_replies.read(response, 0)
             except httpx.TransportError as error:
                 answer = resend_replies.no_answer(error)
-        if not isinstance(answer, Refusal) or answer.of_content:
+        if not isinstance(answer, Refusal) or answer.outcome.verdict is Verdict.DROP:
             return Finding("resend", True, "the API key is accepted")
         outcome = answer.outcome
         if outcome.verdict is Verdict.RETRY:
@@ -135,28 +136,34 @@ class Resend:
     async def _attempt(
         self, key: UUID, body: bytes, members: Sequence[Mail], settle: Settle, *, first: bool
     ) -> None:
-        size = len(members) if first else len(json.loads(body))
-        answer = await self._call(key, body, size, members[0].delivery.priority)
-
+        emails = json.loads(body)
+        answer = await self._call(key, body, len(emails), members[0].delivery.priority)
         if not isinstance(answer, Refusal):
-            rejected = []
-            for mail in members:
-                outcome = answer[mail.delivery.target.batch_position or 0]
-                if outcome.verdict is Verdict.SENT:
-                    settle(mail, outcome)
-                else:
-                    rejected.append((mail, outcome))
-            await self._thaw(rejected, settle)
-        elif answer.of_content and size > 1:
-            # These bytes are refused whenever they are sent, so no earlier attempt went out
-            # either. Halving finds the email at fault in a few calls.
-            half = (len(members) + 1) // 2
-            for part in filter(None, (members[:half], members[half:])):
-                await self._send_anew(part, settle)
-        elif answer.of_content or (first and answer.nothing_sent):
-            await self._thaw([(mail, answer.outcome) for mail in members], settle)
+            await self._settle_each(members, answer, settle)
+        elif answer.never_valid or (first and answer.nothing_sent):
+            if answer.outcome.verdict is Verdict.DROP and len(emails) > 1:
+                half = (len(members) + 1) // 2  # Halving finds the one at fault in a few calls.
+                for part in filter(None, (members[:half], members[half:])):
+                    await self._send_anew(part, settle)
+            else:
+                await self._thaw([(mail, answer.outcome) for mail in members], settle)
+        elif answer.of_sender and emails[0]["from"] != str(members[0].letter.sender):
+            # No setting can mend these bytes, and each replay would pause Resend again.
+            _settle_all(members, OLD_SENDER, settle)
         else:
             _settle_all(members, answer.outcome, settle)
+
+    async def _settle_each(
+        self, members: Sequence[Mail], outcomes: list[Outcome], settle: Settle
+    ) -> None:
+        rejected = []
+        for mail in members:
+            outcome = outcomes[mail.delivery.target.batch_position or 0]
+            if outcome.verdict is Verdict.SENT:
+                settle(mail, outcome)
+            else:
+                rejected.append((mail, outcome))
+        await self._thaw(rejected, settle)
 
     async def _call(
         self, key: UUID, body: bytes, size: int, priority: Priority
@@ -172,10 +179,10 @@ class Resend:
             answer = resend_replies.read(response, size)
 
         outcomes = [answer.outcome] if isinstance(answer, Refusal) else answer
-        verdict = next((each for each in outcomes if each.verdict is Verdict.PAUSED), outcomes[0])
-        self.health.observe(verdict)
-        if verdict.verdict is Verdict.DEFERRED:
-            self._pacer.hold(verdict.retry_after)
+        worst = next((each for each in outcomes if each.verdict is Verdict.PAUSED), outcomes[0])
+        self.health.observe(worst)
+        if worst.verdict is Verdict.DEFERRED:
+            self._pacer.hold(worst.retry_after)
         return answer
 
     async def _thaw(self, unsent: Sequence[tuple[Mail, Outcome]], settle: Settle) -> None:

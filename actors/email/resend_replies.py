@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 import httpx
-from attrs import frozen
+from attrs import evolve, frozen
 
 from actors.email.turns import Pacer
 from actors.outbound.replies import excerpt, json_object, retry_after, unanswered
@@ -14,12 +14,11 @@ from storage.records import Outcome, Verdict
 
 SPENT_QUOTA = {"daily_quota_exceeded", "monthly_quota_exceeded"}
 WRONG_SETTING_STATUSES = {401, 403, 404, 405}
-WRONG_SETTING_NAMES = {"invalid_from_address", "invalid_access", "invalid_region"}
+WRONG_SETTING_NAMES = {"invalid_access", "invalid_region"}
 BAD_CONTENT_STATUSES = {400, 413, 422, 451}
 # Faults of ours that Resend words as the validation error of an email.
-WRONG_SETTING_WORDS = re.compile(
-    r"api key is invalid|domain is not verified|only send testing emails|invalid `from` field", re.I
-)
+WRONG_KEY = re.compile(r"api key is invalid", re.I)
+WRONG_SENDER = re.compile(r"domain is not verified|only send testing emails|invalid `from`", re.I)
 # Quotas renew daily or monthly, but a larger plan should be noticed sooner than that.
 LONGEST_PAUSE = 3600.0
 RATE_WINDOW = 1.0
@@ -27,14 +26,12 @@ RATE_WINDOW = 1.0
 
 @frozen
 class Refusal:
-    """One outcome for a whole batch. `nothing_sent` speaks for this request only."""
+    """One outcome for a whole batch, and what it proves."""
 
     outcome: Outcome
-    nothing_sent: bool = False
-
-    @property
-    def of_content(self) -> bool:
-        return self.nothing_sent and self.outcome.verdict is Verdict.DROP
+    nothing_sent: bool = False  # By this request. It says nothing of earlier ones.
+    never_valid: bool = False  # The bytes are malformed, so earlier ones were refused too.
+    of_sender: bool = False
 
 
 def read(response: httpx.Response, size: int) -> list[Outcome] | Refusal:
@@ -42,8 +39,8 @@ def read(response: httpx.Response, size: int) -> list[Outcome] | Refusal:
     body = json_object(response)
     if not response.is_success:
         refusal = _refusal(response, body)
-        if response.extensions.get("resent") and not refusal.of_content:
-            return Refusal(refusal.outcome)  # An earlier copy of the request may have arrived.
+        if response.extensions.get("resent"):  # An earlier copy of the request may have arrived.
+            return evolve(refusal, nothing_sent=False)
         return refusal
 
     rejected = {
@@ -83,6 +80,8 @@ def _refusal(response: httpx.Response, body: dict[str, Any]) -> Refusal:
     status, wait = response.status_code, retry_after(response)
     name, message = str(body.get("name", "")), str(body.get("message") or response.text)
     reason, reply = excerpt(f"HTTP {status} {name}"), excerpt(message) or None
+    of_sender = name == "invalid_from_address" or bool(WRONG_SENDER.search(message))
+    of_settings = of_sender or name in WRONG_SETTING_NAMES or WRONG_KEY.search(message)
 
     if status == 429 and name not in SPENT_QUOTA:
         outcome = Outcome(Verdict.DEFERRED, reason, reply, max(wait, _until_reset(response)))
@@ -90,22 +89,23 @@ def _refusal(response: httpx.Response, body: dict[str, Any]) -> Refusal:
         status == 429
         or status in WRONG_SETTING_STATUSES
         or response.is_redirect
-        or (status in BAD_CONTENT_STATUSES and name in WRONG_SETTING_NAMES)
-        or (status in BAD_CONTENT_STATUSES and WRONG_SETTING_WORDS.search(message))
+        or (status in BAD_CONTENT_STATUSES and of_settings)
     ):
         outcome = Outcome(Verdict.PAUSED, reason, reply, min(wait, LONGEST_PAUSE))
     elif status in BAD_CONTENT_STATUSES:
+        never_valid = status in (413, 422) or name == "validation_error"
         outcome = Outcome(Verdict.DROP, reason, reply)
+        return Refusal(outcome, nothing_sent=True, never_valid=never_valid)
     elif status == 409 and name == "invalid_idempotent_request":
         # Something went out under this key, so a new key would risk a duplicate.
         return Refusal(Outcome(Verdict.DROP, reason, reply))
     else:
         return Refusal(Outcome(Verdict.RETRY, reason, reply, wait))
-    return Refusal(outcome, nothing_sent=True)
+    return Refusal(outcome, nothing_sent=True, of_sender=of_sender)
 
 
 def _rejection(message: str) -> Outcome:
-    if WRONG_SETTING_WORDS.search(message):
+    if WRONG_SENDER.search(message):
         return Outcome(Verdict.PAUSED, "sender refused", excerpt(message))
     return Outcome(Verdict.DROP, "validation_error", excerpt(message))
 

@@ -7,6 +7,8 @@ from trio.testing import MockClock, wait_all_tasks_blocked
 from actors.email.turns import LONGEST_HOLD, Pacer, Slots
 from storage.records import Priority
 
+CRITICAL, DIRECT, BULK = Priority.CRITICAL, Priority.DIRECT, Priority.BULK
+
 
 def in_virtual_time(main):
     return trio.run(main, clock=MockClock(autojump_threshold=0))
@@ -15,7 +17,7 @@ def in_virtual_time(main):
 async def times_of_turns(pacer, count):
     start, times = trio.current_time(), []
     for _ in range(count):
-        await pacer.turn(Priority.BULK)
+        await pacer.turn(BULK)
         times.append(trio.current_time() - start)
     return times
 
@@ -49,15 +51,21 @@ def test_the_most_urgent_has_the_next_turn_and_one_who_leaves_holds_up_nobody():
                 order.append(priority)
 
         async with trio.open_nursery() as nursery:
-            for priority, patience in [(2, 9), (2, 9), (2, 9), (1, 9), (0, 0.5), (0, 9)]:
+            for priority, patience in [(BULK, 9)] * 3 + [
+                (DIRECT, 9),
+                (CRITICAL, 0.5),
+                (CRITICAL, 9),
+            ]:
                 nursery.start_soon(call, priority, patience)
                 await wait_all_tasks_blocked()
         return order
 
-    assert in_virtual_time(main) == [2, 0, 1, 2, 2]
+    assert in_virtual_time(main) == [BULK, CRITICAL, DIRECT, BULK, BULK]
 
 
-@pytest.mark.parametrize(("size", "running"), [(1, [2]), (2, [2, 0]), (4, [2, 2, 2, 0])])
+@pytest.mark.parametrize(
+    ("size", "running"), [(1, [BULK]), (2, [BULK, CRITICAL]), (4, [BULK, BULK, BULK, CRITICAL])]
+)
 def test_one_slot_of_several_is_kept_for_critical_mail(size, running):
     async def main():
         slots, started = Slots(size), []
@@ -68,7 +76,7 @@ def test_one_slot_of_several_is_kept_for_critical_mail(size, running):
                 await trio.sleep(1)
 
         async with trio.open_nursery() as nursery:
-            for priority in [Priority.BULK] * 5 + [Priority.CRITICAL]:
+            for priority in [BULK] * 5 + [CRITICAL]:
                 nursery.start_soon(work, priority)
                 await wait_all_tasks_blocked()
             assert started == running

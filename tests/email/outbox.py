@@ -1,0 +1,109 @@
+"""Drives the courier as the pipeline does, over real rows, one attempt at a time."""
+
+from contextlib import asynccontextmanager
+
+import trio
+
+from actors.email.courier import EmailCourier
+from actors.email.settings import EmailSettings, ResendSettings, SmtpSettings
+from actors.outbound.settings import OutboundSettings
+from storage.records import Content, Delivery, Mailbox, Medium, Priority
+
+PUBLIC_URL = "https://notify.example.org"
+CONTENT = Content("notify", "news", "Hello", "Some news.")
+
+
+class Outbox:
+    def __init__(self, app, database, sandbox):
+        self.app, self.database, self.sandbox = app, database, sandbox
+
+    def build(self, *providers, **options):
+        """A courier for the named stand-ins. A new one knows only what the database holds."""
+        resend = ResendSettings(
+            api_key=options.pop("api_key", self.sandbox.resend.api_key),
+            base_url=options.pop("base_url", self.sandbox.resend.url),
+            rate=options.pop("rate", 1000),
+        )
+        smtp = SmtpSettings(
+            url=options.pop("url", self.sandbox.smtp.url), connections=options.pop("connections", 4)
+        )
+        settings = EmailSettings(
+            sender=options.pop("sender", "Acme <notifications@example.org>"),
+            resend=resend if "resend" in providers else ResendSettings(),
+            smtp=smtp if "smtp" in providers else SmtpSettings(),
+        )
+        return EmailCourier(
+            settings,
+            database=options.pop("database", self.database),
+            public_url=options.pop("public_url", PUBLIC_URL),
+            app_url="https://app.example.org",
+            outbound=OutboundSettings(**{"ca_file": self.sandbox.ca_file, **options}),
+        )
+
+    @asynccontextmanager
+    async def courier(self, *providers, **options):
+        courier = self.build(*providers, **options)
+        async with courier.connect():
+            yield courier
+
+    async def add(self, *names, priority=Priority.BULK):
+        """Queues and claims an email to each name, at example.org unless it has a domain."""
+        ids = await self.app.column(
+            """insert into tocsin.deliveries (event_id, medium, lane, priority, address, public_id)
+            select 1, 'email', 'email', $2, unnest($1::text[]), gen_random_uuid() returning id""",
+            [name if "@" in name else f"{name}@example.org" for name in names],
+            priority,
+        )
+        return await self._claim(ids)
+
+    async def reclaim(self, *deliveries):
+        return await self._claim([delivery.id for delivery in deliveries])
+
+    async def frozen(self):
+        return await self.app.value("select count(batch_key) from tocsin.deliveries")
+
+    async def _claim(self, ids):
+        rows = await self.app.rows(
+            """update tocsin.deliveries set status = 'sending', claim = coalesce(claim, 0) + 1
+            where id = any($1) returning *""",
+            ids,
+        )
+        return [_delivery(row) for row in sorted(rows, key=lambda row: row["id"])]
+
+
+def _delivery(row):
+    key = row["batch_key"] and str(row["batch_key"])
+    return Delivery(
+        id=row["id"],
+        claim=row["claim"],
+        event_id=row["event_id"],
+        medium=Medium.EMAIL,
+        lane="email",
+        priority=Priority(row["priority"]),
+        attempts=1,
+        target=Mailbox(row["address"], row["public_id"].hex, key, row["batch_position"]),
+        content=CONTENT,
+    )
+
+
+async def deliver(courier, batch):
+    """The outcomes in the batch's order, having checked that each was reported once."""
+    reports = []
+    with trio.fail_after(30):
+        await courier.deliver(batch, lambda *report: reports.append(report))
+    reports.sort(key=lambda report: batch.index(report[0]))
+    assert [delivery for delivery, _ in reports] == batch
+    return [outcome for _, outcome in reports]
+
+
+async def verdicts(courier, batch):
+    return [outcome.verdict for outcome in await deliver(courier, batch)]
+
+
+async def until_probe(health):
+    while health.allowance() == 0:  # noqa: ASYNC110
+        await trio.sleep(health.probe_in)
+
+
+def names(stand_in):
+    return [email.address.partition("@")[0] for email in stand_in.accepted]

@@ -1,0 +1,193 @@
+import pytest
+import trio
+
+from actors.email.courier import EmailCourier
+from actors.email.settings import EmailSettings, ResendSettings, SmtpSettings
+from actors.email.smtp_server import Server
+from actors.outbound.settings import OutboundSettings
+from commands.sandbox.faults import Error, Hang, LoseReply
+from storage.records import Medium
+from supervision.settings import SettingError
+from tests.email.outbox import deliver, names, until_probe, verdicts
+
+FOR_A_WHILE = {"retry-after": "600"}
+
+
+def allowance(courier):
+    return courier.allowance(Medium.EMAIL, "email")
+
+
+async def test_with_no_provider_mail_is_cancelled(outbox):
+    async with outbox.courier(sender=None) as courier:
+        (outcome,) = await deliver(courier, await outbox.add("ada"))
+    assert (outcome.verdict, outcome.reason) == ("cancelled", "provider_unconfigured")
+    assert (courier.configured, allowance(courier)) == (False, None)
+    assert [(health.name, health.state) for health in courier.health] == [
+        ("resend", "unconfigured"),
+        ("smtp", "unconfigured"),
+    ]
+
+
+async def test_a_spent_quota_pauses_until_a_probe_gets_through(outbox, sandbox):
+    sandbox.resend.quota = 0
+    async with outbox.courier("resend") as courier:
+        batch = await outbox.add("ada", "bob")
+        assert await verdicts(courier, batch) == ["paused"] * 2
+        assert "daily_quota_exceeded" in courier.health[0].reason
+
+        sandbox.resend.quota = None
+        await until_probe(courier.health[0])
+        assert allowance(courier) == 1
+        assert await verdicts(courier, await outbox.reclaim(*batch)) == ["sent", "deferred"]
+        assert allowance(courier) is None
+
+
+async def test_smtp_takes_over_while_resend_is_paused_and_hands_back(outbox, sandbox):
+    sandbox.resend.quota = 0
+    async with outbox.courier("resend", "smtp") as courier:
+        assert await verdicts(courier, await outbox.add("ada", "bob")) == ["sent"] * 2
+        assert (courier.health[0].state, allowance(courier)) == ("paused", None)
+
+        sandbox.resend.quota = None
+        await until_probe(courier.health[0])
+        assert await verdicts(courier, await outbox.add("probe", "cy")) == ["sent"] * 2
+        assert await verdicts(courier, await outbox.add("dee", "eve")) == ["sent"] * 2
+    assert sorted(names(sandbox.smtp)) == ["ada", "bob", "cy"]
+    assert names(sandbox.resend) == ["probe", "dee", "eve"]
+
+
+async def test_one_probe_goes_at_a_time_and_smtp_sends_it_if_it_fails(outbox, sandbox):
+    sandbox.resend.quota = 0
+    async with outbox.courier("resend", "smtp") as courier, trio.open_nursery() as nursery:
+        await deliver(courier, await outbox.add("ada"))
+        await until_probe(courier.health[0])
+        sandbox.resend.inject(hang := Hang())
+        nursery.start_soon(deliver, courier, await outbox.add("probe"))
+        await hang.wait_for()
+        await deliver(courier, await outbox.add("bob"))
+        hang.release()
+    assert names(sandbox.smtp) == ["ada", "bob", "probe"]
+    assert sandbox.resend.request_count == 2
+
+
+async def test_mail_of_unknown_outcome_waits_for_resend(outbox, sandbox):
+    sandbox.resend.inject(LoseReply(), times=1)
+    sandbox.resend.inject(Error("daily_quota_exceeded", FOR_A_WHILE))
+    async with outbox.courier("resend", "smtp") as courier:
+        await deliver(courier, unknown := await outbox.add("ada"))
+        assert await verdicts(courier, await outbox.reclaim(*unknown)) == ["paused"]
+        old, new = await deliver(courier, await outbox.reclaim(*unknown) + await outbox.add("bob"))
+    assert (old.verdict, new.verdict) == ("deferred", "sent")
+    assert old.retry_after == pytest.approx(600, rel=0.1)
+    assert (names(sandbox.resend), names(sandbox.smtp)) == (["ada"], ["bob"])
+    assert sandbox.resend.request_count == 2
+
+
+async def test_mail_of_unknown_outcome_is_the_first_choice_for_a_probe(outbox, sandbox):
+    sandbox.resend.inject(LoseReply(), times=1)
+    sandbox.resend.inject(Error("suspended_api_key"), times=1)
+    async with outbox.courier("resend", "smtp") as courier:
+        await deliver(courier, unknown := await outbox.add("ada", "bob"))
+        await deliver(courier, await outbox.reclaim(*unknown))
+        await until_probe(courier.health[0])
+        batch = await outbox.add("cy") + await outbox.reclaim(*unknown)
+        assert await verdicts(courier, batch) == ["sent"] * 3
+    assert (names(sandbox.resend), names(sandbox.smtp)) == (["ada", "bob"], ["cy"])
+
+
+async def test_mail_of_unknown_outcome_fails_once_resend_is_removed(outbox, sandbox):
+    sandbox.resend.inject(LoseReply())
+    async with outbox.courier("resend") as courier:
+        await deliver(courier, unknown := await outbox.add("ada"))
+    async with outbox.courier("smtp") as courier:
+        (outcome,) = await deliver(courier, await outbox.reclaim(*unknown))
+    assert (outcome.verdict, outcome.reason) == ("drop", "outcome_unknown")
+    assert sandbox.smtp.connections == 0
+
+
+@pytest.mark.parametrize("error", ["rate_limit_exceeded", "application_error", "validation_error"])
+async def test_only_a_pause_brings_in_smtp(outbox, sandbox, error):
+    sandbox.resend.inject(Error(error))
+    async with outbox.courier("resend", "smtp") as courier:
+        await deliver(courier, await outbox.add("ada"))
+    assert sandbox.smtp.connections == 0
+
+
+async def test_with_both_paused_mail_waits_for_the_sooner_probe(outbox, sandbox):
+    sandbox.resend.inject(Error("daily_quota_exceeded", FOR_A_WHILE))
+    sandbox.smtp.inject(Error("bad_credentials"))
+    async with outbox.courier("resend", "smtp") as courier:
+        assert await verdicts(courier, await outbox.add("ada")) == ["paused"]
+        assert allowance(courier) is not None
+        (outcome,) = await deliver(courier, await outbox.add("bob"))
+    assert outcome.verdict in ("deferred", "paused")
+    assert outcome.retry_after < 60
+
+
+async def test_the_check_passes_good_credentials_and_mails_nobody(outbox, sandbox):
+    courier = outbox.build("resend", "smtp", api_key=sandbox.resend.api_key + "\r\n")
+    findings = await courier.check_credentials()
+    assert [(each.provider, each.ok, each.fix) for each in findings] == [
+        ("resend", True, None),
+        ("smtp", True, None),
+    ]
+    assert sandbox.resend.accepted == sandbox.smtp.accepted == []
+
+
+async def test_the_check_names_the_setting_to_fix(outbox, sandbox, closed_port):
+    async def fix(*providers, **options):
+        (finding,) = await outbox.build(*providers, **options).check_credentials()
+        assert not finding.ok
+        return finding.fix
+
+    assert "api_key" in await fix("resend", api_key="re_wrong")
+    assert "base_url" in await fix("resend", base_url=f"https://127.0.0.1:{closed_port}")
+    assert "password" in await fix("smtp", url=sandbox.smtp.url.replace("tocsin", "other", 1))
+    assert "port" in await fix("smtp", url=f"smtp://127.0.0.1:{closed_port}")
+    assert "ca_file" in await fix("smtp", ca_file=None)
+    sandbox.smtp.inject(Error("sender_refused"))
+    assert "email.from" in await fix("smtp")
+
+
+async def test_the_check_warns_of_what_is_not_set_up(outbox):
+    (nothing,) = await outbox.build().check_credentials()
+    _, no_link = await outbox.build("smtp", public_url=None).check_credentials()
+    assert (nothing.ok, no_link.ok) == (True, True)
+    assert "email.smtp.url" in nothing.fix
+    assert "http.public_url" in no_link.fix
+
+
+@pytest.mark.parametrize(
+    ("key", "settings"),
+    [
+        ("from", {"sender": None, "resend": ResendSettings(api_key="re_hunter2")}),
+        ("resend.api_key", {"resend": ResendSettings(api_key="Bearer re_hunter2")}),
+        ("resend.base_url", {"resend": ResendSettings(api_key="re_hunter2", base_url="a.test")}),
+        *[
+            ("smtp.url", {"smtp": SmtpSettings(url=url)})
+            for url in [
+                "u:hunter2@mail.test",
+                "https://u:hunter2@mail.test",
+                "smtp://u:hunter2/x@mail.test",
+                "smtp://u:25#hunter2@mail.test",
+                "smtp://u:hunter2@",
+                "smtp://hunter2@mail.test",
+                "smtp://u:hunter2@mail.test:99999",
+                "smtp://u:hunter2@mail..test",
+            ]
+        ],
+    ],
+)
+def test_a_wrong_setting_is_named_without_showing_a_secret(key, settings):
+    settings = EmailSettings(**{"sender": "a@example.org", **settings})
+    with pytest.raises(SettingError) as raised:
+        EmailCourier(settings, OutboundSettings(), None, public_url=None, app_url=None)
+    assert raised.value.key == key
+    assert "hunter2" not in f"{raised.value} {settings!r}"
+
+
+@pytest.mark.parametrize(("scheme", "port"), [("SMTP", 587), ("smtps", 465), ("smtp+plain", 25)])
+def test_a_url_needs_no_port_and_no_escape_for_an_at_sign(scheme, port):
+    server = Server.parse(f"{scheme}://me@example.org:p@ss@Mail.test/")
+    assert (server.host, server.port) == ("mail.test", port)
+    assert (server.username, server.password) == (b"me@example.org", b"p@ss")

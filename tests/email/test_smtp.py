@@ -1,0 +1,123 @@
+import pytest
+import trio
+from attrs import evolve
+
+from commands.sandbox.faults import Error, Hang, LoseReply, Reset
+from storage.records import Priority
+from tests.email.outbox import deliver, names, verdicts
+
+
+@pytest.mark.parametrize("scheme", ["smtp", "smtps", "smtp+plain"])
+async def test_each_scheme_delivers_both_parts(outbox, sandbox, scheme):
+    sandbox.smtp.password = "p@ss/w:rd#é %41"
+    (delivery,) = await outbox.add("ada")
+    content = evolve(delivery.content, title="Été", body="Zoë\n.\n.. dots")
+    async with outbox.courier("smtp", url=sandbox.smtp.url_for(scheme) + "\n") as courier:
+        assert await verdicts(courier, [evolve(delivery, content=content)]) == ["sent"]
+
+    (email,) = sandbox.smtp.accepted
+    assert (email.sender, email.recipients) == ("notifications@example.org", ("ada@example.org",))
+    assert email.subject == "Été"
+    assert email.text.startswith("Zoë\n.\n.. dots\n")
+    assert "Zoë" in email.html
+    assert sandbox.smtp.refused == []
+
+
+async def test_a_long_unsubscribe_link_is_left_whole(outbox, sandbox):
+    public_url = "https://notify.example.org/" + "long/" * 40
+    async with outbox.courier("smtp", public_url=public_url) as courier:
+        await deliver(courier, await outbox.add("ada"))
+    (email,) = sandbox.smtp.accepted
+    link = email.text.split()[-1]
+    assert link.startswith(f"{public_url}unsubscribe/")
+    assert f"\r\nList-Unsubscribe: <{link}>\r\n".encode() in email.request.body
+
+
+@pytest.mark.parametrize("scheme", ["smtp", "smtps"])
+async def test_an_untrusted_certificate_pauses(outbox, sandbox, scheme):
+    async with outbox.courier("smtp", url=sandbox.smtp.url_for(scheme), ca_file=None) as courier:
+        (outcome,) = await deliver(courier, await outbox.add("ada"))
+    assert (outcome.verdict, outcome.reason) == ("paused", "TLS failed")
+    assert "certificate" in outcome.reply
+
+
+async def test_a_server_without_starttls_gets_no_mail(outbox, sandbox):
+    url = sandbox.smtp.url_for("smtp+plain").replace("+plain", "")
+    async with outbox.courier("smtp", url=url) as courier:
+        assert await verdicts(courier, await outbox.add("ada")) == ["paused"]
+    assert sandbox.smtp.accepted == []
+
+
+async def test_a_server_that_is_down_or_silent_is_retried(outbox, sandbox, closed_port):
+    sandbox.smtp.inject(Hang(), stage="GREETING")
+    for url in (f"smtp://127.0.0.1:{closed_port}", sandbox.smtp.url):
+        async with outbox.courier("smtp", url=url, timeout=0.2) as courier:
+            assert await verdicts(courier, await outbox.add("ada")) == ["retry"]
+
+
+async def test_one_connection_carries_many_emails_and_outlives_a_bad_recipient(outbox, sandbox):
+    sandbox.smtp.inject(Error("no_such_user"), address="bob@example.org")
+    async with outbox.courier("smtp", connections=1) as courier:
+        assert await verdicts(courier, await outbox.add("ada", "bob")) == ["sent", "gone"]
+        assert await verdicts(courier, await outbox.add("cy")) == ["sent"]
+    assert sandbox.smtp.connections == 1
+
+
+@pytest.mark.parametrize("fault", [Reset(), Error("closing")])
+async def test_a_dropped_connection_is_reopened_within_the_attempt(outbox, sandbox, fault):
+    async with outbox.courier("smtp") as courier:
+        await deliver(courier, await outbox.add("ada"))
+        sandbox.smtp.inject(fault, stage="MAIL", times=1)
+        assert await verdicts(courier, await outbox.add("bob")) == ["sent"]
+    assert (names(sandbox.smtp), sandbox.smtp.connections) == (["ada", "bob"], 2)
+
+
+async def test_a_lost_final_reply_is_retried_with_the_same_message_id(outbox, sandbox):
+    async with outbox.courier("smtp") as courier:
+        await deliver(courier, await outbox.add("warm"))
+        sandbox.smtp.inject(LoseReply(), times=1)
+        batch = await outbox.add("ada")
+        assert await verdicts(courier, batch) == ["retry"]
+        assert await verdicts(courier, await outbox.reclaim(*batch)) == ["sent"]
+    ids = [email.headers["message-id"] for email in sandbox.smtp.accepted[1:]]
+    assert ids == [f"<{batch[0].target.message_id}@example.org>"] * 2
+
+
+async def test_a_cancelled_send_gives_up_its_connection_and_its_slot(outbox, sandbox):
+    sandbox.smtp.inject(hang := Hang(), times=1)
+    async with outbox.courier("smtp", connections=1) as courier:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(deliver, courier, await outbox.add("ada", "bob"))
+            await hang.wait_for()
+            nursery.cancel_scope.cancel()
+        assert await verdicts(courier, await outbox.add("cy")) == ["sent"]
+    assert (names(sandbox.smtp), sandbox.smtp.connections) == (["cy"], 2)
+
+
+async def test_critical_mail_goes_while_bulk_is_stuck(outbox, sandbox):
+    sandbox.smtp.inject(hang := Hang(), times=3)
+    async with outbox.courier("smtp") as courier, trio.open_nursery() as nursery:
+        nursery.start_soon(deliver, courier, await outbox.add(*"abcdefgh"))
+        await hang.wait_for(3)
+        await deliver(courier, await outbox.add("reset", priority=Priority.CRITICAL))
+        assert names(sandbox.smtp) == ["reset"]
+        hang.release()
+    assert (sandbox.smtp.accepted_count, sandbox.smtp.connections) == (9, 4)
+
+
+async def test_a_wrong_password_is_not_tried_for_every_email(outbox, sandbox):
+    async with outbox.courier("smtp", connections=1) as courier:
+        sandbox.smtp.password = "changed"
+        results = await verdicts(courier, await outbox.add(*"abcde"))
+    assert sorted(results) == ["deferred"] * 4 + ["paused"]
+    assert sandbox.smtp.connections == 1
+
+
+@pytest.mark.parametrize("scheme", ["smtp", "smtp+plain"])
+@pytest.mark.parametrize(("offered", "verdict"), [(True, "sent"), (False, "drop")])
+async def test_an_accented_mailbox_needs_smtputf8(outbox, sandbox, scheme, offered, verdict):
+    if not offered:
+        sandbox.smtp.extensions.remove("SMTPUTF8")
+    async with outbox.courier("smtp", url=sandbox.smtp.url_for(scheme), connections=1) as courier:
+        results = await verdicts(courier, await outbox.add("zoë", "ada@bücher.test", "léa"))
+    assert results == [verdict, "sent", verdict]
