@@ -62,7 +62,7 @@ def parse_catalog(text: str, default_locale: str) -> Catalog:
     try:
         document = _Table("", tomllib.loads(text))
     except (ValueError, RecursionError) as error:
-        raise CatalogError(f"not valid TOML: {error}") from None
+        raise CatalogError(f"not valid TOML: {error}{_unseen_cause(text, error)}") from None
     document.allow(("kinds", "groups"))
     groups = _groups(document.table("groups"))
     declared = document.table("kinds")
@@ -72,6 +72,15 @@ def parse_catalog(text: str, default_locale: str) -> Catalog:
             if isinstance(rule.target, Template):
                 _check_group(rule.target, groups)
     return Catalog(kinds, groups, locale)
+
+
+def _unseen_cause(text: str, error: Exception) -> str:
+    """French keyboards type no-break spaces, which an editor shows as ordinary ones."""
+    if position := re.search(r"at line (\d+), column (\d+)", str(error)):
+        line, column = map(int, position.groups())
+        if text.split("\n")[line - 1][column - 1 : column] in ("\u00a0", "\u202f"):
+            return "; replace the no-break space there with an ordinary one"
+    return ""
 
 
 @frozen
@@ -216,7 +225,9 @@ def _expires_after(table: _Table) -> float | None:
     if seconds is None:
         return None
     if type(seconds) not in (int, float) or not 0 < seconds <= MAX_EXPIRES_AFTER:
-        table.refuse("expires_after", "must be a number of seconds, above 0 and at most a year")
+        table.refuse(
+            "expires_after", "must be an unquoted number of seconds, above 0 and at most a year"
+        )
     return float(seconds)
 
 

@@ -1,5 +1,6 @@
 """Jinja's sandbox, adjusted so that JSON behaves as JSON and not as Python objects."""
 
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -59,6 +60,17 @@ def _is_null(value: object) -> bool:
     return value is None or value is _NULL
 
 
+def _to_json(value: object, **options: Any) -> str:
+    def with_nulls(item: object) -> object:
+        if isinstance(item, dict):
+            return {key: with_nulls(inner) for key, inner in item.items()}
+        if isinstance(item, list | tuple):
+            return [with_nulls(inner) for inner in item]
+        return None if item is _NULL else item
+
+    return json.dumps(with_nulls(value), **options)
+
+
 def _default(value: Any, default_value: Any = "", boolean: bool = False) -> Any:
     is_absent = isinstance(value, Undefined) or _is_null(value)
     return default_value if is_absent or (boolean and not value) else value
@@ -91,6 +103,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         self.globals.clear()  # Or a missing `range` or `namespace` would not be missing.
         self.filters.update(default=_default, d=_default)
         self.tests["none"] = _is_null
+        self.policies["json.dumps_function"] = _to_json
         del self.filters["random"]  # An event that is tried again must say the same.
 
     def getattr(self, obj: Any, attribute: str) -> Any:

@@ -90,7 +90,8 @@ def compile_template(source: str, part: Part, where: str) -> Template:
         _check(tree, environment)
         names = meta.find_undeclared_variables(tree)
         functions = _functions_called(tree, names)
-        compiled = environment.from_string(tree, globals=functions)
+        compiled = environment.from_string(tree)
+        compiled.globals = functions  # Jinja's own ChainMap is slow to copy for every reader.
     except jinja2.TemplateSyntaxError as error:
         line = f"line {error.lineno}: " if "\n" in source else ""
         raise CatalogError(f"{where}: {line}{error.message}") from None

@@ -148,6 +148,7 @@ def test_a_built_in_name_is_taken(name):
     ("text", "expected"),
     [
         ("[kinds]\n[oops", "not valid TOML"),
+        ("[kinds.a]\r\ncritical =\u00a0true", "line 2, column 11); replace the no-break space"),
         ("[kind.a]", "kind: unknown key; did you mean 'kinds'?"),
         ("[[kinds.a]]", "kinds.a: must be a table, headed [kinds.a]"),
         ('[kinds."a b"]', "no space"),

@@ -87,6 +87,7 @@ def test_a_very_long_name_is_cut_and_fails_nothing():
         ("{{ o.a | join(',') }}", {"o": {"a": [1, None]}}, "1,"),
         ("{{ a is none }} {{ a == none }} {{ a != none }}", {"a": None}, "true true false"),
         ("{{ a | default('x') }}{{ b | d('y') }}{{ c | d('z') }}", {"a": None, "c": 0}, "xy0"),
+        ("{{ o | tojson }}", {"o": {"a": [None, ""]}}, '{"a": [null, ""]}'),
         ("{{ 'yes' if a }}", {"a": None}, ""),
         ("{{ a }}", {"a": "x\0y\ud800\nz"}, "xy\ufffd\nz"),
     ],
