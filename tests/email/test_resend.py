@@ -168,7 +168,7 @@ async def test_members_claimed_apart_do_not_collide_on_their_key(outbox, sandbox
         async with trio.open_nursery() as nursery:
             for claim in claims:
                 nursery.start_soon(deliver, courier, claim)
-    assert (sandbox.resend.replays, sandbox.resend.refused) == (3, [])
+    assert (sandbox.resend.replays, sandbox.resend.most_in_flight) == (3, 1)
 
 
 async def test_nothing_is_sent_unless_every_member_is_still_ours(outbox, sandbox, app):
