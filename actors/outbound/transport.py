@@ -44,6 +44,9 @@ class Transport(httpx.AsyncBaseTransport):
 
     Two request extensions are read. `target` is a path and query to send exactly as they are,
     to a URL that is only an origin. `http2_only` rules out HTTP/1.1.
+
+    libcurl sends a request again when a kept connection dies before any reply. A response's
+    `resent` extension says so: an earlier copy may have arrived, whatever this one's status.
     """
 
     def __init__(
@@ -130,6 +133,7 @@ class _Handle:
         self._body = bytearray()
         self._refused: str | None = None
         self._dialled = False
+        self._sends = 0
 
         self.curl = curl = pycurl.Curl()
         curl.setopt(pycurl.PROTOCOLS, pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS)
@@ -144,13 +148,14 @@ class _Handle:
         curl.unsetopt(pycurl.CAPATH)
         curl.setopt(pycurl.HEADERFUNCTION, self._head.append)
         curl.setopt(pycurl.WRITEFUNCTION, self._receive)
+        curl.setopt(pycurl.PREREQFUNCTION, self._about_to_send)
         if guarded:
             curl.setopt(pycurl.OPENSOCKETFUNCTION, self._open_socket)
 
     def load(self, request: httpx.Request) -> None:
         self._head.clear()
         self._body.clear()
-        self._refused, self._dialled = None, False
+        self._refused, self._dialled, self._sends = None, False, 0
         url = str(request.url).encode() + request.extensions.get("target", b"")
         http2_only = request.extensions.get("http2_only", False)
         headers = [b"%b: %b" % header for header in request.headers.raw]
@@ -173,10 +178,14 @@ class _Handle:
         status = self.curl.getinfo(pycurl.RESPONSE_CODE) if self._head else 0
         # A status is the server's answer, even if the body after it is cut off or never ends.
         if status >= 200 or error is None:
-            stream = httpx.ByteStream(bytes(self._body))
-            return httpx.Response(status, headers=self._headers(), stream=stream)
+            return httpx.Response(
+                status,
+                headers=self._headers(),
+                stream=httpx.ByteStream(bytes(self._body)),
+                extensions={"resent": self._sends > 1},
+            )
         code, message = error.args
-        if self.curl.getinfo(pycurl.REQUEST_SIZE):
+        if self._sends:
             timed_out = code == pycurl.E_OPERATION_TIMEDOUT
             return httpx.ReadTimeout(message) if timed_out else httpx.ReadError(message)
         if self._refused and not self._dialled:
@@ -196,6 +205,10 @@ class _Handle:
             for name, colon, value in fields
             if colon and name.lower() != b"content-encoding"
         ]
+
+    def _about_to_send(self, *_addresses: object) -> int:
+        self._sends += 1
+        return pycurl.PREREQFUNC_OK
 
     def _receive(self, chunk: bytes) -> int:
         kept = chunk[: LONGEST_REPLY - len(self._body)]

@@ -100,7 +100,8 @@ class Apns:
         self._token = self._sign()
 
     def allowance(self, lane: str) -> int | None:
-        return self.health.lane_allowance(lane)  # A key can be limited to one environment.
+        pause = self.health.pause(lane)  # A key can be limited to one environment.
+        return pause.allowance() if pause else None
 
     async def prepare(self) -> None:
         if not 0 <= self._clock() - self._token.signed_at < RENEW_AFTER:

@@ -77,9 +77,9 @@ class LaneHealth(ProviderHealth):
             reasons[3:] = [f"and {len(reasons) - 3} more"]
         return "; ".join(reasons) or None
 
-    def lane_allowance(self, lane: str) -> int | None:
-        health = self._paused.get(lane)
-        return health.allowance() if health else None
+    def pause(self, lane: str) -> ProviderHealth | None:
+        """The lane's own health, while it is paused."""
+        return self._paused.get(lane)
 
     def observe_lane(self, lane: str, outcome: Outcome) -> None:
         verdict = outcome.verdict

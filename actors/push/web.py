@@ -8,7 +8,7 @@ import httpx
 from attrs import evolve
 from pywebpush import WebPusher
 
-from actors.outbound.health import FIRST_PROBE_AFTER, LONGEST_PROBE_GAP
+from actors.outbound.health import FIRST_PROBE_AFTER
 from actors.outbound.replies import excerpt, json_object, retry_after
 from actors.outbound.requests import Unsendable, configured_url, post, split_url
 from actors.outbound.settings import OutboundSettings
@@ -55,12 +55,10 @@ class WebPush:
 
     def request(self, delivery: Delivery[Device], ttl: int) -> httpx.Request | Outcome:
         device, service, now = delivery.target, self._service(delivery.lane), self._clock()
-        if device.id in service.refusals:
-            allowance = self.health.lane_allowance(delivery.lane)
-            if allowance == 0:
-                return Outcome(Verdict.DEFERRED, retry_after=service.hold(now))
-            if allowance is not None:  # This is the probe: put the next one off.
-                self.health.observe_lane(delivery.lane, Outcome(Verdict.DEFERRED))
+        if device.id in service.refusals and (pause := self.health.pause(delivery.lane)):
+            if wait := pause.probe_in:
+                return Outcome(Verdict.DEFERRED, retry_after=wait)
+            pause.observe(Outcome(Verdict.DEFERRED))  # This push is the probe: put the next off.
 
         origin, target = split_url(device.address)
         render = partial(self._render, delivery)
@@ -72,14 +70,10 @@ class WebPush:
     def outcome(
         self, delivery: Delivery[Device], request: httpx.Request, response: httpx.Response
     ) -> Outcome:
-        device, service, status = (
-            delivery.target,
-            self._service(delivery.lane),
-            response.status_code,
-        )
+        device, status = delivery.target, response.status_code
+        service = self._service(delivery.lane)
         if 200 <= status < 300:
             service.refusals.accepted(device.id)
-            service.paused_at = None
             return _SENT
 
         # Microsoft explains itself in a header. Some services quote the endpoint back.
@@ -131,17 +125,10 @@ class _Service:
 
     def __init__(self) -> None:
         self.refusals = Refusals()
-        self.paused_at: float | None = None
         self._origin: httpx.URL | None = None
         self._signed_at = 0.0
         self._headers = httpx.Headers()
         self._options: tuple[int, str] | None = None
-
-    def hold(self, now: float) -> float:
-        """How long a refused device waits: as long again as the pause has lasted, like probes."""
-        if self.paused_at is None:
-            self.paused_at = now
-        return min(max(now - self.paused_at, FIRST_PROBE_AFTER), LONGEST_PROBE_GAP)
 
     def headers(
         self, vapid: Vapid, origin: httpx.URL, now: float, ttl: int, urgency: str
