@@ -1,0 +1,92 @@
+"""Deliveries made by hand, and couriers pointed at the sandbox, for tests with no database."""
+
+import itertools
+import time
+from datetime import UTC, datetime
+from ipaddress import ip_network
+
+from actors.outbound.settings import OutboundSettings
+from actors.push import PushCourier
+from actors.push.keys import from_base64
+from actors.push.settings import ApnsSettings, FcmSettings, PushSettings, WebPushSettings
+from storage.records import Content, Delivery, Device, Medium, Priority
+
+LOOPBACK = (ip_network("127.0.0.0/8"),)
+_ids = itertools.count(1)
+
+
+class Clock:
+    """Starts at the real time plus `offset`, and moves only when told."""
+
+    def __init__(self, offset=0):
+        self.now = time.time() + offset
+
+    def __call__(self):
+        return self.now
+
+
+def outbound(sandbox, **changes):
+    return OutboundSettings(**{"ca_file": sandbox.ca_file, "allow_networks": LOOPBACK} | changes)
+
+
+def push_courier(sandbox, *, app_url=None, clock=time.time, network=None, **changes):
+    push = sandbox.configuration()["push"]
+    settings = PushSettings(
+        web=WebPushSettings(**push["web"] | changes.pop("web", {})),
+        fcm=FcmSettings(**push["fcm"] | changes.pop("fcm", {})),
+        apns=ApnsSettings(**push["apns"] | changes.pop("apns", {})),
+        **changes,
+    )
+    return PushCourier(settings, outbound(sandbox, **network or {}), app_url, clock=clock)
+
+
+def delivery(medium, lane, target, *, title="Ada", body="Lunch?", url="/c/7", **changes):
+    number = next(_ids)
+    fields = {
+        "id": number,
+        "claim": 1,
+        "event_id": 9,
+        "priority": Priority.DIRECT,
+        "attempts": 1,
+        "content": Content("dm_message", "messages", title, body, url),
+        "user_id": "bob",
+        "notification_id": 1000 + number,
+    }
+    return Delivery(medium=medium, lane=lane, target=target, **fields | changes)
+
+
+def device(address, **fields):
+    return Device(next(_ids), 1, datetime.now(UTC), address, **fields)
+
+
+def to_browser(subscription, **changes):
+    keys = {name: from_base64(key) for name, key in subscription.to_json()["keys"].items()}
+    origin = "/".join(subscription.endpoint.split("/")[:3])
+    return delivery(Medium.WEB, origin, device(subscription.endpoint, **keys), **changes)
+
+
+def to_android(token, **changes):
+    return delivery(Medium.ANDROID, "android", device(token), **changes)
+
+
+def to_ios(token, environment="production", **changes):
+    target = device(token, environment=environment)
+    return delivery(Medium.IOS, f"ios:{environment}", target, **changes)
+
+
+async def send_all(courier, batch):
+    """The outcomes in the batch's order, having checked that each was reported exactly once."""
+    reports = []
+    await courier.deliver(batch, lambda sent, outcome: reports.append((sent.id, outcome)))
+    assert sorted(number for number, _ in reports) == sorted(sent.id for sent in batch)
+    outcomes = dict(reports)
+    return [outcomes[sent.id] for sent in batch]
+
+
+async def send(courier, one):
+    [outcome] = await send_all(courier, [one])
+    return outcome
+
+
+def health(courier, name):
+    return next(provider for provider in courier.health if provider.name == name)
