@@ -1,0 +1,77 @@
+"""The ASGI application: checks the caller, reads the body and runs the route's handler."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import trio
+from starlette.applications import Starlette
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from actors.api.auth import require_key, require_token
+from actors.api.bodies import read_bytes
+from actors.api.calls import Call, Services
+from actors.api.openapi import DOCUMENTED
+from actors.api.operations import Caller, Operation
+from actors.api.problems import EXCEPTION_HANDLERS
+from storage.database import DatabaseBusy
+
+# Each try waits out the pool's short lock_timeout, so this outlasts an ordinary transaction.
+TRIES_WHEN_LOCKED = 8
+LOCKED_RETRY_GAP = 0.05
+
+
+def build_app(services: Services, extra_routes: Sequence[BaseRoute]) -> ASGIApp:
+    by_path: dict[str, dict[str, Operation]] = {}
+    for operation in DOCUMENTED:
+        by_path.setdefault(operation.path, {})[operation.method] = operation
+    routes = [
+        Route(path, partial(_respond, services, operations), methods=list(operations))
+        for path, operations in by_path.items()
+    ]
+    app = Starlette(routes=[*routes, *extra_routes], exception_handlers=EXCEPTION_HANDLERS)
+    app.router.redirect_slashes = False
+    return CORSMiddleware(
+        partial(_route_by_raw_path, app),
+        allow_origins=services.settings.allowed_origins,
+        allow_methods=("GET", "POST", "PUT", "PATCH", "DELETE"),
+        allow_headers=("Authorization", "Cache-Control", "Content-Type", "Last-Event-ID"),
+        allow_private_network=True,
+        expose_headers=("Retry-After",),
+        max_age=7200,
+    )
+
+
+async def _route_by_raw_path(app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
+    """An id may hold a slash, so `Call.id` decodes it only once the route has been found."""
+    if scope["path"].startswith("/v1/"):
+        scope["path"] = scope["raw_path"].decode("ascii")
+    await app(scope, receive, send)
+
+
+async def _respond(
+    services: Services, operations: Mapping[str, Operation], request: Request
+) -> Response:
+    operation = operations["GET" if request.method == "HEAD" else request.method]
+    token = None
+    if operation.caller is Caller.USER:
+        token = require_token(request, services.settings.user_token_secret)
+    elif operation.caller is Caller.SERVER:
+        require_key(request, services.settings.api_key, "api_key")
+    call = Call(request, services, token, await read_bytes(request, operation.largest_body))
+    response = await _outlasting_locks(operation, call)
+    response.headers.setdefault("Cache-Control", "no-store")
+    response.headers["X-Content-Type-Options"] = "nosniff"
+    return response
+
+
+async def _outlasting_locks(operation: Operation, call: Call) -> Response:
+    for _ in range(TRIES_WHEN_LOCKED - 1):
+        try:
+            return await operation.handler(call)
+        except DatabaseBusy:
+            await trio.sleep(LOCKED_RETRY_GAP)
+    return await operation.handler(call)

@@ -1,0 +1,94 @@
+"""What a route's handler is given."""
+
+import math
+import re
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import unquote
+
+import trio
+from attrs import define, field, frozen
+from standardwebhooks import Webhook
+from starlette.requests import Request
+
+from actors.api import bodies
+from actors.api.auth import Token
+from actors.api.hub import Hub
+from actors.api.problems import Problem
+from actors.api.settings import HttpSettings
+from actors.rules.ids import as_id
+from storage import calls
+from storage.database import Database
+
+_WHOLE_NUMBER = re.compile("[0-9]{1,19}")
+_FLAGS = {"true": True, "1": True, "": True, "false": False, "0": False}
+
+
+@frozen(kw_only=True)
+class Services:
+    """What every request shares, for one run of the server."""
+
+    settings: HttpSettings
+    database: Database
+    hub: Hub
+    categories: tuple[str, ...]
+    vapid_public_key: str | None
+    resend_webhook: Webhook | None
+    is_ready: Callable[[], bool]
+    stopping: trio.Event = field(factory=trio.Event)
+
+
+@define
+class Call:
+    request: Request
+    services: Services
+    token: Token | None
+    raw_body: bytes
+
+    @property
+    def database(self) -> Database:
+        return self.services.database
+
+    @property
+    def user(self) -> str:
+        """The token's user under /v1/me, and the path's elsewhere."""
+        return self.token.user if self.token else self.id("user")
+
+    @property
+    def expires_at(self) -> float:
+        return self.token.expires_at if self.token else math.inf
+
+    @property
+    def workspace(self) -> str | None:
+        workspace = self.request.query_params.get("workspace")
+        return as_id(workspace, "the workspace") if workspace else None
+
+    def body(self) -> bodies.Body:
+        return bodies.parse(self.raw_body)
+
+    def id(self, name: str) -> str:
+        try:
+            text = unquote(self.request.path_params[name], errors="strict")
+        except UnicodeDecodeError:
+            raise Problem(422, f"the {name} id must be percent-encoded UTF-8") from None
+        return as_id(text, f"the {name} id")
+
+    def number(self, name: str, *, least: int, most: int) -> int | None:
+        text = self.request.query_params.get(name)
+        return whole_number(text, name, least=least, most=most) if text else None
+
+    def flag(self, name: str) -> bool:
+        text = self.request.query_params.get(name, "false").lower()
+        if text not in _FLAGS:
+            raise Problem(422, f"{name} must be true or false")
+        return _FLAGS[text]
+
+    async def sql(self, name: str, *args: object) -> Any:
+        return await calls.call(self.database, name, *args)
+
+
+def whole_number(value: object, what: str, *, least: int, most: int) -> int:
+    """Takes a number or its digits."""
+    if not _WHOLE_NUMBER.fullmatch(text := str(value)) or not least <= int(text) <= most:
+        raise Problem(422, f"{what} must be a whole number from {least} to {most}")
+    return int(text)

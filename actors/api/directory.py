@@ -1,0 +1,51 @@
+"""Users, channels, groups and webhooks. Each route is the SQL function of the same name."""
+
+from starlette.responses import Response
+
+from actors.api.calls import Call
+
+
+async def set_user(call: Call) -> Response:
+    return await _run(call, "set_user", call.user, call.body().text, call.workspace)
+
+
+async def delete_user(call: Call) -> Response:
+    return await _run(call, "delete_user", call.user)
+
+
+async def set_channel(call: Call) -> Response:
+    return await _run(call, "set_channel", call.id("channel"), call.body().text)
+
+
+async def delete_channel(call: Call) -> Response:
+    return await _run(call, "delete_channel", call.id("channel"))
+
+
+async def set_member(call: Call) -> Response:
+    return await _run(call, "set_member", call.id("channel"), call.user, call.body().text)
+
+
+async def remove_member(call: Call) -> Response:
+    return await _run(call, "remove_member", call.id("channel"), call.user)
+
+
+async def add_to_group(call: Call) -> Response:
+    call.body().allow_only()
+    return await _run(call, "add_to_group", call.id("group"), call.user)
+
+
+async def remove_from_group(call: Call) -> Response:
+    return await _run(call, "remove_from_group", call.id("group"), call.user)
+
+
+async def set_webhook(call: Call) -> Response:
+    return await _run(call, "set_webhook", call.id("webhook"), call.body().text)
+
+
+async def delete_webhook(call: Call) -> Response:
+    return await _run(call, "delete_webhook", call.id("webhook"))
+
+
+async def _run(call: Call, function: str, *args: object) -> Response:
+    await call.sql(function, *args)
+    return Response(status_code=204)

@@ -1,0 +1,87 @@
+"""The actor that listens for HTTP."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+
+import structlog
+import trio
+from starlette.routing import BaseRoute
+
+from actors.api.app import build_app
+from actors.api.calls import Services
+from actors.api.connections import hypercorn_config, serve_connection
+from actors.api.hub import Hub
+from actors.api.resend_hook import verifier
+from actors.api.settings import HttpSettings
+from actors.messages import Due
+from actors.rules.kinds import DEFAULT_CATEGORY
+from storage.database import Database
+from supervision.mailbox import Mailbox
+
+log = structlog.get_logger()
+
+BUILT_IN_CATEGORIES = ("messages", "mentions", "reactions", DEFAULT_CATEGORY)
+
+
+class CannotListen(Exception):
+    """The address in `http.listen` is taken, or is not this machine's."""
+
+
+class ApiServer:
+    def __init__(
+        self,
+        settings: HttpSettings,
+        database: Database,
+        *,
+        wakeups: Mailbox[Due],
+        poll_interval: float,
+        categories: Iterable[str],
+        vapid_public_key: str | None,
+        resend_webhook_secret: str | None,
+        is_ready: Callable[[], bool],
+        extra_routes: Sequence[BaseRoute] = (),
+    ) -> None:
+        self._host, self._port = settings.address
+        self._extra_routes = extra_routes
+        self._new_hub = partial(Hub, database, wakeups, poll_interval)
+        self._new_services = partial(
+            Services,
+            settings=settings,
+            database=database,
+            categories=(*BUILT_IN_CATEGORIES, *categories),
+            vapid_public_key=vapid_public_key,
+            resend_webhook=verifier(resend_webhook_secret) if resend_webhook_secret else None,
+            is_ready=is_ready,
+        )
+
+    @property
+    def url(self) -> str:
+        """With port 0 in the settings, this has the real port once the server has started."""
+        host = f"[{self._host}]" if ":" in self._host else self._host
+        return f"http://{host}:{self._port}"
+
+    async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
+        """When cancelled, it ends the streams at once and gives other requests a moment."""
+        services = self._new_services(hub=self._new_hub())
+        app = build_app(services, self._extra_routes)
+        serve = partial(serve_connection, app, hypercorn_config())
+        listeners = await self._listen()
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(trio.serve_listeners, serve, listeners)
+            log.info("listening", url=self.url)
+            task_status.started()
+            try:
+                await services.hub.run()
+            finally:
+                services.stopping.set()
+
+    async def _listen(self) -> list[trio.SocketListener]:
+        try:
+            listeners = await trio.open_tcp_listeners(self._port, host=self._host)
+        except OSError as error:
+            raise CannotListen(
+                f"cannot listen on {self.url} ({error.strerror}); free it, or change http.listen"
+            ) from None
+        # Kept, so that a restart comes back on the same port.
+        self._port = listeners[0].socket.getsockname()[1]
+        return listeners

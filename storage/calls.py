@@ -1,0 +1,52 @@
+"""The public SQL functions, for callers that reach them over HTTP."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import asyncpg
+
+from storage.database import Database
+from storage.sql import load_queries
+
+SQL = load_queries("calls")
+
+# What PostgreSQL raises when the caller's input is at fault. The functions' own checks are 22023.
+REFUSALS = (asyncpg.DataError, asyncpg.ProgramLimitExceededError)
+
+
+async def call(database: Database, name: str, *args: object) -> Any:
+    return await database.fetch_value(SQL[name], *args)
+
+
+async def enqueue(
+    database: Database, kind: str, event: str, key: str | None, run_at: str | None, *, wait: float
+) -> tuple[int, bool]:
+    """The event's id, and whether it is scheduled for more than `wait` seconds from now."""
+    [row] = await database.fetch(SQL["enqueue"], kind, event, key, run_at, wait)
+    return row["id"], row["is_far_off"]
+
+
+async def amend_member(database: Database, channel: str, user: str, fields: str) -> bool:
+    """False, with no change, unless the user is a member."""
+    return bool(await database.fetch(SQL["amend_member"], channel, user, fields))
+
+
+async def preferences_in_effect(
+    database: Database, user: str, workspace: str | None, categories: Iterable[str]
+) -> dict[str, Any]:
+    effective: dict[str, Any] = {
+        "push": True,
+        "email": True,
+        "categories": dict.fromkeys(categories, True),
+        "highlight_words": [],
+        "quiet_hours": None,
+        "timezone": None,
+    }
+    for row in await database.fetch(SQL["preferences"], user, workspace):
+        effective["timezone"] = row["timezone"]
+        for stored in row["general"], row["in_workspace"]:
+            layer = json.loads(stored or "{}")
+            effective["categories"] |= layer.pop("categories", {})
+            effective |= layer
+    return effective

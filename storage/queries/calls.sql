@@ -1,0 +1,68 @@
+-- The public functions, as the HTTP API calls them. A JSON argument is the request's own text.
+
+-- name: enqueue
+select enqueue($1, $2::jsonb -> 'payload', $3, checked_time('run_at', $4)) as id,
+    coalesce(checked_time('run_at', $4) > now() + $5 * interval '1 second', false) as is_far_off
+
+-- name: has_ended
+select status not in ('pending', 'processing') from event_status where id = $1
+
+-- name: summary
+select summary($1)::text
+
+-- name: retract
+select retract($1)
+
+-- name: set_user
+select set_user($1, $2, $3)
+
+-- name: delete_user
+select delete_user($1)
+
+-- name: set_channel
+select set_channel($1, $2)
+
+-- name: delete_channel
+select delete_channel($1)
+
+-- name: set_member
+select set_member($1, $2, $3)
+
+-- name: amend_member
+-- Without the lock, set_member could bring back a member who is being removed.
+select set_member(m.channel, m.user_id, $3)
+from (select * from memberships where channel = $1 and user_id = $2 for no key update) m
+
+-- name: remove_member
+select remove_member($1, $2)
+
+-- name: add_to_group
+select add_to_group($1, $2)
+
+-- name: remove_from_group
+select remove_from_group($1, $2)
+
+-- name: set_webhook
+select set_webhook($1, $2)
+
+-- name: delete_webhook
+select delete_webhook($1)
+
+-- name: register_device
+select register_device($1, $2)
+
+-- name: remove_device
+select remove_device($1, $2)
+
+-- name: set_preferences
+select set_preferences($1, $2::jsonb - 'timezone', $3),
+    (select set_user($1, jsonb_build_object('timezone', $2 -> 'timezone')) where $2 ? 'timezone')
+
+-- name: preferences
+select u.timezone, u.preferences::text as general, p.preferences::text as in_workspace
+from users u
+left join profiles p on p.user_id = u.id and p.workspace = $2
+where u.id = $1
+
+-- name: ping
+select

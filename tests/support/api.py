@@ -1,0 +1,178 @@
+"""The HTTP API on a real socket, a client for it, and inbox rows written without a fan-out."""
+
+import json
+import ssl
+import time
+from contextlib import asynccontextmanager
+from urllib.parse import urlencode
+
+import h11
+import httpx
+import jwt
+import pytest_trio
+import trio
+from attrs import frozen
+
+from actors.api.server import ApiServer
+from actors.api.settings import HttpSettings
+from actors.messages import Due
+from storage.database import open_database
+from supervision.mailbox import Mailbox
+from tests.support.database import PATIENCE
+
+API_KEY = "api-key-for-tests-0123456789abcdef"
+TOKEN_SECRET = "token-secret-for-tests-0123456789abcdef"
+RESEND_SECRET = "whsec_c2lnbmluZy1zZWNyZXQtZm9yLXRlc3Rz"
+ORIGIN = "https://app.example.org"
+AS_SERVER = {"Authorization": f"Bearer {API_KEY}"}
+# Never used, but httpx would load every root certificate for each client.
+_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+def token(user, *, lifetime=600, secret=TOKEN_SECRET):
+    return jwt.encode({"sub": user, "exp": time.time() + lifetime}, secret)
+
+
+def as_user(user, **options):
+    return {"Authorization": f"Bearer {token(user, **options)}"}
+
+
+@frozen
+class Event:
+    id: str
+    name: str
+    data: dict
+
+
+class Stream:
+    """Server-sent events over a bare socket: httpx leaks generators when a body is left unread."""
+
+    def __init__(self, socket):
+        self.socket = socket
+        self._http = h11.Connection(h11.CLIENT)
+        self._text = b""
+
+    async def request(self, target, headers):
+        """Returns the reply's status."""
+        request = h11.Request(
+            method="GET", target=target, headers=[("Host", "x"), *headers.items()]
+        )
+        await self.socket.send_all(self._http.send(request) + self._http.send(h11.EndOfMessage()))
+        return (await self._receive()).status_code
+
+    async def _receive(self):
+        with trio.fail_after(PATIENCE):
+            while (part := self._http.next_event()) is h11.NEED_DATA:
+                self._http.receive_data(await self.socket.receive_some())
+        return part
+
+    async def block(self):
+        """The text up to the next blank line, or None once the server has ended the stream."""
+        while b"\n\n" not in self._text:
+            if isinstance(part := await self._receive(), h11.EndOfMessage):
+                return None
+            self._text += part.data
+        block, _, self._text = self._text.partition(b"\n\n")
+        return block.decode()
+
+    async def next(self):
+        with trio.fail_after(PATIENCE):
+            while (block := await self.block()) == ":":
+                pass
+        if block is None:
+            return None
+        fields = dict(line.split(": ", 1) for line in block.splitlines())
+        return Event(fields["id"], fields["event"], json.loads(fields["data"]))
+
+    async def expect(self, name):
+        event = await self.next()
+        assert event is not None, f"the stream ended before {name}"
+        assert event.name == name, event
+        return event
+
+
+class Client(httpx.AsyncClient):
+    """Calls as the application's server, unless a request has `headers=as_user(…)`."""
+
+    def __init__(self, url):
+        super().__init__(
+            base_url=url, headers=AS_SERVER, timeout=PATIENCE, trust_env=False, verify=_TLS
+        )
+
+    async def connect(self):
+        return await trio.open_tcp_stream(self.base_url.host, self.base_url.port)
+
+    @asynccontextmanager
+    async def follow(self, user, *, after=None, lifetime=600, **params):
+        """Opens a user's stream. Its first event is kept as `ready`."""
+        headers = as_user(user, lifetime=lifetime) | ({"Last-Event-ID": after} if after else {})
+        async with await self.connect() as socket:
+            stream = Stream(socket)
+            assert await stream.request(f"/v1/me/stream?{urlencode(params)}", headers) == 200
+            stream.ready = await stream.expect("ready")
+            yield stream
+
+
+def make_server(database, *, settings=None, **options):
+    defaults = {
+        "wakeups": Mailbox[Due](1),
+        "poll_interval": 0.02,
+        "categories": ("billing",),
+        "vapid_public_key": None,
+        "resend_webhook_secret": RESEND_SECRET,
+        "is_ready": lambda: True,
+    }
+    usual = {
+        "listen": "127.0.0.1:0",
+        "api_key": API_KEY,
+        "user_token_secret": TOKEN_SECRET,
+        "allowed_origins": (ORIGIN,),
+    }
+    return ApiServer(HttpSettings(**usual | (settings or {})), database, **defaults | options)
+
+
+@asynccontextmanager
+async def serving(database_url, *, pool_size=4, **options):
+    """Yields a `Client`, with the server as `.server` and its pool as `.database`."""
+    async with (
+        open_database(database_url, size=pool_size) as database,
+        trio.open_nursery() as nursery,
+    ):
+        server = make_server(database, **options)
+        await nursery.start(server.run)
+        async with Client(server.url) as client:
+            client.server, client.database = server, database
+            yield client
+        nursery.cancel_scope.cancel()
+
+
+@pytest_trio.trio_fixture
+async def api(database_url):
+    async with serving(database_url) as client:
+        yield client
+
+
+async def write_inbox(app, users, title="Hello", *, workspace=None, channel=None, data=None):
+    """Writes a finished event and its inbox rows in one statement, and returns the rows' ids."""
+    return await app.column(
+        """
+        with event as (
+            insert into tocsin.events (kind, payload, payload_bytes, needs_label, lane, due_at,
+                status, finished_at, workspace, channel, dedup_key, key_hash)
+            values ('notify', $5, 0, false, 'direct', now(), 'done', now(), $3, $4, $2,
+                tocsin.short_hash($2))
+            returning id
+        ), content as (
+            insert into tocsin.contents (event_id, variant, type, category, title, body)
+            select id, 0, 'notify', 'general', $2, '' from event
+        )
+        insert into tocsin.notifications (event_id, variant, user_id)
+        select id, 0, unnest($1::text[]) from event
+        returning id
+        """,
+        [users] if isinstance(users, str) else users,
+        title,
+        workspace,
+        channel,
+        {} if data is None else {"data": data},
+    )
