@@ -6,6 +6,7 @@ limit, and fails requests that the server answers after a GOAWAY.
 
 import asyncio
 import socket
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
@@ -24,6 +25,8 @@ from supervision.bridge import in_asyncio
 LONGEST_REPLY = 64 * 1024
 # Enough that a burst to an HTTP/1.1 service keeps its connections between batches.
 IDLE_CONNECTIONS = 256
+# Users choose the hosts, so what is remembered of them needs a bound.
+MOST_SILENT_HOSTS = 1024
 
 Reply = httpx.Response | httpx.TransportError
 
@@ -59,6 +62,7 @@ class Transport(httpx.AsyncBaseTransport):
         self._multi: pycurl.AsyncCurlMulti | None = None
         self._idle: list[_Handle] = []
         self._busy: set[_Handle] = set()
+        self._silent_at: dict[bytes, float] = {}
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator["Transport"]:
@@ -106,13 +110,26 @@ class Transport(httpx.AsyncBaseTransport):
             raise RuntimeError("the transport is not connected")
         handle = self._idle.pop() if self._idle else _Handle(self._settings, self._guarded)
         self._busy.add(handle)
-        handle.load(request)
+        handle.load(request, self._oldest_connection(request.url))
         transfer = self._multi.add_handle(handle.curl)
-        transfer.add_done_callback(partial(self._finish, handle, take))
+        transfer.add_done_callback(partial(self._finish, handle, request.url, take))
         return transfer
 
+    def _oldest_connection(self, url: httpx.URL) -> int:
+        """In seconds, or 0 for any age. It rules out those opened before the host's last timeout.
+
+        libcurl would go on using an HTTP/2 connection that has died silently, for many minutes.
+        """
+        if self._silent_at and (silent_at := self._silent_at.get(url.netloc)):
+            return int(time.monotonic() - silent_at) + 1
+        return 0
+
     def _finish(
-        self, handle: "_Handle", take: Callable[[Reply], None], transfer: asyncio.Future[Any]
+        self,
+        handle: "_Handle",
+        url: httpx.URL,
+        take: Callable[[Reply], None],
+        transfer: asyncio.Future[Any],
     ) -> None:
         cancelled = transfer.cancelled()
         error = None if cancelled else transfer.exception()
@@ -120,8 +137,14 @@ class Transport(httpx.AsyncBaseTransport):
             return
         self._busy.remove(handle)
         self._idle.append(handle)
-        if not cancelled:
-            take(handle.reply(error))
+        if cancelled:
+            return
+        reply = handle.reply(error)
+        if isinstance(reply, httpx.ReadTimeout):
+            if len(self._silent_at) >= MOST_SILENT_HOSTS:
+                self._silent_at.clear()
+            self._silent_at[url.netloc] = time.monotonic()
+        take(reply)
 
 
 class _Handle:
@@ -152,7 +175,7 @@ class _Handle:
         if guarded:
             curl.setopt(pycurl.OPENSOCKETFUNCTION, self._open_socket)
 
-    def load(self, request: httpx.Request) -> None:
+    def load(self, request: httpx.Request, oldest_connection: int) -> None:
         self._head.clear()
         self._body.clear()
         self._refused, self._dialled, self._sends = None, False, 0
@@ -164,6 +187,7 @@ class _Handle:
         setopt = self.curl.setopt
         setopt(pycurl.URL, url)
         setopt(pycurl.HTTPHEADER, headers)
+        setopt(pycurl.MAXLIFETIME_CONN, oldest_connection)
         setopt(pycurl.POSTFIELDS, b"".join(cast(httpx.SyncByteStream, request.stream)))
         # Wait to learn whether a connection being opened can be shared, where it might be.
         setopt(pycurl.PIPEWAIT, http2_only or url.startswith(b"https"))

@@ -173,3 +173,21 @@ async def test_a_lower_stream_limit_or_a_goaway_loses_and_repeats_nothing(sandbo
             await flight.land()
     assert [reply.status_code for reply in replies.values()] == [200] * 40
     assert server.request_count == 40
+
+
+async def test_a_connection_that_has_gone_silent_is_not_used_again(sandbox):
+    server = serve(sandbox, lambda sent: Hang() if sent.connection == 1 else Answer(200))
+    async with connect(sandbox, timeout=1.5) as transport:
+        with Flight(lambda *_: None) as flight:
+            async with trio.open_nursery() as nursery:
+
+                async def keep_it_busy():
+                    while True:
+                        flight.start(None, transport, httpx.Request("POST", server.url))
+                        await trio.sleep(0.3)
+
+                nursery.start_soon(keep_it_busy)
+                with pytest.raises(httpx.ReadTimeout):
+                    await post(transport, server.url)
+                assert (await post(transport, server.url)).status_code == 200
+                nursery.cancel_scope.cancel()
