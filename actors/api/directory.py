@@ -3,6 +3,7 @@
 from starlette.responses import Response
 
 from actors.api.calls import Call
+from actors.api.problems import Problem
 
 
 async def set_user(call: Call) -> Response:
@@ -10,6 +11,8 @@ async def set_user(call: Call) -> Response:
 
 
 async def delete_user(call: Call) -> Response:
+    if call.workspace is not None:
+        raise Problem(422, "deleting erases the user everywhere, so it takes no workspace")
     return await _run(call, "delete_user", call.user)
 
 

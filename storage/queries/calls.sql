@@ -65,4 +65,4 @@ left join profiles p on p.user_id = u.id and p.workspace = $2
 where u.id = $1
 
 -- name: ping
-select
+select 1

@@ -1,5 +1,7 @@
 """The HTTP API on a real socket, a client for it, and inbox rows written without a fan-out."""
 
+import base64
+import hmac
 import json
 import ssl
 import time
@@ -176,3 +178,21 @@ async def write_inbox(app, users, title="Hello", *, workspace=None, channel=None
         channel,
         {} if data is None else {"data": data},
     )
+
+
+def assert_problem(response, status, detail=""):
+    assert response.status_code == status, response.text
+    assert response.headers["content-type"] == "application/problem+json"
+    problem = response.json()
+    assert problem["status"] == status
+    assert problem["title"]
+    assert detail in problem["detail"]
+
+
+async def resend_hook(client, event, *, secret=RESEND_SECRET, age=0):
+    body, at = json.dumps(event), int(time.time()) - age
+    key = base64.b64decode(secret.removeprefix("whsec_"))
+    digest = hmac.digest(key, f"msg_1.{at}.{body}".encode(), "sha256")
+    signature = f"v1,{base64.b64encode(digest).decode()}"
+    headers = {"svix-id": "msg_1", "svix-timestamp": str(at), "svix-signature": signature}
+    return await client.post("/v1/hooks/resend", content=body, headers=headers)

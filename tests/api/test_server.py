@@ -1,0 +1,134 @@
+import h2.connection
+import pytest
+import trio
+from starlette.responses import PlainTextResponse
+from starlette.routing import Route
+from structlog.testing import capture_logs
+
+from actors.api import bodies, connections
+from actors.api.auth import require_key
+from actors.api.server import CannotListen
+from tests.support.api import API_KEY, Client, assert_problem, make_server, serving, write_inbox
+from tests.support.database import PATIENCE
+
+PUT = f"PUT /v1/users/ana HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {API_KEY}\r\n".encode()
+
+
+async def exchange(api, request):
+    """All that the server says before it closes the connection."""
+    async with await api.connect() as socket:
+        with trio.fail_after(PATIENCE):
+            await socket.send_all(request)
+            return b"".join([chunk async for chunk in socket])
+
+
+async def test_health_readiness_and_the_vapid_key(database_url, api):
+    assert (await api.get("/readyz")).status_code == 200
+    assert_problem(await api.get("/v1/vapid-key"), 404, "not configured")
+    async with serving(database_url, is_ready=lambda: False, vapid_public_key="BKey") as draining:
+        assert (await draining.get("/healthz")).status_code == 200
+        assert_problem(await draining.get("/readyz"), 503)
+        assert (await draining.get("/v1/vapid-key")).json() == {"public_key": "BKey"}
+
+
+async def test_the_client_is_served_as_javascript_and_nothing_beside_it(api):
+    for name in "tocsin.js", "sw.js":
+        response = await api.get(f"/client/{name}")
+        assert response.headers["content-type"] == "text/javascript; charset=utf-8"
+        again = await api.get(response.url, headers={"If-None-Match": response.headers["etag"]})
+        assert again.status_code == 304
+    for name in "missing.js", "..%2Fserver.py":
+        assert_problem(await api.get(f"/client/{name}"), 404)
+
+
+async def test_unknown_paths_and_methods_are_problems(api):
+    assert_problem(await api.get("/v1/users/ana/inbox/"), 404)
+    assert_problem(response := await api.post("/v1/users/ana"), 405)
+    assert set(response.headers["allow"].split(", ")) == {"PUT", "DELETE"}
+    assert (await api.head("/v1/users/ana/stream")).status_code == 200
+    assert (await api.get("/healthz")).status_code == 200
+
+
+async def test_extra_routes_share_the_key_check_and_the_error_handling(database_url):
+    async def guarded(request):
+        require_key(request, "the key", "operator_key")
+        return PlainTextResponse(str(1 / len(request.path_params["word"].strip("0"))))
+
+    async with serving(database_url, extra_routes=[Route("/extra/{word}", guarded)]) as api:
+        assert_problem(await api.get("/extra/a"), 401, "operator_key")
+        api.headers["Authorization"] = "Bearer the key"
+        with capture_logs() as logs:
+            assert_problem(await api.get("/extra/0"), 500)
+        assert [(log["event"], log["route"]) for log in logs] == [
+            ("request failed", "/extra/{word}")
+        ]
+        assert (await api.get("/extra/a")).text == "1.0"
+
+
+async def test_it_ends_streams_and_waits_when_stopped_and_restarts_on_its_port(database, app):
+    server, stop, urls = make_server(database), trio.CancelScope(), []
+
+    async def run(task_status):
+        with stop:
+            await server.run(task_status)
+
+    async def wait():
+        event = {"kind": "notify", "payload": {"user": 1, "title": "Hi"}}
+        assert (await api.post("/v1/events?wait=1&timeout=60", json=event)).status_code == 202
+
+    async with trio.open_nursery() as nursery:
+        await nursery.start(run)
+        urls.append(server.url)
+        async with Client(server.url) as api, api.follow("ana") as events:
+            async with trio.open_nursery() as waiting:
+                waiting.start_soon(wait)
+                await app.until("select count(*) from tocsin.events", equals=1)
+                stop.cancel()
+            assert await events.next() is None
+    async with trio.open_nursery() as nursery:
+        await nursery.start(server.run)
+        async with Client(urls[0]) as api, api.follow("ana") as events:
+            assert events.ready.data == {"unread": 0}
+        nursery.cancel_scope.cancel()
+
+
+async def test_a_port_in_use_is_a_clear_error(api):
+    second = make_server(api.database, settings={"listen": f"127.0.0.1:{api.base_url.port}"})
+    with pytest.raises(CannotListen, match=rf"{api.base_url.port}.*in use.*http\.listen"):
+        await second.run()
+
+
+async def test_a_large_body_is_refused_however_it_comes(api, monkeypatch):
+    async def chunks():
+        for _ in range(200):
+            yield b" " * 10_000
+
+    assert_problem(await api.put("/v1/users/ana", content=chunks()), 413, "65536 bytes")
+    monkeypatch.setattr(connections, "LINGER", 0.05)
+    assert b" 413 " in await exchange(api, PUT + b"Content-Length: 999999999999\r\n\r\n")
+
+
+async def test_an_unread_body_leaves_the_connection_usable(api):
+    refused = b"PUT /v1/users/ana HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\n\r\n"
+    refused += b"1\r\n \r\n" * 50 + b"0\r\n\r\n"
+    replies = await exchange(api, refused + PUT + b"Connection: close\r\n\r\n")
+    assert replies.startswith(b"HTTP/1.1 401")
+    assert b"HTTP/1.1 204" in replies
+
+
+async def test_a_body_that_never_comes_times_out(api, monkeypatch):
+    monkeypatch.setattr(bodies, "READ_TIMEOUT", 0.05)
+    monkeypatch.setattr(connections, "LINGER", 0.05)
+    assert b" 408 " in await exchange(api, PUT + b"Content-Length: 10\r\n\r\n{")
+
+
+async def test_a_broken_connection_ends_alone(api, app):
+    http2 = h2.connection.H2Connection()
+    http2.initiate_connection()
+    not_ascii = {":method": "GET", ":scheme": "http", ":authority": "x", ":path": "/é"}
+    http2.send_headers(1, list(not_ascii.items()), end_stream=True)
+    async with api.follow("ana") as events:
+        assert b" 400 " in await exchange(api, b"\x16\x03\x01 not HTTP\r\n\r\n")
+        await exchange(api, http2.data_to_send())
+        await write_inbox(app, "ana")
+        await events.expect("notification")
