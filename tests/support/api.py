@@ -159,9 +159,9 @@ async def write_inbox(app, users, title="Hello", *, workspace=None, channel=None
     return await app.column(
         """
         with event as (
-            insert into tocsin.events (kind, payload, payload_bytes, needs_label, lane, due_at,
+            insert into tocsin.events (kind, payload, weight, needs_label, lane, due_at,
                 status, finished_at, workspace, channel, dedup_key, key_hash)
-            values ('notify', $5, 0, false, 'direct', now(), 'done', now(), $3, $4, $2,
+            values ('notify', $5, 1, false, 'direct', now(), 'done', now(), $3, $4, $2,
                 tocsin.short_hash($2))
             returning id
         ), content as (
