@@ -1,0 +1,107 @@
+"""The one gate that decides every notification."""
+
+from collections.abc import Set
+from datetime import datetime
+from enum import StrEnum
+
+from attrs import frozen
+
+from actors.rules.preferences import Preferences
+from actors.rules.quiet_hours import quiet_until
+from storage.records import AddressStanding, Content, Recipient
+
+MENTION_TYPES = frozenset({"mention", "keyword"})
+
+
+class Reason(StrEnum):
+    # Stop the whole notification, in this order.
+    UNKNOWN_USER = "unknown_user"
+    NOT_MEMBER = "not_member"
+    SELF = "self"
+    BOT = "bot"
+    CATEGORY_OFF = "category_off"
+    CHANNEL_OFF = "channel_off"
+    MENTIONS_ONLY = "mentions_only"
+    MUTED = "muted"
+    QUIET_HOURS = "quiet_hours"
+    # Stop one medium.
+    DUPLICATE = "duplicate"
+    PUSH_OFF = "push_off"
+    EMAIL_OFF = "email_off"
+    NO_DEVICE = "no_device"
+    INVALID_ADDRESS = "invalid_address"
+    UNSUBSCRIBED = "unsubscribed"
+    SUPPRESSED = "suppressed"
+    PROVIDER_UNCONFIGURED = "provider_unconfigured"
+    # Stop a held push or a digest.
+    ALREADY_READ = "already_read"
+    EXPIRED = "expired"
+
+
+@frozen(kw_only=True)
+class Gate:
+    """Holds what is the same for all of an event's recipients."""
+
+    now: datetime
+    sender: str | None = None
+    in_channel: bool = False
+    critical: bool = False
+
+    def refusal(self, who: Recipient, wants: Preferences, content: Content) -> Reason | None:
+        """The first reason to notify this person of nothing."""
+        if reason := self.lasting_refusal(who, wants, content):
+            return reason
+        if wants.quiet_hours and not wants.quiet_hours.holds and self.quiet_until(who, wants):
+            return Reason.QUIET_HOURS
+        return None
+
+    def lasting_refusal(
+        self, who: Recipient, wants: Preferences, content: Content
+    ) -> Reason | None:
+        """The same but for quiet hours, which only delay what has once been let through."""
+        if not who.is_known:
+            return Reason.UNKNOWN_USER
+        if self.in_channel and who.level is None:
+            return Reason.NOT_MEMBER
+        if who.id == self.sender:
+            return Reason.SELF
+        if who.is_bot:
+            return Reason.BOT
+        if self.critical:
+            return None
+        if not wants.categories.get(content.category or "", True):
+            return Reason.CATEGORY_OFF
+        if who.level == "none":
+            return Reason.CHANNEL_OFF
+        if who.level == "mentions" and content.type not in MENTION_TYPES:
+            return Reason.MENTIONS_ONLY
+        if who.is_muted or (who.muted_until and who.muted_until > self.now):
+            return Reason.MUTED
+        return None
+
+    def quiet_until(self, who: Recipient, wants: Preferences) -> datetime | None:
+        if self.critical or wants.quiet_hours is None:
+            return None
+        return quiet_until(wants.quiet_hours, who.timezone, self.now)
+
+    def push_refusal(self, who: Recipient, wants: Preferences, media: Set[str]) -> Reason | None:
+        """Why none of this person's devices gets a push. `media` are the configured ones."""
+        if not (wants.push or self.critical):
+            return Reason.PUSH_OFF
+        if not who.platforms:
+            return Reason.NO_DEVICE
+        if media.isdisjoint(who.platforms):
+            return Reason.PROVIDER_UNCONFIGURED
+        return None
+
+    def email_refusal(self, wants: Preferences, standing: AddressStanding | None) -> Reason | None:
+        """`standing` is None for an address that cannot be mailed."""
+        if not (wants.email or self.critical):
+            return Reason.EMAIL_OFF
+        if standing is None:
+            return Reason.INVALID_ADDRESS
+        if standing.is_unsubscribed and not self.critical:
+            return Reason.UNSUBSCRIBED
+        if standing.is_suppressed:
+            return Reason.SUPPRESSED
+        return None

@@ -1,0 +1,45 @@
+"""What a user has asked for, with a workspace's values laid over their general ones."""
+
+import json
+from collections.abc import Mapping
+from datetime import time
+from functools import lru_cache
+
+from attrs import field, frozen
+
+from actors.rules.highlights import Phrase, as_phrase
+from actors.rules.quiet_hours import QuietHours
+from storage.records import Recipient
+
+
+@frozen
+class Preferences:
+    categories: Mapping[str, bool] = field(factory=dict)
+    push: bool = True
+    email: bool = True
+    highlights: tuple[Phrase, ...] = ()
+    quiet_hours: QuietHours | None = None
+
+
+def preferences_of(recipient: Recipient) -> Preferences:
+    return _parse(recipient.preferences, recipient.workspace_preferences)
+
+
+# Most people have the same few settings, so most of a page is answered from here.
+@lru_cache(maxsize=1024)
+def _parse(general_json: str | None, workspace_json: str | None) -> Preferences:
+    general, workspace = json.loads(general_json or "{}"), json.loads(workspace_json or "{}")
+    merged = general | workspace
+    window = merged.get("quiet_hours")
+    return Preferences(
+        categories=general.get("categories", {}) | workspace.get("categories", {}),
+        push=merged.get("push", True),
+        email=merged.get("email", True),
+        highlights=tuple(map(as_phrase, merged.get("highlight_words", ()))),
+        quiet_hours=window
+        and QuietHours(
+            start=time.fromisoformat(window["start"]),
+            end=time.fromisoformat(window["end"]),
+            holds=window["mode"] == "hold",
+        ),
+    )
