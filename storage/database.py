@@ -46,6 +46,11 @@ INDEX_PLANS = {
 }
 
 _CONTENTION = (asyncpg.LockNotAvailableError, asyncpg.TransactionRollbackError)
+_REFUSALS = (
+    asyncpg.InvalidAuthorizationSpecificationError,
+    asyncpg.InvalidCatalogNameError,
+    asyncpg.ClientConfigurationError,
+)
 _OUTAGES = (
     OSError,  # Timeouts included.
     asyncpg.PostgresConnectionError,
@@ -61,14 +66,18 @@ class DatabaseUnavailable(Exception):
     """Nothing is wrong with the work, so try it again. It may or may not have committed."""
 
 
+class DatabaseRefused(DatabaseUnavailable):
+    """The server is up, but will not have this role, password or database."""
+
+
 class DatabaseBusy(DatabaseUnavailable):
     """Another transaction held a lock for too long. Nothing was committed."""
 
 
 class Database:
-    def __init__(self, url: str, *, size: int, timeout: float, index_plans: bool) -> None:
+    def __init__(self, url: str, *, size: int, time_limit: float, index_plans: bool) -> None:
         self.url = url
-        self._timeout = timeout
+        self._time_limit = time_limit
         self._settings = SETTINGS | (INDEX_PLANS if index_plans else {})
         self._slots = asyncio.Semaphore(size)
         self._idle: list[Connection] = []
@@ -114,9 +123,8 @@ class Database:
                 server_settings={"application_name": "tocsin"},
             )
         except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
-            raise DatabaseUnavailable(
-                f"cannot connect to PostgreSQL: {_describe(error)}"
-            ) from error
+            failure = DatabaseRefused if isinstance(error, _REFUSALS) else DatabaseUnavailable
+            raise failure(f"cannot connect to PostgreSQL: {_describe(error)}") from error
         return connection
 
     def close_idle(self) -> None:
@@ -127,7 +135,7 @@ class Database:
         async with self._slots:
             connection = await self._take()
             try:
-                async with asyncio.timeout(self._timeout):
+                async with asyncio.timeout(self._time_limit):
                     result = await work(connection)
             except BaseException as error:
                 was_lost = connection.is_closed()
@@ -166,9 +174,7 @@ class Database:
 
     async def _prepare_session(self, connection: Connection) -> bool:
         """False behind a pooler, where neither settings nor prepared statements would last."""
-        # A pooler makes up the process id that it gives its clients.
-        pid = connection.get_server_pid()
-        if await connection.execute(f"select where pg_backend_pid() = {pid}") == "SELECT 0":
+        if not await is_direct_connection(connection):
             return False
         isolation = {"default_transaction_isolation": "read committed"}
         await connection.execute(_set_all(self._settings | isolation, local=False))
@@ -211,14 +217,20 @@ class Database:
 
 @asynccontextmanager
 async def open_database(
-    url: str, *, size: int = 4, timeout: float = 60, index_plans: bool = False
+    url: str, *, size: int = 4, time_limit: float = 60, index_plans: bool = False
 ) -> AsyncIterator[Database]:
-    """Connects on first use. `timeout` bounds each transaction, since a dead peer is silent."""
-    database = Database(url, size=size, timeout=timeout, index_plans=index_plans)
+    """Connects on first use. `time_limit` bounds each transaction: a dead peer is silent."""
+    database = Database(url, size=size, time_limit=time_limit, index_plans=index_plans)
     try:
         yield database
     finally:
         database.close_idle()
+
+
+async def is_direct_connection(connection: Connection) -> bool:
+    """A pooler makes up the process id that it gives its clients. An asyncio coroutine."""
+    pid = connection.get_server_pid()
+    return await connection.execute(f"select where pg_backend_pid() = {pid}") == "SELECT 1"
 
 
 def _set_all(settings: Mapping[str, str], *, local: bool) -> str:

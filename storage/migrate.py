@@ -2,13 +2,15 @@
 
 from importlib.resources import files
 
+import trio
 from attrs import frozen
 
-from storage.database import Connection, Database, DatabaseBusy
+from storage.database import Connection, Database, DatabaseBusy, open_database
 
 # Any fixed number serves; this one is "tocsin" in ASCII.
 MIGRATION_LOCK = 0x746F6373696E
 OLDEST_POSTGRESQL = 14
+LONGEST_MIGRATION = 3600
 
 
 class SchemaError(Exception):
@@ -35,18 +37,20 @@ def known_migrations() -> list[Migration]:
     ]
 
 
-async def migrate(database: Database) -> list[int]:
+async def migrate(url: str) -> list[int]:
     """Returns the versions that it applied. Safe beside another daemon doing the same."""
     migrations = known_migrations()
-    applied = []
-    while True:
-        try:
-            version = await database.transact(_apply_next, migrations)
-        except DatabaseBusy:
-            continue  # The lock timeout has already made us wait.
-        if version is None:
-            return applied
-        applied.append(version)
+    applied: list[int] = []
+    async with open_database(url, time_limit=LONGEST_MIGRATION) as database:
+        while True:
+            try:
+                version = await database.transact(_apply_next, migrations)
+            except DatabaseBusy:
+                await trio.sleep(0.25)  # Lets through whoever queued behind our lock request.
+                continue
+            if version is None:
+                return applied
+            applied.append(version)
 
 
 async def require_current_schema(database: Database) -> None:

@@ -1,9 +1,10 @@
 """What the queries return and take. Plain values, which the pure rules may import."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from enum import IntEnum, StrEnum
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
+from uuid import UUID
 
 from attrs import frozen
 
@@ -24,7 +25,8 @@ class Priority(IntEnum):
 
     CRITICAL = 0
     DIRECT = 1
-    BULK = 2
+    GROUP = 2
+    BULK = 3
 
 
 @frozen
@@ -34,6 +36,107 @@ class Queue:
     lane: str
     medium: Medium | None = None
     priority: Priority = Priority.DIRECT
+
+
+@frozen
+class Share:
+    """Asks for up to `quota` rows of a queue, from just after the cursor `(due_at, id)`."""
+
+    queue: Queue
+    after: tuple[datetime, int]
+    quota: int
+
+
+@frozen
+class Claim:
+    """The right to work on one row. Every later write names the token, which never repeats."""
+
+    id: int
+    token: int
+    queue: Queue
+    due_at: datetime
+    weight: int = 1
+
+
+@frozen
+class Event:
+    """A claimed event. Its JSON stays text here, so that a bad payload fails in its own task."""
+
+    claim: Claim
+    kind: str
+    payload: str
+    starts_at: datetime
+    attempts: int = 1
+    pages: int = 0
+    progress: str | None = None
+    mentions: str | None = None
+    key_hash: UUID | None = None
+    message_id: str | None = None
+    parent_id: str | None = None
+    sender: str | None = None
+    channel: str | None = None
+
+    @property
+    def id(self) -> int:
+        return self.claim.id
+
+
+@frozen
+class Context:
+    """What the database knows of an event's surroundings, whoever its recipients are."""
+
+    channel: str | None
+    channel_exists: bool
+    channel_name: str | None
+    workspace: str | None
+    sender: str | None
+    sender_name: str | None
+    parent_sender: str | None
+    repliers: Sequence[str]
+    has_webhooks: bool
+    is_key_in_use: bool
+
+
+@frozen
+class Original:
+    """The message that an edit names."""
+
+    is_delivered: bool
+    mentions: str | None
+    url: str | None
+
+
+class Recipient(NamedTuple):
+    """All that the gate and the templates need of one user. A tuple, as there are so many."""
+
+    id: str
+    is_known: bool = True
+    is_bot: bool | None = False
+    name: str | None = None
+    handle: str | None = None
+    email: str | None = None
+    locale: str | None = None
+    timezone: str | None = None
+    preferences: str | None = None
+    workspace_preferences: str | None = None
+    level: str | None = None  # None for someone who is not a member.
+    is_muted: bool | None = False
+    muted_until: datetime | None = None
+    platforms: Sequence[str] = ()
+    has_key_already: bool = False
+    was_reached: bool = False  # By an earlier envelope of the same event.
+
+
+@frozen
+class AddressStanding:
+    """What is known against mailing an address. `earlier_*` is its email with the same key."""
+
+    is_suppressed: bool = False
+    is_unsubscribed: bool = False
+    earlier_id: int | None = None
+    earlier_event_id: int | None = None
+    earlier_user_id: str | None = None
+    earlier_has_failed: bool | None = False
 
 
 @frozen
@@ -47,6 +150,21 @@ class Content:
     url: str | None = None
     html: str | None = None
     locale: str | None = None
+
+
+@frozen
+class HeldItem:
+    """An inbox row that waits for a summary push or a digest, as it stands now."""
+
+    id: int
+    event_id: int
+    content: Content
+    data: str | None
+    channel: str | None
+    workspace: str | None
+    is_read: bool
+    has_rejoined: bool
+    recipient: Recipient
 
 
 @frozen
@@ -108,6 +226,8 @@ class Delivery(Generic[T_co]):
     notification_id: int | None = None
     expires_at: datetime | None = None
     covers: tuple[int, ...] = ()
+    workspace: str | None = None
+    enqueued_at: datetime | None = None
 
 
 class Verdict(StrEnum):

@@ -3,7 +3,7 @@ import trio
 
 from storage.database import open_database
 from storage.migrate import SchemaError, known_migrations, migrate, require_current_schema
-from tests.support.database import connect, install
+from tests.support.database import connect
 
 VERSIONS = [migration.version for migration in known_migrations()]
 OBJECTS_OUTSIDE = """
@@ -18,8 +18,7 @@ async def test_simultaneous_starts_apply_each_version_once(empty_database_url):
     applied = []
 
     async def start():
-        async with open_database(empty_database_url) as database:
-            applied.extend(await migrate(database))
+        applied.extend(await migrate(empty_database_url))
 
     async with trio.open_nursery() as nursery:
         for _ in range(4):
@@ -31,14 +30,14 @@ async def test_simultaneous_starts_apply_each_version_once(empty_database_url):
 async def test_only_the_tocsin_schema_is_touched(empty_database_url):
     async with connect(empty_database_url) as app:
         before = await app.value(OBJECTS_OUTSIDE)
-        await install(empty_database_url)
+        await migrate(empty_database_url)
         assert await app.value(OBJECTS_OUTSIDE) == before
 
 
-async def test_a_newer_schema_is_refused(app, database):
+async def test_a_newer_schema_is_refused(app):
     await app.execute("insert into tocsin.migrations (version) values (9999)")
     with pytest.raises(SchemaError, match=r"version 9999.*upgrade Tocsin"):
-        await migrate(database)
+        await migrate(app.url)
 
 
 async def test_a_missing_schema_names_the_command(empty_database_url):
@@ -51,8 +50,7 @@ async def test_a_plain_role_needs_only_a_schema_of_its_own(cluster, empty_databa
     async with connect(empty_database_url) as owner:
         await owner.execute("create role modest login")
         url = cluster.url_for(await owner.value("select current_database()"), user="modest")
-        async with open_database(url) as database:
-            with pytest.raises(SchemaError, match="create schema tocsin authorization modest"):
-                await migrate(database)
-            await owner.execute("create schema tocsin authorization modest")
-            assert await migrate(database) == VERSIONS
+        with pytest.raises(SchemaError, match="create schema tocsin authorization modest"):
+            await migrate(url)
+        await owner.execute("create schema tocsin authorization modest")
+        assert await migrate(url) == VERSIONS

@@ -51,20 +51,20 @@ class Application:
         query = f"select tocsin.{function}({', '.join(places)})"
         return await self.value(query, *args, *named.values())
 
-    async def until(self, query, *args, equals=True, timeout=PATIENCE):
+    async def until(self, query, *args, equals=True, patience=PATIENCE):
         """Waits for a query's single value. PostgreSQL has no signal for that, so it polls."""
-        with trio.move_on_after(timeout):
+        with trio.move_on_after(patience):
             while (value := await self.value(query, *args)) != equals:  # noqa: ASYNC110
                 await trio.sleep(0.01)
             return
         raise AssertionError(f"{query} gave {value!r}, not {equals!r}")
 
-    async def finished(self, event_id, timeout=PATIENCE):
+    async def finished(self, event_id, patience=PATIENCE):
         """Waits for the end of an event's fan-out, and returns its summary."""
         await self.until(
             "select finished_at is not null from tocsin.event_status where id = $1",
             event_id,
-            timeout=timeout,
+            patience=patience,
         )
         return await self.call("summary", event_id)
 
@@ -72,12 +72,12 @@ class Application:
         """Enqueues an event and returns its summary after fan-out."""
         return await self.finished(await self.call("enqueue", kind, payload, **options))
 
-    async def delivered(self, timeout=PATIENCE):
+    async def delivered(self, patience=PATIENCE):
         """Waits until every event and delivery has ended."""
         await self.until(
             """select not exists (select from tocsin.events where finished_at is null)
                 and not exists (select from tocsin.deliveries where finished_at is null)""",
-            timeout=timeout,
+            patience=patience,
         )
 
     async def channel(self, channel_id, members, **fields):
@@ -118,16 +118,11 @@ async def administer(cluster, statement):
         await admin.execute(statement)
 
 
-async def install(url):
-    async with open_database(url) as database:
-        await migrate(database)
-
-
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
     with running_cluster(tmp_path_factory.mktemp("postgres"), durable=False) as cluster:
         bridge.run(administer, cluster, "create database migrated")
-        bridge.run(install, cluster.url_for("migrated"))
+        bridge.run(migrate, cluster.url_for("migrated"))
         yield cluster
 
 

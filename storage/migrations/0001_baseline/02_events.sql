@@ -10,8 +10,8 @@ create sequence claims;
 create table events (
     id bigint generated always as identity primary key,
     kind text not null,
-    payload jsonb not null,
-    payload_bytes integer not null,
+    payload jsonb not null, -- Once the event is done, only its `url` and `data`.
+    weight smallint not null, -- Grows with the payload, so that a claim's size bounds its memory.
     dedup_key text,
     key_hash uuid,
     created_at timestamptz not null default now(),
@@ -26,6 +26,7 @@ create table events (
     -- Only the daemon has the catalog. It labels a domain event before anything may claim it.
     needs_label boolean not null,
     holds_secret boolean not null default false,
+    has_remains boolean not null default false, -- Cancelled, but its rows are still to be deleted.
     addressee text collate "C", -- The only user that a scheduled event is for.
 
     status event_state not null default 'pending',
@@ -33,13 +34,13 @@ create table events (
     due_at timestamptz not null,
     attempts integer not null default 0,
     claim bigint,
-    claimed_at timestamptz,
     touched_at timestamptz,
     finished_at timestamptz,
     error text,
 
     pages integer not null default 0,
     progress jsonb,
+    mentions jsonb, -- Resolved once, and kept so that an edit can tell who is new.
     inserted integer not null default 0,
     duplicates integer not null default 0,
     skipped integer not null default 0,
@@ -55,6 +56,7 @@ create index events_in_progress on events (id) where status = 'processing';
 create index events_finished on events (finished_at) where finished_at is not null;
 create index events_failed on events (id) where status = 'failed';
 create index events_with_secrets on events (id) where holds_secret;
+create index events_with_remains on events (id) where has_remains;
 create index events_by_key on events (key_hash, status, id) where key_hash is not null;
 create index events_by_message on events (message_id, id)
     where message_id is not null and kind <> 'reaction';
@@ -127,6 +129,7 @@ create table holds (
     notification_id bigint,
     event_id bigint not null,
     due_at timestamptz not null,
+    expires_at timestamptz,
     primary key (user_id, medium, notification_id)
 );
 create index holds_due on holds (due_at);

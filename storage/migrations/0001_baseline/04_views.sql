@@ -1,4 +1,7 @@
 -- Private views, which say once what "still counts" means.
+--
+-- Here and in the queries, OFFSET 0 keeps a subquery a probe of its index for each row. Left to
+-- itself, the planner may believe that a table is still empty, and read all of it each time.
 
 create view live_events as
 select e.*
@@ -11,14 +14,38 @@ where e.status <> 'cancelled'
             'key:' || e.key_hash, 'message:' || e.message_id,
             'user:' || e.sender, 'channel:' || e.channel
         ])
+      offset 0
   );
+
+-- Events with one key take turns, in order. So do a message and its edits.
+create view claimable_events as
+select e.*
+from live_events e
+where e.status = 'pending' and not e.needs_label and e.due_at <= now()
+  and not exists (
+      select from events o where o.key_hash = e.key_hash and o.status = 'processing' offset 0
+  )
+  and not exists (
+      select from live_events o
+      where o.key_hash = e.key_hash and o.status = 'pending' and o.id < e.id and o.due_at <= now()
+      offset 0
+  )
+  and (e.kind = 'reaction' or not exists (
+      select from events o
+      where o.message_id = e.message_id and o.kind <> 'reaction' and o.status = 'processing'
+      union all
+      select from live_events o
+      where o.message_id = e.message_id and o.kind <> 'reaction' and o.status = 'pending'
+        and o.id < e.id and o.due_at <= now()
+  ));
 
 create view live_notifications as
 select n.*
 from notifications n
-where exists (select from live_events e where e.id = n.event_id)
+where exists (select from live_events e where e.id = n.event_id offset 0)
   and not exists (
       select from tombstones t where t.subject = 'user:' || n.user_id and t.before_event > n.event_id
+      offset 0
   );
 
 create view live_devices as
@@ -26,6 +53,7 @@ select d.*
 from devices d
 where not exists (
     select from dead_devices x where x.device_id = d.id and x.registration = d.registration
+    offset 0
 );
 
 create view live_webhooks as
@@ -33,6 +61,7 @@ select w.*
 from webhooks w
 where not exists (
     select from dead_webhooks x where x.webhook_number = w.number and x.revision = w.revision
+    offset 0
 );
 
 -- A reply can overtake its parent, so this takes events whatever their status.
@@ -48,18 +77,21 @@ create view checked_deliveries as
 select d.*,
     case
         -- A summary loses its retracted rows one by one, when it is composed.
-        when d.covers is null and not exists (select from live_events e where e.id = d.event_id)
+        when d.covers is null
+            and not exists (select from live_events e where e.id = d.event_id offset 0)
             then 'retracted'
         when d.expires_at <= now() then 'expired'
-        when d.device_id is not null and not exists (select from devices v where v.id = d.device_id)
+        when d.device_id is not null
+            and not exists (select from devices v where v.id = d.device_id offset 0)
             then 'device_removed'
         when d.webhook_number is not null
-            and not exists (select from webhooks w where w.number = d.webhook_number)
+            and not exists (select from webhooks w where w.number = d.webhook_number offset 0)
             then 'webhook_deleted'
     end as obsolete
 from deliveries d
 where not exists (
     select from tombstones t where t.subject = 'user:' || d.user_id and t.before_event > d.event_id
+    offset 0
 );
 
 -- Public views.
@@ -72,11 +104,12 @@ join live_events e on e.id = n.event_id
 join contents c on c.event_id = n.event_id and c.variant = n.variant
 where not exists (
     select from tombstones t where t.subject = 'user:' || n.user_id and t.before_event > n.event_id
+    offset 0
 );
 
 create view event_status as
 select e.id, e.kind, e.dedup_key, e.created_at, e.attempts, e.error,
-    case when exists (select from live_events l where l.id = e.id)
+    case when exists (select from live_events l where l.id = e.id offset 0)
         then e.status::text else 'cancelled' end as status,
     e.run_at, e.finished_at
 from events e;

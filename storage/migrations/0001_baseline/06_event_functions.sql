@@ -7,6 +7,7 @@ language plpgsql security definer set search_path = tocsin, pg_temp as $$
 declare
     is_chat boolean := kind in
         ('channel_message', 'dm_message', 'thread_reply', 'reaction', 'message_edited');
+    needs_label boolean := not is_chat and (kind <> 'notify' or run_at is not null);
     bytes integer := octet_length(payload::text);
     key text := nullif(dedup_key, '');
     lane event_lane := 'direct';
@@ -62,14 +63,13 @@ begin
     end if;
 
     insert into events (
-        kind, payload, payload_bytes, dedup_key, key_hash, run_at, due_at, lane,
+        kind, payload, weight, dedup_key, key_hash, run_at, due_at, lane,
         message_id, parent_id, sender, channel, needs_label
     ) values (
-        kind, payload, bytes, key, short_hash(key), run_at, greatest(run_at, now()), lane,
-        message_id, parent_id, sender, channel,
-        not is_chat and (kind <> 'notify' or run_at is not null)
+        kind, payload, 1 + bytes / 65536, key, short_hash(key), run_at, greatest(run_at, now()),
+        lane, message_id, parent_id, sender, channel, needs_label
     ) returning id into event_id;
-    perform wake('events');
+    perform wake(case when needs_label then 'labels' else 'events' end);
     return event_id;
 end $$;
 

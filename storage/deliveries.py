@@ -1,0 +1,143 @@
+"""Claims deliveries, and records how each attempt ended."""
+
+import json
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from attrs import frozen
+
+from storage.database import Database, Row
+from storage.records import (
+    Claim,
+    Content,
+    Delivery,
+    Device,
+    Json,
+    Mailbox,
+    Medium,
+    Priority,
+    Queue,
+    Share,
+    Webhook,
+)
+from storage.sql import columns, load_queries
+
+SQL = load_queries("deliveries")
+
+
+@frozen
+class Claimed:
+    """With `obsolete`, the reason not to send it, the delivery may lack its target and its text."""
+
+    claim: Claim
+    delivery: Delivery[Any]
+    obsolete: str | None
+
+
+class Ending(NamedTuple):
+    """`logged_as` is its outcome in `attempts`, and `dead_because` switches its address off."""
+
+    id: int
+    claim: int
+    status: str
+    spends_attempt: bool
+    wait: float
+    error: str | None
+    provider_id: str | None
+    logged_as: str | None
+    dead_because: str | None
+    revision: int | None
+
+
+class _Shared(NamedTuple):
+    content: Content
+    data: Json | None = None
+    workspace: str | None = None
+    enqueued_at: datetime | None = None
+
+
+_NO_TEXT = _Shared(Content(type="", category=None, title=""))
+
+
+async def scan(database: Database, media: Collection[Medium]) -> list[tuple[Queue, datetime]]:
+    """The queues that have due work, each with the time that its first is due."""
+    return [
+        (Queue(lane, Medium(medium), Priority(priority)), due_at)
+        for lane, medium, priority, due_at in await database.fetch(SQL["scan"], list(media))
+    ]
+
+
+async def claim(database: Database, shares: Sequence[Share]) -> list[Claimed]:
+    queues = {(s.queue.medium, s.queue.lane, s.queue.priority): s.queue for s in shares}
+    asked = [(s.queue.medium, s.queue.lane, s.queue.priority, *s.after, s.quota) for s in shares]
+    rows = await database.fetch(SQL["claim"], *columns(asked, 6))
+    texts = {(row["event_id"], row["variant"]): _shared(row) for row in rows if row["type"]}
+    return [
+        _claimed(
+            row,
+            queues[row["medium"], row["lane"], row["priority"]],
+            texts.get((row["event_id"], row["variant"]), _NO_TEXT),
+        )
+        for row in rows
+    ]
+
+
+def _shared(row: Row) -> _Shared:
+    content = Content(
+        *(row[name] for name in ("type", "category", "title", "body", "url", "html", "locale"))
+    )
+    data = row["data"] and json.loads(row["data"])
+    return _Shared(content, data, row["workspace"], row["enqueued_at"])
+
+
+def _claimed(row: Row, queue: Queue, shared: _Shared) -> Claimed:
+    assert queue.medium is not None
+    obsolete = row["obsolete"] or ("erased" if shared is _NO_TEXT and not row["covers"] else None)
+    delivery = Delivery(
+        id=row["id"],
+        claim=row["claim"],
+        event_id=row["event_id"],
+        medium=queue.medium,
+        lane=queue.lane,
+        priority=queue.priority,
+        attempts=row["attempts"],
+        target=None if obsolete else _target(row, queue.medium),
+        content=shared.content,
+        data=shared.data,
+        user_id=row["user_id"],
+        notification_id=row["notification_id"],
+        expires_at=row["expires_at"],
+        covers=tuple(row["covers"] or ()),
+        workspace=shared.workspace,
+        enqueued_at=shared.enqueued_at,
+    )
+    return Claimed(Claim(delivery.id, delivery.claim, queue, row["due_at"]), delivery, obsolete)
+
+
+def _target(row: Row, medium: Medium) -> Device | Mailbox | Webhook:
+    if medium is Medium.EMAIL:
+        return Mailbox(row["address"], row["public_id"], row["batch_key"], row["batch_position"])
+    if medium is Medium.WEBHOOK:
+        secrets = tuple(row["secrets"])
+        return Webhook(
+            row["webhook_id"], row["revision"], row["webhook_url"], secrets, row["public_id"]
+        )
+    return Device(
+        row["device_id"],
+        row["registration"],
+        row["registered_at"],
+        row["device_address"],
+        row["p256dh"],
+        row["auth"],
+        row["environment"],
+    )
+
+
+async def renew(database: Database, claims: Collection[Claim]) -> None:
+    await database.fetch(SQL["renew"], *columns([(each.id, each.token) for each in claims], 2))
+
+
+async def record(database: Database, endings: Sequence[Ending]) -> None:
+    """Safe to repeat. An ending whose claim has been lost changes nothing."""
+    await database.fetch(SQL["record"], *columns(endings, len(Ending._fields)))

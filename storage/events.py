@@ -1,0 +1,92 @@
+"""Claims events, and gives them back."""
+
+import json
+from collections.abc import Collection, Sequence
+from datetime import datetime
+
+import asyncpg
+from attrs import astuple, frozen
+
+from storage.database import Database, DatabaseBusy
+from storage.records import Claim, Event, Json, Queue, Share
+from storage.sql import columns, load_queries, storable
+
+SQL = load_queries("events")
+
+
+class Refused(ValueError):
+    """`enqueue` would not take the event."""
+
+
+@frozen
+class Unlabelled:
+    id: int
+    kind: str
+    payload: str
+    has_key: bool
+    is_scheduled: bool
+
+
+@frozen
+class Label:
+    id: int
+    dedup_key: str | None
+    is_sensitive: bool
+    addressee: str | None = None
+    error: str | None = None
+
+
+async def claim(database: Database, shares: Sequence[Share], named: Collection[int]) -> list[Event]:
+    asked = columns([(share.queue.lane, *share.after, share.quota) for share in shares], 4)
+    try:
+        rows = await database.fetch(SQL["claim"], *asked, list(named))
+    except asyncpg.UniqueViolationError as error:
+        raise DatabaseBusy("another daemon was claiming an event with the same key") from error
+    return [Event(Claim(row[0], row[1], Queue(row[2]), row[3], row[4]), *row[5:]) for row in rows]
+
+
+async def renew(database: Database, claims: Collection[Claim]) -> None:
+    await database.fetch(SQL["renew"], *columns([(each.id, each.token) for each in claims], 2))
+
+
+async def unlabelled(database: Database, limit: int) -> list[Unlabelled]:
+    return [Unlabelled(*row) for row in await database.fetch(SQL["unlabelled"], limit)]
+
+
+async def label(database: Database, labels: Sequence[Label]) -> list[tuple[Queue, datetime]]:
+    """Returns the queues that the events joined, each with the earliest time that one is due."""
+    rows = await database.fetch(SQL["label"], *columns([astuple(each) for each in labels], 5))
+    return [(Queue(lane), due_at) for lane, due_at in rows]
+
+
+async def give_back(
+    database: Database, claim: Claim, lane: str, *, after: float = 0, error: str | None = None
+) -> datetime | None:
+    """Returns when the event is due, if the claim still held. Only an error costs an attempt."""
+    due_at: datetime | None = await database.fetch_value(
+        SQL["give_back"], claim.id, claim.token, lane, after, storable(error)
+    )
+    return due_at
+
+
+async def fail(database: Database, claim: Claim, error: str) -> None:
+    await database.fetch(SQL["fail"], claim.id, claim.token, storable(error))
+
+
+async def enqueue(
+    database: Database,
+    kind: str,
+    payload: str,
+    dedup_key: str | None = None,
+    run_at: datetime | None = None,
+) -> int:
+    try:
+        event_id: int = await database.fetch_value(SQL["enqueue"], kind, payload, dedup_key, run_at)
+    except (asyncpg.DataError, asyncpg.StatementTooComplexError) as error:
+        raise Refused(str(error)) from error
+    return event_id
+
+
+async def summary(database: Database, event_id: int) -> Json | None:
+    text = await database.fetch_value(SQL["summary"], event_id)
+    return None if text is None else dict(json.loads(text))

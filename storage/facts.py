@@ -1,0 +1,153 @@
+"""Loads what fan-out must know. Each function answers many requests in one round trip."""
+
+import json
+from collections.abc import Collection, Sequence
+from typing import Literal, NamedTuple
+from uuid import UUID
+
+import asyncpg
+
+from storage.database import Connection, Database
+from storage.records import AddressStanding, Context, Event, Original, Recipient
+from storage.sql import columns, load_queries
+
+SQL = load_queries("facts")
+
+LARGEST_COMPUTED_GROUP = 1_000_000
+
+
+class GroupError(Exception):
+    """A computed group's query failed, and would fail again."""
+
+
+class HandleRequest(NamedTuple):
+    workspace: str | None
+    handles: Collection[str]
+
+
+class RecipientRequest(NamedTuple):
+    """Asks for the users in `ids`, or for `size` from another source, after the id `after`.
+
+    `key_hash` asks who has a notification with that key already, and `medium` asks who has
+    already been reached or skipped by this event.
+    """
+
+    source: Literal["ids", "channel", "group", "everyone"]
+    group_id: str | None = None
+    ids: Sequence[str] = ()
+    after: str = ""
+    size: int = 0
+    channel: str | None = None
+    workspace: str | None = None
+    event_id: int = 0
+    key_hash: UUID | None = None
+    medium: str | None = None
+
+
+class StandingRequest(NamedTuple):
+    """`scope` is the `once_scope` of the event, where its earlier emails matter."""
+
+    address_hash: UUID
+    category: str | None
+    scope: str | None = None
+
+
+def once_scope(event: Event) -> str:
+    """Within this, an address gets one email and a webhook one call."""
+    return str(event.key_hash or event.id)
+
+
+async def contexts(database: Database, events: Sequence[Event]) -> list[Context]:
+    asked = [
+        (
+            *(event.id, event.kind, event.key_hash),
+            event.message_id if event.kind == "message_edited" else event.parent_id,
+            *(event.sender, event.channel),
+        )
+        for event in events
+    ]
+    return [Context(*row) for row in await database.fetch(SQL["contexts"], *columns(asked, 6))]
+
+
+async def original(database: Database, message_id: str) -> Original | None:
+    """None if the message was retracted, or is older than the retention."""
+    rows = await database.fetch(SQL["original"], message_id)
+    return Original(*rows[0]) if rows else None
+
+
+async def users_by_handle(database: Database, requests: Sequence[HandleRequest]) -> list[set[str]]:
+    # Several spellings, because a database in the C locale lowers only ASCII letters.
+    asked = {
+        (slot, request.workspace, spelling)
+        for slot, request in enumerate(requests)
+        for handle in request.handles
+        for spelling in (
+            [handle.lower()]
+            if handle.isascii()
+            else [handle, handle.lower(), handle.upper(), handle.title()]
+        )
+    }
+    found: list[set[str]] = [set() for _ in requests]
+    for slot, user_id in await database.fetch(SQL["handles"], *columns(list(asked), 3)):
+        found[slot].add(user_id)
+    return found
+
+
+async def recipients(
+    database: Database, requests: Sequence[RecipientRequest]
+) -> list[list[Recipient]]:
+    asked = [(*each[:2], json.dumps(each.ids), *each[3:]) for each in requests]
+    pages: list[list[Recipient]] = [[] for _ in requests]
+    for row in await database.fetch(SQL["recipients"], *columns(asked, 10)):
+        pages[row[-1] - 1].append(Recipient._make(row[:-1]))
+    return pages
+
+
+async def standings(
+    database: Database, requests: Sequence[Sequence[StandingRequest]]
+) -> list[list[AddressStanding]]:
+    asked = [each for request in requests for each in request]
+    rows = iter(await database.fetch(SQL["standings"], *columns(asked, 3)) if asked else ())
+    return [[AddressStanding(*next(rows)) for _ in request] for request in requests]
+
+
+async def computed_group(
+    database: Database, query: str, argument: str | None, time_limit: float
+) -> list[str]:
+    """Runs one of the catalog's queries, read-only. Returns its distinct ids in order."""
+    return await database.transact(_computed_group, query, argument, time_limit)
+
+
+async def _computed_group(
+    connection: Connection, query: str, argument: str | None, time_limit: float
+) -> list[str]:
+    # The query is the application's, so it finds tables where the application would.
+    await connection.execute(
+        "set transaction read only; set local search_path to default;"
+        f" set local statement_timeout = {max(1, round(time_limit * 1000))}"
+    )
+    members = (
+        "select coalesce(array_agg(id order by id), '{}') from ("
+        f'select distinct id::text collate "C" as id from (\n{query.strip().rstrip(";")}\n) g (id)'
+        f" where id::text <> '' limit {LARGEST_COMPUTED_GROUP + 1}) members"
+    )
+    try:
+        ids: list[str] = await connection.fetchval(members, *([argument] if argument else []))
+    except asyncpg.QueryCanceledError as error:
+        raise GroupError(f"it took longer than fanout.group_timeout ({time_limit:g} s)") from error
+    except _QUERY_MISTAKES as error:
+        raise GroupError(str(error)) from error
+    if len(ids) > LARGEST_COMPUTED_GROUP:
+        raise GroupError(f"it has more than {LARGEST_COMPUTED_GROUP:,} members")
+    return ids
+
+
+_QUERY_MISTAKES = (
+    asyncpg.SyntaxOrAccessError,
+    asyncpg.DataError,
+    asyncpg.ReadOnlySQLTransactionError,
+    asyncpg.FeatureNotSupportedError,
+    asyncpg.InvalidSchemaNameError,
+    asyncpg.CardinalityViolationError,
+    asyncpg.RaiseError,
+)

@@ -1,0 +1,126 @@
+-- name: scan
+-- Hops from each queue's first row to the next queue's, so that it costs the number of queues and
+-- not the number of rows.
+with recursive heads as (
+    select head.*
+    from unnest($1::text[]::medium[]) as asked (medium)
+    cross join lateral (
+        select d.medium, d.lane, d.priority, d.due_at from deliveries d
+        where d.status = 'pending' and d.medium = asked.medium
+        order by d.lane, d.priority, d.due_at
+        limit 1
+    ) head
+    union all
+    select head.*
+    from heads previous
+    cross join lateral (
+        select d.medium, d.lane, d.priority, d.due_at from deliveries d
+        where d.status = 'pending' and d.medium = previous.medium
+          and (d.lane, d.priority) >= (previous.lane, (previous.priority + 1)::smallint)
+        order by d.lane, d.priority, d.due_at
+        limit 1
+    ) head
+)
+select lane, medium::text, priority, due_at from heads where due_at <= now();
+
+-- name: claim
+-- Text comes with the first delivery that uses it, since a broadcast's rows all share one. A push
+-- gets only as much of the body and the data as could fit in it.
+with claimed as (
+    update deliveries d
+    set status = 'sending', claim = nextval('claims'), attempts = d.attempts + 1, touched_at = now()
+    where d.id = any (array(
+        select picked.id
+        from unnest($1::text[]::medium[], $2::text[], $3::smallint[], $4::timestamptz[], $5::bigint[], $6::integer[])
+            as share (medium, lane, priority, after_due_at, after_id, quota)
+        cross join lateral (
+            select d.id from deliveries d
+            where d.status = 'pending' and d.medium = share.medium and d.lane = share.lane
+              and d.priority = share.priority and (d.due_at, d.id) > (share.after_due_at, share.after_id)
+              and d.due_at <= now()
+            order by d.due_at, d.id
+            limit share.quota
+            for update skip locked
+        ) picked
+    ))
+    returning d.*
+)
+select d.id, d.claim, d.due_at, d.event_id, d.variant, d.medium::text, d.lane, d.priority, d.attempts,
+    d.user_id, d.notification_id, d.expires_at, d.covers,
+    case
+        when checked.id is null then 'user_deleted'
+        when checked.obsolete is not null then checked.obsolete
+        when d.device_id is not null and v.id is null then 'device_inactive'
+        when d.webhook_number is not null and w.id is null then 'webhook_disabled'
+    end as obsolete,
+    v.id as device_id, v.registration, v.registered_at, v.address as device_address, v.p256dh, v.auth,
+    v.environment,
+    w.id as webhook_id, w.revision, w.url as webhook_url, w.secrets,
+    d.address, replace(d.public_id::text, '-', '') as public_id, d.batch_key::text, d.batch_position,
+    shared.*
+from (select *, row_number() over (partition by event_id, variant) = 1 as is_first from claimed) d
+left join lateral (select c.id, c.obsolete from checked_deliveries c where c.id = d.id offset 0) checked on true
+left join lateral (select * from live_devices v where v.id = d.device_id offset 0) v on true
+left join lateral (select * from live_webhooks w where w.number = d.webhook_number offset 0) w on true
+left join lateral (
+    select c.type, c.category, c.title,
+        case when d.device_id is null then c.body else left(c.body, 4096) end as body,
+        c.url, c.html, c.locale, e.workspace, greatest(e.created_at, e.run_at) as enqueued_at,
+        case when d.device_id is not null then (
+            select jsonb_object_agg(key, value) from jsonb_each(nullif(e.payload -> 'data', 'null'))
+            where octet_length(value::text) <= 4096
+        ) end as data
+    from contents c
+    cross join lateral (select * from events e where e.id = c.event_id offset 0) e
+    where d.is_first and c.event_id = d.event_id and c.variant = d.variant
+    offset 0
+) shared on true
+order by d.due_at, d.id;
+
+-- name: renew
+update deliveries set touched_at = now()
+where id = any (array(
+    select id from deliveries
+    where id = any ($1::bigint[]) and claim = any ($2::bigint[])
+    for update skip locked
+));
+
+-- name: record
+-- `revision` is the device's registration, or the webhook's revision, that the send went to.
+with recorded as (
+    update deliveries d
+    set status = o.status::delivery_state, claim = null, error = o.error,
+        provider_id = coalesce(o.provider_id, d.provider_id),
+        attempts = d.attempts - (not o.spends_attempt)::integer,
+        due_at = case when o.status = 'pending' then now() + make_interval(secs => o.wait) else d.due_at end,
+        finished_at = case when o.status <> 'pending' then now() end
+    from unnest(
+        $1::bigint[], $2::bigint[], $3::text[], $4::boolean[], $5::float8[], $6::text[], $7::text[],
+        $8::text[], $9::text[], $10::bigint[]
+    ) as o (id, claim, status, spends_attempt, wait, error, provider_id, logged_as, dead_because, revision)
+    where d.id = o.id and d.claim = o.claim
+    returning d.id, d.device_id, d.webhook_number, d.address_hash, o.error, o.provider_id, o.logged_as,
+        o.dead_because, o.revision
+), logged as (
+    insert into attempts (delivery_id, outcome, error, provider_id)
+    select id, logged_as, error, provider_id from recorded where logged_as is not null
+), devices_gone as (
+    insert into dead_devices as x (device_id, registration, reason)
+    select distinct on (device_id) device_id, revision, dead_because
+    from recorded where dead_because is not null and device_id is not null
+    order by device_id, revision desc
+    on conflict (device_id) do update
+    set registration = excluded.registration, reason = excluded.reason, at = excluded.at
+    where x.registration < excluded.registration
+), webhooks_gone as (
+    insert into dead_webhooks as x (webhook_number, revision, reason)
+    select distinct on (webhook_number) webhook_number, revision, dead_because
+    from recorded where dead_because is not null and webhook_number is not null
+    order by webhook_number, revision desc
+    on conflict (webhook_number) do update
+    set revision = excluded.revision, reason = excluded.reason, at = excluded.at
+    where x.revision < excluded.revision
+)
+insert into suppressions (address_hash, reason)
+select address_hash, dead_because from recorded where dead_because is not null and address_hash is not null
+on conflict do nothing;

@@ -1,0 +1,147 @@
+-- name: contexts
+-- One row for each event asked about, in order. A reply or a reaction takes the channel of the
+-- message that it names, and an edit takes the sender too.
+select place.channel, c.id is not null, case when not c.is_dm then coalesce(c.name, c.id) end,
+    c.workspace, place.sender,
+    coalesce(p.name, u.name, p.handle, u.handle),
+    named.sender,
+    case when e.kind = 'thread_reply' then array(
+        select distinct m.sender from known_messages m
+        where m.parent_id = e.parent_id and m.event_id < e.id and m.sender is not null
+    ) else '{}' end,
+    case when place.channel is null
+        then exists (select from live_webhooks w where w.channel is null)
+        else exists (select from live_webhooks w where w.channel = place.channel offset 0)
+    end,
+    exists (
+        select from events o where o.key_hash = e.key_hash and o.id <> e.id and o.inserted > 0
+        offset 0
+    )
+from unnest($1::bigint[], $2::text[], $3::uuid[], $4::text[], $5::text[], $6::text[])
+    with ordinality as e (id, kind, key_hash, parent_id, sender, channel, position)
+left join lateral (
+    select m.sender from known_messages m where m.message_id = e.parent_id and m.sender is not null limit 1
+) named on true
+cross join lateral (
+    select coalesce(e.sender, named.sender) as sender,
+        coalesce(case when e.parent_id is not null then (
+            -- The parent may itself be a reply that has not been fanned out yet.
+            with recursive ancestors as (
+                select m.parent_id, m.channel from known_messages m where m.message_id = e.parent_id
+                union
+                select m.parent_id, m.channel
+                from ancestors a
+                cross join lateral (
+                    select * from known_messages m where m.message_id = a.parent_id offset 0
+                ) m
+                where a.channel is null
+            )
+            select channel from ancestors where channel is not null limit 1
+        ) end, e.channel) as channel
+    offset 0
+) place
+left join lateral (select * from channels c where c.id = place.channel offset 0) c on true
+left join lateral (select * from users u where u.id = place.sender offset 0) u on true
+left join lateral (
+    select * from profiles p where p.user_id = place.sender and p.workspace = c.workspace offset 0
+) p on true
+order by e.position;
+
+-- name: original
+select status = 'done', mentions, payload ->> 'url'
+from live_events
+where message_id = $1 and kind <> 'reaction' and kind <> 'message_edited'
+order by id
+limit 1;
+
+-- name: handles
+-- A handle in the workspace replaces the user's general one there.
+select asked.slot, found.user_id
+from unnest($1::integer[], $2::text[], $3::text[]) as asked (slot, workspace, handle)
+cross join lateral (
+    select p.user_id
+    from profiles p
+    where p.workspace = asked.workspace and lower(p.handle) = lower(asked.handle) and p.handle is not null
+    union all
+    select u.id
+    from users u
+    where lower(u.handle) = lower(asked.handle) and u.handle is not null
+      and not exists (
+          select from profiles p
+          where p.user_id = u.id and p.workspace = asked.workspace and p.handle is not null
+          offset 0
+      )
+    offset 0
+) found;
+
+-- name: recipients
+-- A page of one audience for each request, with all that the gate needs of each person.
+select who.id, u.id is not null, u.is_bot, coalesce(p.name, u.name), coalesce(p.handle, u.handle),
+    u.email, u.locale, u.timezone, u.preferences, p.preferences,
+    who.level::text, who.is_muted, who.muted_until,
+    array(select d.platform::text from live_devices d where d.user_id = who.id),
+    r.key_hash is not null and exists (
+        select from live_notifications n
+        where n.key_hash = r.key_hash and n.user_id = who.id and n.event_id <> r.event_id
+        offset 0
+    ),
+    r.medium is not null and (
+        r.medium = 'in_app' and exists (
+            select from notifications n where n.event_id = r.event_id and n.user_id = who.id offset 0
+        ) or exists (
+            select from skipped s
+            where s.event_id = r.event_id and s.user_id = who.id and s.medium = r.medium
+            offset 0
+        )
+    ),
+    r.position
+from unnest(
+    $1::text[], $2::text[], $3::jsonb[], $4::text[], $5::integer[],
+    $6::text[], $7::text[], $8::bigint[], $9::uuid[], $10::text[]
+) with ordinality
+    as r (source, group_id, ids, after, size, channel, workspace, event_id, key_hash, medium, position)
+cross join lateral (
+    (
+        select m.user_id as id, m.level, m.is_muted, m.muted_until
+        from memberships m
+        where r.source = 'channel' and m.channel = r.channel and m.user_id > r.after
+        order by m.user_id limit r.size
+    ) union all (
+        select g.user_id, null, null, null
+        from group_members g
+        where r.source = 'group' and g.group_id = r.group_id and g.user_id > r.after
+        order by g.user_id limit r.size
+    ) union all (
+        select u.id, null, null, null
+        from users u
+        where r.source = 'everyone' and u.id > r.after
+        order by u.id limit r.size
+    ) union all (
+        select named.id, m.level, m.is_muted, m.muted_until
+        from jsonb_array_elements_text(r.ids) as named (id)
+        left join lateral (
+            select * from memberships m where m.channel = r.channel and m.user_id = named.id offset 0
+        ) m on true
+    )
+    offset 0
+) who
+left join lateral (select * from users u where u.id = who.id offset 0) u on true
+left join lateral (
+    select p.name, p.handle, p.preferences from profiles p
+    where r.workspace is not null and p.user_id = who.id and p.workspace = r.workspace
+    offset 0
+) p on true;
+
+-- name: standings
+select exists (select from suppressions s where s.address_hash = a.hash offset 0),
+    exists (select from unsubscribes u where u.address_hash = a.hash and u.category = a.category offset 0),
+    earlier.id, earlier.event_id, earlier.user_id, earlier.status = 'failed'
+from unnest($1::uuid[], $2::text[], $3::text[]) with ordinality as a (hash, category, scope, position)
+left join lateral (
+    select d.id, d.event_id, d.user_id, d.status
+    from checked_deliveries d
+    where d.once_key = short_hash(a.scope || ' ' || a.hash)
+      and exists (select from live_events e where e.id = d.event_id offset 0)
+    limit 1
+) earlier on true
+order by a.position;

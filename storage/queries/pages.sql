@@ -1,0 +1,197 @@
+-- name: advance
+-- The fence. It names the page's number as well as the claim, so that a commit whose reply was
+-- lost is not made twice. Progress shows that the event is no poison, so its attempts start anew.
+-- For a finished event it also finds the next one that was waiting for the same key or message.
+update events e
+set pages = e.pages + 1, attempts = case when page.progress is null then e.attempts else 1 end,
+    touched_at = now(), error = null, progress = page.progress,
+    mentions = case when e.pages = 0 then page.mentions else e.mentions end,
+    channel = page.channel, workspace = page.workspace, sender = page.sender,
+    inserted = e.inserted + page.inserted, duplicates = e.duplicates + page.duplicates,
+    skipped = e.skipped + page.skipped, emails_requested = e.emails_requested + page.emails_requested,
+    emails_queued = e.emails_queued + page.emails_queued,
+    emails_refused = e.emails_refused + page.emails_refused,
+    status = case when page.progress is null then 'done' else e.status end,
+    finished_at = case when page.progress is null then now() end,
+    claim = case when page.progress is not null then e.claim end,
+    addressee = case when page.progress is not null then e.addressee end,
+    payload = case
+        when page.progress is not null then e.payload
+        when e.inserted + page.inserted = 0 and e.message_id is null then '{}'
+        else (
+            select coalesce(jsonb_object_agg(key, value), '{}')
+            from jsonb_each(e.payload) where key in ('url', 'data') and value <> 'null'
+        )
+    end
+from unnest(
+    $1::bigint[], $2::bigint[], $3::integer[], $4::jsonb[], $5::jsonb[], $6::text[], $7::text[],
+    $8::text[], $9::integer[], $10::integer[], $11::integer[], $12::integer[], $13::integer[], $14::integer[]
+) as page (
+    event_id, claim, number, progress, mentions, channel, workspace, sender,
+    inserted, duplicates, skipped, emails_requested, emails_queued, emails_refused
+)
+where e.id = page.event_id and e.id = any ($1) and e.claim = page.claim and e.pages = page.number
+  and exists (select from live_events l where l.id = e.id offset 0)
+returning e.id, now(), case when e.status = 'done' then coalesce(
+    (
+        select o.id from events o
+        where o.message_id = e.message_id and o.kind <> 'reaction' and e.kind <> 'reaction'
+          and o.id > e.id and o.status = 'pending' and o.due_at <= now()
+        order by o.id limit 1
+    ), (
+        select o.id from events o
+        where o.key_hash = e.key_hash and o.status = 'pending' and o.due_at <= now()
+        order by o.id limit 1
+    )
+) end;
+
+-- name: add_rows
+-- Text, inbox rows and skip reasons, which need nothing from each other.
+with new_contents as (
+    insert into contents (event_id, variant, type, category, title, body, url, html, locale)
+    select * from unnest(
+        $1::bigint[], $2::bigint[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[],
+        $8::text[], $9::text[]
+    )
+    on conflict do nothing
+), new_skips as (
+    insert into skipped (event_id, user_id, medium, reason)
+    select * from unnest($10::bigint[], $11::text[], $12::text[], $13::text[])
+), new_notifications as (
+    insert into notifications (event_id, key_hash, user_id, variant, push_skip)
+    select ($14::bigint[])[page], ($15::uuid[])[page], user_id, variant, push_skip
+    from unnest($16::integer[], $17::text[], $18::bigint[], $19::text[])
+        as inbox_row (page, user_id, variant, push_skip)
+)
+select wake('inbox') where cardinality($16) > 0;
+
+-- name: add_pushes
+with queued as (
+    insert into deliveries (
+        event_id, variant, medium, lane, priority, user_id, notification_id, device_id, expires_at
+    )
+    select push.event_id, n.variant, d.platform, d.lane, push.priority, push.user_id, n.id, d.id,
+        push.expires_at
+    from unnest($1::bigint[], $2::text[], $3::smallint[], $4::timestamptz[])
+        as push (event_id, user_id, priority, expires_at)
+    cross join lateral (
+        select n.id, n.variant from notifications n
+        where n.event_id = push.event_id and n.user_id = push.user_id offset 0
+    ) n
+    cross join lateral (
+        select d.id, d.platform, d.lane from live_devices d
+        where d.user_id = push.user_id and d.platform = any ($5::text[]::medium[]) offset 0
+    ) d
+    returning lane, medium, priority
+)
+select distinct lane, medium::text, priority from queued;
+
+-- name: add_holds
+insert into holds (event_id, user_id, medium, due_at, expires_at, notification_id)
+select hold.*,
+    (select n.id from notifications n where n.event_id = hold.event_id and n.user_id = hold.user_id)
+from unnest($1::bigint[], $2::text[], $3::text[], $4::timestamptz[], $5::timestamptz[])
+    as hold (event_id, user_id, medium, due_at, expires_at);
+
+-- name: add_emails
+-- An email that failed under the same key moves to the new event, with that event's text.
+with email as (
+    select * from unnest(
+        $1::bigint[], $2::text[], $3::smallint[], $4::timestamptz[], $5::text[], $6::bigint[],
+        $7::text[], $8::uuid[], $9::timestamptz[], $10::bigint[]
+    ) as email (
+        event_id, scope, priority, expires_at, user_id, variant, address, address_hash, held_until, failed_id
+    )
+), again as (
+    update deliveries d
+    set event_id = email.event_id, variant = email.variant, priority = email.priority,
+        user_id = email.user_id, address = email.address, expires_at = email.expires_at,
+        due_at = greatest(email.held_until, now()), status = 'pending', attempts = 0, stalls = 0,
+        finished_at = null, error = null, batch_key = null, batch_position = null,
+        public_id = gen_random_uuid()
+    from email
+    where d.id = email.failed_id and d.id = any (array_remove($10, null)) and d.status = 'failed'
+)
+insert into deliveries (
+    event_id, variant, medium, lane, priority, user_id, address, address_hash, once_key, public_id,
+    due_at, expires_at
+)
+select event_id, variant, 'email', 'email', priority, user_id, address, address_hash,
+    short_hash(scope || ' ' || address_hash), gen_random_uuid(), greatest(held_until, now()), expires_at
+from email
+where failed_id is null;
+
+-- name: add_calls
+-- Fixes each body now, from the payload as it was enqueued, so that every attempt sends the same.
+with event as (
+    select asked.*, e.kind, e.created_at
+    from unnest($1::bigint[], $2::text[], $3::text[], $4::timestamptz[], $5::jsonb[])
+        as asked (id, scope, channel, expires_at, payload)
+    cross join lateral (select e.kind, e.created_at from events e where e.id = asked.id offset 0) e
+), calls as (
+    insert into deliveries (
+        event_id, variant, medium, lane, priority, webhook_number, once_key, public_id, expires_at
+    )
+    select event.id, 0, 'webhook', w.id, $6, w.number, key.once, gen_random_uuid(), event.expires_at
+    from event
+    cross join lateral (
+        select * from live_webhooks w where w.channel = event.channel
+        union all
+        select * from live_webhooks w where w.channel is null and event.channel is null
+        offset 0
+    ) w
+    cross join short_hash(event.scope || ' ' || w.number) as key (once)
+    where (w.kinds is null or event.kind = any (w.kinds))
+      and not exists (
+          select from deliveries d
+          where d.once_key = key.once
+            and exists (select from live_events e where e.id = d.event_id offset 0)
+          offset 0
+      )
+    returning event_id, lane
+), bodies as (
+    insert into contents (event_id, variant, type, title, body)
+    select id, 0, kind, '', format('{"type": %s, "timestamp": "%s", "data": %s}',
+        to_json(kind), to_char(created_at, 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"'), payload)
+    from event
+    where id in (select event_id from calls)
+)
+select distinct lane, 'webhook', $6::smallint from calls;
+
+-- name: rewrite_message
+-- Applies the edit $1, whose payload is $3, to the message $2 and to its earlier edits. Unsent
+-- pushes share their text with the inbox, so they change too. Webhook bodies stay as they were.
+with edit as (
+    select coalesce(jsonb_object_agg(key, value) filter (where key in ('url', 'data')), '{}') as kept,
+        jsonb_object_agg(key, value) as whole
+    from jsonb_each($3::jsonb)
+    where key in ('text', 'mentions', 'url', 'data') and value <> 'null'
+), message as (
+    select id, payload from live_events
+    where message_id = $2 and kind <> 'reaction' and id <> $1
+      and (kind <> 'message_edited' or status = 'done')
+), payloads as (
+    update events e
+    set payload = case when e.status = 'done'
+        then e.payload || edit.kept else (e.payload - 'mentions') || edit.whole end
+    from edit
+    where e.id = any (array(select id from message))
+), inherited as (
+    update events e
+    set payload = jsonb_build_object('data', message.payload -> 'data') || e.payload
+    from (select payload from message order by id limit 1) message
+    where e.id = $1 and message.payload ? 'data'
+), texts as (
+    update contents c
+    set body = edit.whole ->> 'text', url = coalesce(edit.whole ->> 'url', c.url)
+    from edit
+    where c.event_id = any (array(select id from message)) and c.variant <> 0
+    returning c.event_id
+), changes as (
+    insert into inbox_changes (change, event_id) select distinct 'edited', event_id from texts
+)
+select wake('inbox');
+
+-- name: remember_mentions
+update events set mentions = $2
+where message_id = $1 and kind <> 'reaction' and kind <> 'message_edited' and status = 'done';

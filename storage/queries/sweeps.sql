@@ -1,0 +1,119 @@
+-- name: rescue_events
+-- $1 is the lease in seconds and $2 the most attempts. An event that is paging keeps itself fresh.
+update events
+set status = case when attempts >= $2 then 'failed' else 'pending' end::event_state,
+    finished_at = case when attempts >= $2 then now() end,
+    claim = null, error = format('its claim went stale on attempt %s', attempts),
+    -- Spread out, so that an event which kills the daemon does not take the same others each time.
+    due_at = now() + (attempts - 1) * random() * make_interval(secs => $1)
+where id = any (array(
+    select id from events
+    where status = 'processing' and touched_at < now() - make_interval(secs => $1)
+    limit $3 for update skip locked
+))
+returning status = 'failed';
+
+-- name: rescue_deliveries
+with rescued as (
+    update deliveries
+    set status = case when stalls + 1 >= $2 then 'failed' else 'pending' end::delivery_state,
+        finished_at = case when stalls + 1 >= $2 then now() end,
+        claim = null, stalls = stalls + 1, due_at = now(),
+        error = 'its claim went stale: the outcome is unknown'
+    where id = any (array(
+        select id from deliveries
+        where status = 'sending' and touched_at < now() - make_interval(secs => $1)
+        limit $3 for update skip locked
+    ))
+    returning id, status, error
+), logged as (
+    insert into attempts (delivery_id, outcome, error) select id, 'lost', error from rescued
+)
+select status = 'failed' from rescued;
+
+-- name: expire
+-- A claim would cancel these too, but none comes while their provider is paused.
+update deliveries set status = 'cancelled', finished_at = now(), error = 'expired'
+where id = any (array(
+    select id from deliveries where status = 'pending' and expires_at <= now()
+    order by expires_at limit $1 for update skip locked
+))
+returning id;
+
+-- name: prunable
+select e.id from events e
+where e.finished_at < now() - make_interval(secs => $1) and not e.has_remains
+  and not exists (select from deliveries d where d.event_id = e.id and d.finished_at is null offset 0)
+  and not exists (select from holds h where h.event_id = e.id offset 0)
+order by e.finished_at
+limit $2;
+
+-- name: prune_rows
+-- Deletes up to $2 rows of each kind, and says whether there may be more.
+with inbox_rows as (
+    delete from notifications
+    where ctid = any (array(
+        select ctid from notifications where event_id = any ($1::bigint[]) limit $2 for update skip locked
+    ))
+    returning 1
+), skip_rows as (
+    delete from skipped
+    where ctid = any (array(select ctid from skipped where event_id = any ($1) limit $2))
+    returning 1
+), delivery_rows as (
+    delete from deliveries
+    where id = any (array(
+        select id from deliveries where event_id = any ($1) and finished_at is not null
+        limit $2 for update skip locked
+    ))
+    returning id
+), attempt_rows as (
+    delete from attempts where delivery_id = any (array(select id from delivery_rows))
+)
+select greatest(
+    (select count(*) from inbox_rows), (select count(*) from skip_rows), (select count(*) from delivery_rows)
+) = $2;
+
+-- name: prune_events
+with pruned as (
+    delete from events e
+    where e.id = any ($1::bigint[]) and e.finished_at is not null
+      and not exists (select from notifications n where n.event_id = e.id offset 0)
+      and not exists (select from deliveries d where d.event_id = e.id offset 0)
+    returning e.id, e.kind, e.message_id, e.parent_id, e.channel, e.sender
+), texts as (
+    delete from contents where event_id = any (array(select id from pruned))
+), remembered as (
+    insert into past_messages (message_id, parent_id, channel, sender)
+    select message_id, parent_id, channel, sender from pruned
+    where channel is not null and kind <> 'reaction' and kind <> 'message_edited'
+    on conflict do nothing
+)
+select count(*) from pruned;
+
+-- name: prune_changes
+-- Ids follow time closely enough, and save an index.
+delete from inbox_changes
+where id = any (array(select id from inbox_changes order by id limit $1)) and at < now() - interval '24 hours'
+returning id;
+
+-- name: backlog
+-- Work that is due, and how long its oldest has waited. Retries and scheduled work are `later`.
+select queue, count(*) filter (where is_due), count(*) filter (where not is_due),
+    extract(epoch from now() - min(since) filter (where is_due))::float8
+from (
+    select 'events' as queue, due_at <= now() as is_due, greatest(created_at, run_at) as since
+    from events where status = 'pending' and not needs_label
+    union all
+    select 'events', due_at <= now(), greatest(created_at, run_at)
+    from events where status = 'pending' and needs_label
+    union all
+    select 'events', true, greatest(created_at, run_at) from events where status = 'processing'
+    union all
+    select medium::text, due_at <= now(), case when error is null then due_at else created_at end
+    from deliveries where status = 'pending'
+    union all
+    select medium::text, true, case when error is null then due_at else created_at end
+    from deliveries where status = 'sending'
+) unfinished
+group by queue;

@@ -1,0 +1,52 @@
+"""Listens for the notifications that the SQL functions send at commit."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import asyncpg
+
+from storage.database import Database, DatabaseUnavailable, is_direct_connection
+from supervision.bridge import in_asyncio
+
+TOPICS = ("events", "labels", "tombstones", "inbox")
+# A connection whose peer has vanished is silent, and so is a healthy one.
+PING_INTERVAL = 10.0
+PING_TIMEOUT = 5.0
+
+OnWake = Callable[[str, datetime | None], None]
+
+
+async def listen(database: Database, on_wake: OnWake) -> None:
+    """Calls `on_wake(topic, when its transaction began)` until the connection is lost."""
+    await in_asyncio(_listen, database, on_wake)
+
+
+async def _listen(database: Database, on_wake: OnWake) -> None:
+    def notified(_connection: object, _pid: int, _channel: str, payload: object) -> None:
+        topic, _, epoch = str(payload).partition(" ")
+        with suppress(ValueError, OverflowError, OSError):  # Any role can notify, with any text.
+            on_wake(topic, datetime.fromtimestamp(float(epoch) - 0.001, UTC))
+
+    connection = await database.connect()
+    lost = asyncio.Event()
+    connection.add_termination_listener(lambda _: lost.set())
+    try:
+        async with asyncio.timeout(PING_TIMEOUT):
+            # Through a pooler, LISTEN would stay on a connection that others go on to use.
+            if is_direct := await is_direct_connection(connection):
+                await connection.add_listener("tocsin", notified)
+        if not is_direct:
+            connection.terminate()
+            await asyncio.Future()
+        for topic in TOPICS:  # For whatever was committed while nobody listened.
+            on_wake(topic, None)
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(lost.wait(), PING_INTERVAL)
+            await connection.execute("select", timeout=PING_TIMEOUT)
+    except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+        raise DatabaseUnavailable(f"the listening connection was lost: {error!r}") from error
+    finally:
+        connection.terminate()
