@@ -12,11 +12,17 @@ Reply = TypeVar("Reply")
 
 
 @define
-class _Call(Generic[Request, Reply]):
+class Call(Generic[Request, Reply]):
     request: Request
     answered: trio.Event = field(factory=trio.Event)
     reply: Reply = field(init=False)
     error: Exception | None = None
+
+    async def wait(self) -> Reply:
+        await self.answered.wait()
+        if self.error is not None:
+            raise self.error
+        return self.reply
 
 
 class Batcher(Generic[Request, Reply]):
@@ -36,17 +42,17 @@ class Batcher(Generic[Request, Reply]):
         self._answer_all = answer_all
         self._weigh = weigh
         self._heaviest = heaviest
-        self._waiting: deque[_Call[Request, Reply]] = deque()
+        self._waiting: deque[Call[Request, Reply]] = deque()
         self._arrived = trio.Event()
 
     async def ask(self, request: Request) -> Reply:
-        call: _Call[Request, Reply] = _Call(request)
+        return await self.submit(request).wait()
+
+    def submit(self, request: Request) -> Call[Request, Reply]:
+        call: Call[Request, Reply] = Call(request)
         self._waiting.append(call)
         self._arrived.set()
-        await call.answered.wait()
-        if call.error is not None:
-            raise call.error
-        return call.reply
+        return call
 
     async def serve(self) -> None:
         while True:
@@ -55,14 +61,14 @@ class Batcher(Generic[Request, Reply]):
             while self._waiting:
                 await self._answer(self._next_batch())
 
-    def _next_batch(self) -> list[_Call[Request, Reply]]:
+    def _next_batch(self) -> list[Call[Request, Reply]]:
         batch, weight = [], 0
         while self._waiting and weight < self._heaviest:
             batch.append(self._waiting.popleft())
             weight += self._weigh(batch[-1].request)
         return batch
 
-    async def _answer(self, batch: list[_Call[Request, Reply]]) -> None:
+    async def _answer(self, batch: list[Call[Request, Reply]]) -> None:
         try:
             replies = await self._answer_all([call.request for call in batch])
         except Exception as error:

@@ -13,6 +13,10 @@ class Mailbox(Generic[T]):
     def __init__(self, capacity: int) -> None:
         self._sender, self._receiver = trio.open_memory_channel[T](capacity)
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._receiver.statistics().current_buffer_used
+
     def receiver(self) -> trio.MemoryReceiveChannel[T]:
         return self._receiver.clone()
 
@@ -27,7 +31,6 @@ class Mailbox(Generic[T]):
         except trio.WouldBlock:
             return
 
-    def take_waiting(self, at_most: int | None = None) -> list[T]:
-        waiting = self._receiver.statistics().current_buffer_used
-        count = waiting if at_most is None else min(waiting, at_most)
+    def take_waiting(self) -> list[T]:
+        count = self._receiver.statistics().current_buffer_used
         return [self._receiver.receive_nowait() for _ in range(count)]

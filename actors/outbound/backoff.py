@@ -1,0 +1,15 @@
+"""How long a failed send waits."""
+
+import random
+
+# A provider's Retry-After is obeyed up to this, so that a wild one cannot park a send for ever.
+LONGEST_RETRY_AFTER = 7 * 86_400
+JITTER = 0.25
+
+
+def retry_delay(attempts: int, *, base: float, cap: float, at_least: float = 0) -> float:
+    """Doubles from `base` up to `cap`. Jitter only lengthens it, except at the cap."""
+    doubled = base * 2.0 ** min(attempts - 1, 100)
+    spread = 1 + JITTER * random.random()
+    delay = doubled * spread if doubled * spread <= cap else max(min(base, cap), cap / spread)
+    return max(delay, min(at_least, LONGEST_RETRY_AFTER))

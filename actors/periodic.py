@@ -1,0 +1,30 @@
+"""The loop of an actor that does one chore, on a timer and when it is given a hint."""
+
+from collections.abc import Awaitable, Callable
+
+import trio
+from attrs import field, frozen
+
+from actors.messages import Due
+from storage.database import Database
+from supervision.drain import Drain
+from supervision.mailbox import Mailbox
+
+
+@frozen
+class Periodic:
+    """`chore` does one small batch, is safe to repeat, and returns whether there may be more."""
+
+    chore: Callable[[], Awaitable[bool]]
+    interval: float
+    database: Database
+    drain: Drain
+    hints: Mailbox[Due] = field(factory=lambda: Mailbox(1))
+
+    async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
+        task_status.started()
+        with self.hints.receiver() as hints:
+            while True:
+                if self.drain.is_requested or not await self.database.patiently(self.chore):
+                    with trio.move_on_after(self.interval):
+                        await hints.receive()
