@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, settings
 
 from supervision import bridge
 
-pytest_plugins = ["tests.support.database", "tests.support.sandbox"]
+pytest_plugins = ["tests.support.database", "tests.support.sandbox", "tests.support.daemon"]
 
 settings.register_profile(
     "seeded",
