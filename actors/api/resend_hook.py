@@ -17,7 +17,6 @@ from supervision.settings import SettingError
 
 log = structlog.get_logger()
 
-SETTING = "email.resend.webhook_secret"
 SHORTEST_KEY = 16
 
 
@@ -28,7 +27,7 @@ def verifier(secret: str) -> Webhook:
     except ValueError:
         key = b""
     if len(key) < SHORTEST_KEY:
-        raise SettingError(SETTING, "must be the whsec_… signing secret of the webhook at Resend")
+        raise SettingError("webhook_secret", "must be the whsec_… secret that Resend shows")
     return Webhook(key)
 
 
@@ -48,7 +47,9 @@ async def resend_hook(call: Call) -> Response:
 
 def _verify(call: Call) -> None:
     if call.services.resend_webhook is None:
-        raise Problem(401, f"this route is closed, since {SETTING} is not configured")
+        raise Problem(
+            401, "this route is closed, since email.resend.webhook_secret is not configured"
+        )
     headers = {
         f"webhook-{name}": call.request.headers.get(f"svix-{name}", "")
         for name in ("id", "timestamp", "signature")

@@ -28,6 +28,8 @@ class CannotListen(Exception):
 
 
 class ApiServer:
+    """`database` needs `index_plans`: a plan made while the inbox was empty would be quadratic."""
+
     def __init__(
         self,
         settings: HttpSettings,

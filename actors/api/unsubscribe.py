@@ -14,10 +14,10 @@ from storage.installation import signing_key
 # For each state: the heading, the text and the button.
 WORDS = {
     "en": {
-        "subscribed": ("Unsubscribe?", "We will stop sending {emails} to you.", "Unsubscribe"),
+        "subscribed": ("Unsubscribe?", "We will stop sending you {emails}.", "Unsubscribe"),
         "unsubscribed": ("You are unsubscribed", "You will no longer get {emails}.", "Undo"),
         "resubscribed": ("You are subscribed again", "You will get {emails}.", "Unsubscribe"),
-        "invalid": ("This link does not work", "Check that you copied the whole of it.", None),
+        "invalid": ("This link does not work", "Check that it was copied in full.", None),
     },
     "fr": {
         "subscribed": (

@@ -45,12 +45,17 @@ with written as materialized (
     select xid, user_id, event_id from notifications
     where xid >= $1 and xid < pg_snapshot_xmax(pg_current_snapshot()) and $3::jsonb ? user_id
     union all
-    select xid, user_id, event_id from notifications
-    where xid = any ($2) and $3::jsonb ? user_id
+    select n.* from unnest($2::xid8[]) was_open
+    cross join lateral (
+        select xid, user_id, event_id from notifications
+        where xid = was_open and $3::jsonb ? user_id
+        offset 0
+    ) n
 ), noted as materialized (
     select * from inbox_changes where xid >= $1 and xid < pg_snapshot_xmax(pg_current_snapshot())
     union all
-    select * from inbox_changes where xid = any ($2)
+    select c.* from unnest($2::xid8[]) was_open
+    cross join lateral (select * from inbox_changes where xid = was_open offset 0) c
 ), changes as (
     select xid, user_id, 'notification' as change, event_id, null::bigint[] as ids from written
     union all

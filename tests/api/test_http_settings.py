@@ -41,5 +41,5 @@ def test_addresses_are_normalised():
 
 
 def test_an_unusable_resend_secret_stops_start_up():
-    with pytest.raises(SettingError, match=r"email\.resend\.webhook_secret"):
+    with pytest.raises(SettingError, match="webhook_secret"):
         make_server(None, resend_webhook_secret="whsec_not base64!")

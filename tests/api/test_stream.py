@@ -6,6 +6,7 @@ import trio
 
 from actors.api import connections, hub, stream
 from actors.messages import Due
+from storage.inbox import News
 from storage.snapshots import Snapshot
 from supervision.mailbox import Mailbox
 from tests.support.api import Stream, as_user, serving, write_inbox
@@ -272,3 +273,14 @@ async def test_a_stream_outlasts_a_database_outage(api, app, cluster):
         assert (await api.get("/healthz")).status_code == 200
         await administer(cluster, f"alter database {name} allow_connections true")
         assert await titles(events, 1) == ["meanwhile"]
+
+
+async def test_only_a_backlog_that_is_not_read_ends_a_subscription():
+    subscription, news = hub.Subscription(), News(Snapshot(1, frozenset(), 0))
+    for _ in range(hub.LONGEST_BACKLOG):
+        subscription.offer(news)
+    await subscription.receive()
+    subscription.offer(news)
+    assert not subscription.scope.cancel_called
+    subscription.offer(news)
+    assert subscription.scope.cancel_called

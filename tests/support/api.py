@@ -137,7 +137,7 @@ def make_server(database, *, settings=None, **options):
 async def serving(database_url, *, pool_size=4, **options):
     """Yields a `Client`, with the server as `.server` and its pool as `.database`."""
     async with (
-        open_database(database_url, size=pool_size) as database,
+        open_database(database_url, size=pool_size, index_plans=True) as database,
         trio.open_nursery() as nursery,
     ):
         server = make_server(database, **options)
