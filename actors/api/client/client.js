@@ -11,7 +11,7 @@ async function usersHere() {
   return Promise.all(Array.from(clientsOnThisPage, (client) => client.user()));
 }
 
-/** Fires "pushchange" when `pushState()` may have changed, and "userchange" (see `Api`). */
+/** Fires "pushchange" when `pushState()` may differ, and "userchange" on a stranger's token. */
 export class Tocsin extends EventTarget {
   #api;
   #push;

@@ -1,6 +1,6 @@
 // The popover under the bell: a header, and either the list or the preferences.
 
-import { h, iconButton, setText, textButton } from "./dom.js";
+import { h, hasFocus, iconButton, setText, textButton } from "./dom.js";
 import { List } from "./list.js";
 import { Preferences } from "./preferences.js";
 
@@ -62,7 +62,7 @@ export class Panel {
         lang: text.locale,
         tabindex: -1,
         autofocus: true,
-        onbeforetoggle: ({ newState }) => (newState === "open" ? this.#opening() : this.stop()),
+        onbeforetoggle: ({ newState }) => (newState === "open" ? this.#opening() : this.#closing()),
         onfocusout: ({ relatedTarget: next }) => {
           if (next && next !== anchor && !this.element.contains(next)) this.#leave();
         },
@@ -95,6 +95,11 @@ export class Panel {
     this.#anchor.ariaExpanded = "true";
     this.#show(this.#list);
     place();
+  }
+
+  #closing() {
+    this.stop();
+    if (hasFocus(this.element)) this.#anchor.focus({ preventScroll: true });
   }
 
   /** Closes behind a keyboard that has moved on, once the focus has landed. */

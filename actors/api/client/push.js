@@ -30,6 +30,7 @@ export class Push {
   #script;
   #development;
   #tokenUrl;
+  #hasArrived = false;
 
   constructor(api, { serviceWorker, development, tokenUrl }) {
     this.#api = api;
@@ -62,7 +63,13 @@ export class Push {
       const user = await this.#api.user();
       // A new endpoint, so that pushes already on their way to the last owner never arrive.
       if ((await recall("owner")) && !(await this.#isMine())) await this.#unsubscribe();
-      await this.#register(user, await installWorker(this.#script));
+      try {
+        await this.#register(user, await installWorker(this.#script));
+      } catch (error) {
+        // The daemon may have the device even so, while the user is told that it failed.
+        if (await this.#isMine()) await this.#unsubscribe();
+        throw error;
+      }
     });
   }
 
@@ -70,7 +77,8 @@ export class Push {
   async leave() {
     if (!this.supported) return;
     await exclusively(async () => {
-      if (await this.#isMine()) await this.#leave();
+      // With the session gone there is no telling whose they are, and stopping is the safe side.
+      if (await this.#isMine().catch(() => true)) await this.#leave();
     });
   }
 
@@ -78,12 +86,14 @@ export class Push {
   async reconcile(usersHere) {
     if (!hasWorkers() || !this.#script) return;
     if (this.#development) return removeWorker(this.#script);
-    if (this.supported) {
-      // Before installing, so that a broken worker cannot keep somebody else's pushes coming.
+    // Whoever signs in ends the last user's pushes. Only once: a tab left open by the last user
+    // must not end the newcomer's when it gets the focus.
+    if (this.supported && !this.#hasArrived) {
       await exclusively(async () => {
         const owner = await recall("owner");
         if (owner && !(await usersHere()).includes(owner.user)) await this.#unsubscribe();
       });
+      this.#hasArrived = true;
     }
     const registration = await installWorker(this.#script);
     if (!this.supported) return;
@@ -115,10 +125,10 @@ export class Push {
     const installation = (await recall("installation")) ?? crypto.randomUUID();
     await remember("installation", installation);
     const device = { installation_id: installation, user_agent: navigator.userAgent };
-    await this.#api.call("PUT", "devices", { body: { ...subscription.toJSON(), ...device } });
     // With this, the worker can replace an expired subscription while no page is open.
     const { server } = this.#api;
     await remember("owner", { user, server, key, device, tokenUrl: this.#tokenUrl });
+    await this.#api.call("PUT", "devices", { body: { ...subscription.toJSON(), ...device } });
   }
 
   async #leave() {

@@ -43,7 +43,7 @@ small { display: block; font-size: 12.5px; font-weight: 400; color: var(--muted)
   background: color-mix(in srgb, currentColor 9%, transparent);
 }
 .badge {
-  position: absolute; top: 0; inset-inline-start: 52%; min-width: 18px; padding: 0 5px;
+  position: absolute; top: -2px; inset-inline-start: 56%; min-width: 18px; padding: 0 5px;
   border-radius: 9px; background: var(--tocsin-badge, #d92d3f); color: var(--tocsin-badge-text, #fff);
   font-size: 11px; font-weight: 650; line-height: 18px; font-variant-numeric: tabular-nums;
 }
@@ -53,7 +53,7 @@ small { display: block; font-size: 12.5px; font-weight: 400; color: var(--muted)
   --width: min(var(--tocsin-width, 400px), 100vw - 16px);
   --side: clamp(8px, var(--x), 100vw - var(--width) - 8px);
   position: fixed; inset: var(--y) var(--side) auto auto; margin: 0; padding: 0;
-  width: var(--width); max-height: min(660px, 100dvh - var(--y) - 12px);
+  width: var(--width); max-height: min(720px, 100dvh - var(--y) - 12px);
   flex-direction: column; overflow: hidden;
   border: 1px solid var(--line); border-radius: var(--tocsin-radius, 14px);
   background: var(--surface); color: var(--text);
@@ -142,7 +142,7 @@ label.setting:has(:enabled), .choice label { cursor: pointer; }
 [role="switch"] {
   appearance: none; flex: none; width: 36px; height: 21px; border-radius: 11px; cursor: inherit;
   background: radial-gradient(circle, var(--surface) 7.5px, transparent 8.25px) 0 0 / 21px no-repeat
-    color-mix(in srgb, var(--muted) 68%, var(--surface));
+    color-mix(in srgb, var(--muted) 62%, var(--surface));
 }
 [role="switch"]:checked { background-color: var(--accent); background-position: 100% 0; }
 [role="switch"]:disabled { opacity: .4; }
