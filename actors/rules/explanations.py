@@ -1,0 +1,280 @@
+"""Puts what became of an event into plain words, for `explain`, `send` and the console."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, time
+from typing import Any
+
+from actors.rules.addresses import normalise_address
+from actors.rules.quiet_hours import QuietHours, quiet_until
+from storage.records import Json
+
+REASONS = {
+    # The gate.
+    "unknown_user": "there is no such user: set_user was never called, or they were deleted",
+    "not_member": "they are not a member of the channel, or had left it",
+    "self": "it was their own act",
+    "bot": "they are a bot",
+    "category_off": "they have turned this category off",
+    "channel_off": "they have turned this channel off",
+    "mentions_only": "they want only mentions from this channel, and this was not one",
+    "muted": "they had muted the channel",
+    "quiet_hours": "it came during their quiet hours",
+    "duplicate": "they already had one with the same dedup key",
+    "push_off": "they have turned push off",
+    "email_off": "they have turned email off",
+    "no_device": "they had no active device",
+    "invalid_address": "the email address is missing or unusable",
+    "unsubscribed": "the address has unsubscribed from this category",
+    "suppressed": "the address is suppressed, after a bounce or a complaint",
+    "provider_unconfigured": "its provider has no credentials in the configuration",
+    "already_read": "they had read it by then",
+    "expired": "it expired before it could be sent",
+    # Cancel a send that was queued.
+    "retracted": "it was retracted, or its sender or channel was deleted",
+    "user_deleted": "the user was deleted",
+    "device_removed": "the device was removed, or now belongs to someone else",
+    "device_inactive": "the provider had declared the device dead",
+    "webhook_deleted": "the webhook was deleted",
+    "webhook_disabled": "the webhook had been switched off, after answering that it is gone",
+    "erased": "its text had been erased",
+    # Put a send off.
+    "provider_paused": "the provider is paused (see `tocsin status`)",
+    "database_unavailable": "the database did not answer",
+    "claim_lost": "another daemon took it over",
+    # Account for a user of whom an event left no trace.
+    "scheduled": "the event is scheduled for later",
+    "pending": "fan-out has not got that far yet",
+    "event_failed": "the event failed before it reached them",
+    "joined_later": "they joined the channel after the event",
+    "not_in_audience": "they were not in its audience: not named, not in the group or the thread",
+}
+MEDIA = {
+    "in_app": "inbox",
+    "push": "push",
+    "web": "web push",
+    "android": "Android push",
+    "ios": "iOS push",
+    "email": "email",
+    "webhook": "webhook",
+}
+ATTEMPTS = {
+    "sent": "accepted",
+    "retry": "failed",
+    "drop": "refused for good",
+    "gone": "the address is dead",
+    "paused": "our credentials or quota were refused",
+    "lost": "the daemon stopped answering",
+}
+# Only an unusable time zone is ever outside this window.
+_ALL_DAY = QuietHours(time.min, time.max)
+_ANY_MOMENT = datetime(2000, 1, 1, tzinfo=UTC)
+
+
+def in_words(reason: str) -> str:
+    """A provider's own words stay as they are."""
+    return REASONS.get(reason, reason)
+
+
+def moment(timestamp: str) -> str:
+    """Shortens an ISO 8601 time in UTC."""
+    return f"{timestamp[:19].replace('T', ' ')} UTC"
+
+
+def counted(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def worded(facts: Json) -> dict[str, Any]:
+    """Adds each recipient's `reason`, and an `explanation` to every part of the facts."""
+    events = {event["id"]: event for event in facts["events"]}
+    return {
+        **facts,
+        "events": [worded_event(event) for event in facts["events"]],
+        "outcomes": [_with(each, in_words(each["reason"] or "")) for each in facts["outcomes"]],
+        "user": facts["user"] and _person(facts["user"]),
+        "recipients": [_recipient(each, events[each["event_id"]]) for each in facts["recipients"]],
+        "webhooks": [_delivery(call) for call in facts["webhooks"]],
+    }
+
+
+def _with(entry: Json, explanation: str) -> dict[str, Any]:
+    return {**entry, "explanation": explanation}
+
+
+def worded_event(event: Json) -> dict[str, Any]:
+    tally = f"{event['inserted']:,} in the inbox, {event['skipped']:,} skipped"
+    if event["duplicates"]:
+        tally += f", {counted(event['duplicates'], 'duplicate')}"
+    if event["emails_queued"]:
+        tally += f", {counted(event['emails_queued'], 'email')} queued"
+    match event["status"]:
+        case "done":
+            return _with(event, tally)
+        case "failed":
+            return _with(event, event["error"] + (f" (after {tally})" if event["pages"] else ""))
+        case "cancelled":
+            return _with(event, REASONS["retracted"])
+        case "processing":
+            return _with(event, f"fanning out: so far {tally}")
+    if event["is_scheduled"]:
+        return _with(event, f"scheduled for {moment(event['run_at'])}")
+    waiting = f"to be tried again after: {event['error']}" if event["error"] else "waiting its turn"
+    return _with(event, waiting + (f"; so far {tally}" if event["pages"] else ""))
+
+
+def _recipient(who: Json, event: Json) -> dict[str, Any]:
+    reason = _reason(who, event)
+    if reason is not None:
+        verb = "withdrawn" if reason == "retracted" else "not notified"
+        explanation = f"{verb}: {in_words(reason)}"
+    elif who["inbox"]:
+        state = "read" if who["inbox"]["read_at"] else "unread"
+        explanation = f"in their inbox as {who['inbox']['type']}, {state}"
+    else:
+        explanation = "by email only"
+    return {
+        "event_id": who["event_id"],
+        "user_id": who["user_id"],
+        "address": who["address"],
+        "reason": reason,
+        "explanation": explanation,
+        "inbox": who["inbox"],
+        "stopped": [
+            _with(each, f"skipped, because {in_words(each['reason'])}")
+            for each in who["stopped"]
+            if each["reason"] != reason
+        ],
+        "held": [_with(hold, _hold(hold)) for hold in who["held"]],
+        "deliveries": [_delivery(each) for each in who["deliveries"]],
+    }
+
+
+def _reason(who: Json, event: Json) -> str | None:
+    """None for someone who has an inbox row, or an email that was not cancelled."""
+    emails = [each for each in who["deliveries"] if each["medium"] == "email"]
+    if who["inbox"] or any(each["status"] != "cancelled" for each in emails):
+        return None
+    if event["status"] == "cancelled":
+        return "retracted"
+    reasons = [each["reason"] for each in who["stopped"]] + [each["error"] for each in emails]
+    if reasons:
+        return str(reasons[0] or "erased")
+    return _absence(who["standing"], event) if "standing" in who else "erased"
+
+
+def _absence(standing: Json, event: Json) -> str:
+    if not standing["is_known"]:
+        return "unknown_user"
+    if event["status"] == "failed":
+        return "event_failed"
+    if not standing["is_member"]:
+        return "not_member"
+    if event["status"] != "done":
+        return "scheduled" if event["is_scheduled"] else "pending"
+    return "joined_later" if standing["joined_later"] else "not_in_audience"
+
+
+def _hold(hold: Json) -> str:
+    if hold["medium"] == "push":
+        return f"held for their quiet hours, until {moment(hold['until'])}"
+    return f"goes in a digest if still unread at {moment(hold['until'])}"
+
+
+def _delivery(delivery: Json) -> dict[str, Any]:
+    target = delivery["address"] or delivery["webhook_id"]
+    if delivery["device_id"] is not None:
+        target = f"device {delivery['device_id']}"
+    what = f"to {target}" if target else "to an erased address"
+    if covers := delivery["covers"]:
+        name = "digest" if delivery["medium"] == "email" else "summary"
+        what += f", in a {name} of {counted(len(covers), 'item')}"
+
+    log = delivery["attempt_log"]
+    if delivery["status"] == "sent" and not any(each["outcome"] == "sent" for each in log):
+        # An accepted push is recorded on the delivery alone.
+        last = {"at": delivery["sent_at"], "outcome": "sent", "error": None}
+        log = [*log, last | {"delivery_id": delivery["id"], "provider_id": delivery["provider_id"]}]
+    attempts = [_with(each, _attempt(each)) for each in log]
+    return _with({**delivery, "attempt_log": attempts}, f"{what}: {_progress(delivery)}")
+
+
+def _progress(delivery: Json) -> str:
+    why = in_words(delivery["error"] or "")
+    match delivery["status"]:
+        case "sent":
+            return "sent"
+        case "sending":
+            return "being sent"
+        case "failed":
+            return f"failed after {counted(delivery['attempts'], 'attempt')} ({why or 'erased'})"
+        case "cancelled":
+            return f"cancelled, because {why or REASONS['erased']}"
+    return f"due at {moment(delivery['next_attempt_at'])}" + (f" ({why})" if why else "")
+
+
+def _attempt(attempt: Json) -> str:
+    reply = attempt["error"] or (attempt["provider_id"] and f"id {attempt['provider_id']}")
+    return ": ".join(filter(None, [ATTEMPTS.get(attempt["outcome"], attempt["outcome"]), reply]))
+
+
+def _person(user: Json) -> dict[str, Any]:
+    notes = _notes(user) if user["is_known"] else [(True, REASONS["unknown_user"])]
+    return {
+        **user,
+        "notes": [{"is_obstacle": blocks, "explanation": text} for blocks, text in notes],
+        "unfinished_events": [worded_event(event) for event in user["unfinished_events"]],
+        "mail_to_address": [_delivery(mail) for mail in user["mail_to_address"]],
+    }
+
+
+def _notes(user: Json) -> Iterator[tuple[bool, str]]:
+    """What bears on a user's notifications now, each with whether it stands in their way."""
+    if user["is_bot"]:
+        yield True, "they are a bot, and bots are never notified"
+    if not user["devices"]:
+        yield True, "no device is registered, so they get no push"
+    for device in user["devices"]:
+        name = f"device {device['id']} ({device['platform']})"
+        if device["active"]:
+            yield False, f"{name} is active"
+        else:
+            since, why = moment(device["deactivated_at"]), device["deactivated_reason"]
+            yield True, f"{name} has been inactive since {since}: {why}"
+
+    if not user["email"]:
+        yield True, "they have no email address"
+    elif normalise_address(user["email"]) is None:
+        yield True, f"their email address is unusable: {user['email']}"
+    elif user["suppressed"]:
+        yield True, f"{user['email']} is suppressed ({user['suppressed']}); see restore_address"
+    else:
+        yield False, f"email goes to {user['email']}"
+    if user["unsubscribed"]:
+        yield True, f"their address has unsubscribed from {', '.join(user['unsubscribed'])}"
+
+    for wants in user["preferences"]:
+        where = f" in the workspace {wants['workspace']}" if "workspace" in wants else ""
+        for blocks, text in _preferences(wants, user["timezone"]):
+            yield blocks, text + where
+    for member in user["channels"]:
+        name = f"the channel {member['channel']}"
+        if member["level"] != "all":
+            yield True, f"{name} is " + ("off" if member["level"] == "none" else "mentions only")
+        if member["is_muted"]:
+            yield True, f"{name} is muted"
+        elif member["muted_until"]:
+            yield True, f"{name} is muted until {moment(member['muted_until'])}"
+
+
+def _preferences(wants: Json, timezone: str | None) -> Iterator[tuple[bool, str]]:
+    switches = {medium: wants[medium] for medium in ("push", "email") if medium in wants}
+    switches |= {f"the category {name}": on for name, on in wants.get("categories", {}).items()}
+    for name, is_on in switches.items():
+        yield not is_on, f"{name} is turned {'on' if is_on else 'off'}"
+    if window := wants.get("quiet_hours"):
+        effect = "hold push and email" if window["mode"] == "hold" else "drop notifications"
+        hours = f"from {window['start']} to {window['end']}"
+        if quiet_until(_ALL_DAY, timezone, _ANY_MOMENT):
+            yield True, f"quiet hours {effect} {hours} ({timezone})"
+        else:
+            yield False, f"quiet hours {hours} have no effect without a usable time zone"

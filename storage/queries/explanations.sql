@@ -1,0 +1,217 @@
+-- name: find_events
+-- The newest events with the id $1 or the key $2, or of all if both are null. Ids follow time
+-- closely enough to apply the age $3 after the limit, which saves an index.
+select id from (
+    (select id, created_at from events where id = $1)
+    union all
+    (select id, created_at from events where key_hash = short_hash($2) order by id desc limit $4)
+    union all
+    (select id, created_at from events where $1 is null and $2 is null order by id desc limit $4)
+) newest
+where (created_at >= now() - $3::interval) is not false
+order by id desc;
+
+-- name: events
+-- A withdrawn event shows nothing that its tombstone may be about to erase.
+select s.id, s.kind, s.status, s.created_at, s.run_at, s.finished_at, s.attempts,
+    l.dedup_key, l.channel, l.error, s.status = 'pending' and s.run_at > now() is true as is_scheduled,
+    e.pages, e.inserted, e.duplicates, e.skipped, e.emails_queued
+from event_status s
+join events e using (id)
+left join lateral (select * from live_events l where l.id = s.id offset 0) l on true
+where s.id = any ($1::bigint[])
+order by s.id desc;
+
+-- name: audience
+-- The first $2 users that the events $1 reached or skipped, newest event first.
+select asked.id, who.user_id
+from (select id from unnest($1::bigint[]) id order by id desc) asked
+cross join lateral (
+    (select user_id from live_notifications where event_id = asked.id order by user_id limit $2)
+    union
+    (
+        select distinct user_id from skipped s
+        where event_id = asked.id and user_id is not null and not exists (
+            select from tombstones t where t.subject = 'user:' || s.user_id and t.before_event > s.event_id
+        )
+        order by user_id limit $2
+    )
+    union
+    (
+        select distinct user_id from checked_deliveries
+        where event_id = asked.id and user_id is not null order by user_id limit $2
+    )
+    order by user_id limit $2
+) who
+order by asked.id desc
+limit $2;
+
+-- name: history
+-- The newest $3 events that reached or skipped the user $1, within the age $2.
+select e.id, $1::text
+from (
+    (select event_id from live_notifications where user_id = $1 order by id desc limit $3)
+    union
+    (select distinct event_id from skipped where user_id = $1 order by event_id desc limit $3)
+    union
+    (select distinct event_id from deliveries where user_id = $1 order by event_id desc limit $3)
+) seen
+cross join lateral (select * from events e where e.id = seen.event_id offset 0) e
+where (greatest(e.created_at, e.run_at, e.finished_at) >= now() - $2::interval) is not false
+  and not exists (select from tombstones t where t.subject = 'user:' || $1 and t.before_event > e.id)
+order by e.id desc
+limit $3;
+
+-- name: recipients
+select asked.event_id, asked.user_id,
+    (
+        select jsonb_build_object('id', i.id, 'type', i.type, 'read_at', i.read_at)
+        from inbox i where i.event_id = asked.event_id and i.user_id = asked.user_id
+    ) as inbox,
+    to_jsonb(array(
+        select to_jsonb(s) from (
+            select medium, reason from skipped where event_id = asked.event_id and user_id = asked.user_id
+            union
+            select 'push', push_skip from live_notifications
+            where event_id = asked.event_id and user_id = asked.user_id and push_skip is not null
+        ) s
+        where not exists (
+            select from tombstones t
+            where t.subject = 'user:' || asked.user_id and t.before_event > asked.event_id
+        )
+        order by s.medium <> 'in_app', s.medium desc, s.reason
+    )) as stopped,
+    to_jsonb(array(
+        select jsonb_build_object('medium', h.medium, 'until', h.due_at)
+        from live_notifications n
+        join holds h on h.user_id = n.user_id and h.notification_id = n.id
+        where n.event_id = asked.event_id and n.user_id = asked.user_id
+        order by h.medium desc
+    )) as held
+from unnest($1::bigint[], $2::text[]) with ordinality as asked (event_id, user_id, position)
+order by asked.position;
+
+-- name: deliveries_to_users
+-- A summary is filed under its last event, and stands for the inbox rows in `covers`.
+select id from deliveries
+where user_id = any ($1::text[])
+  and (covers is null and event_id = any ($2::bigint[]) or covers && $3::bigint[]);
+
+-- name: deliveries_to_others
+-- Webhook calls, or mail to `address` targets.
+select id from deliveries
+where event_id = any ($1::bigint[]) and user_id is null and medium = $2::text::medium
+order by id desc limit $3;
+
+-- name: deliveries_to_address
+select d.id from users u
+join deliveries d on d.address_hash = address_hash(u.email) and d.user_id is null
+where u.id = $1 and (d.created_at >= now() - $2::interval) is not false
+order by d.id desc limit $3;
+
+-- name: deliveries
+select s.id, s.event_id, s.user_id, s.medium, s.status, s.error, s.device_id, s.address, s.webhook_id,
+    s.provider_id, s.next_attempt_at, s.sent_at, s.attempts, d.covers,
+    to_jsonb(array(
+        select to_jsonb(a) from attempts a where a.delivery_id = s.id order by a.at
+    )) as attempt_log
+from unnest($1::bigint[]) asked (id)
+cross join lateral (select * from delivery_status s where s.id = asked.id offset 0) s
+cross join lateral (select covers from deliveries d where d.id = asked.id offset 0) d
+order by s.id;
+
+-- name: skipped_addresses
+select event_id, reason from skipped
+where event_id = any ($1::bigint[]) and user_id is null order by event_id desc limit $2;
+
+-- name: outcomes
+-- Grouped before the event's own tombstones are looked up, so that is done once and not per row.
+with kept as not materialized (
+    select * from (
+        select user_id, 'in_app' as medium, 'notified' as outcome, null as reason
+        from notifications where event_id = $1
+        union all
+        select user_id, 'push', 'skipped', push_skip from notifications
+        where event_id = $1 and push_skip is not null
+        union all
+        select user_id, medium, 'skipped', reason from skipped where event_id = $1
+        union all
+        select user_id, medium, 'held', null from holds where event_id = $1
+    ) decided
+    where not exists (
+        select from tombstones t where t.subject = 'user:' || decided.user_id and t.before_event > $1
+    )
+)
+select * from (
+    select medium, outcome, reason, count(*) from kept
+    where exists (select from live_events where id = $1)
+    group by 1, 2, 3
+    union all
+    select medium, status, case when status <> 'sent' then split_part(error, ': ', 1) end, count(*)
+    from delivery_status where event_id = $1
+    group by 1, 2, 3
+) counted
+order by array_position('{in_app,push,web,android,ios,email,webhook}', medium), count desc, reason
+limit 100;
+
+-- name: standing
+-- Where the user $2 stands with the event $1, for when it left no trace of them.
+select exists (select from users where id = $2) as is_known,
+    e.channel is null or m.user_id is not null as is_member,
+    m.joined_at > e.finished_at is true as joined_later
+from events e
+left join memberships m on m.channel = e.channel and m.user_id = $2
+where e.id = $1;
+
+-- name: person
+select u.id, u.name, u.email, u.timezone, u.is_bot,
+    (select reason from suppressions where address_hash = address_hash(u.email)) as suppressed,
+    array(
+        select category from unsubscribes where address_hash = address_hash(u.email) order by 1
+    ) as unsubscribed,
+    to_jsonb(array(
+        select to_jsonb(d) from (
+            select id, platform, active, deactivated_reason, deactivated_at, registered_at
+            from device_status where user_id = u.id order by active desc, id desc limit $2
+        ) d
+    )) as devices,
+    to_jsonb(array(
+        select jsonb_strip_nulls(to_jsonb(p)) - 'user_id' from preferences p
+        where user_id = u.id order by workspace nulls first limit $2
+    )) as preferences,
+    to_jsonb(array(
+        select to_jsonb(m) from (
+            select channel, level, is_muted, case when muted_until > now() then muted_until end as muted_until
+            from members where user_id = u.id and (level <> 'all' or is_muted or muted_until > now())
+            order by channel limit $2
+        ) m
+    )) as channels
+from users u
+where u.id = $1;
+
+-- name: unfinished
+-- Of the newest events that have failed or not ended, those that name the user $1 or their channel.
+select e.id
+from (
+    (select id from events where status = 'failed' order by id desc limit $3)
+    union all
+    (select id from events where status = 'processing' order by id desc limit $3)
+    union all
+    (select id from events where status = 'pending' and needs_label order by id desc limit $3)
+    union all
+    select newest.id from unnest(enum_range(null::event_lane)) lanes (lane)
+    cross join lateral (
+        select id from events where status = 'pending' and not needs_label and lane = lanes.lane
+        order by due_at desc limit $3
+    ) newest
+) recent
+cross join lateral (select * from live_events e where e.id = recent.id offset 0) e
+where (e.finished_at >= now() - $2::interval) is not false
+  and (
+      exists (select from memberships m where m.channel = e.channel and m.user_id = $1 offset 0)
+      or exists (select from group_members g where g.group_id = e.payload ->> 'group' and g.user_id = $1 offset 0)
+      or e.payload ->> 'group' = 'everyone'
+      or exists (select from jsonb_path_query(e.payload, 'lax $.*[*]') named where named #>> '{}' = $1)
+  )
+order by e.id desc
+limit $4;

@@ -1,0 +1,120 @@
+-- Each batch returns a row's id, what it is, why it failed, and why it was left alone, if it was.
+-- Unless it says otherwise, it takes $1 rows after the id $2. $3 is the greatest age, $4 the kind,
+-- $5 a part of the reason, and $6 is false for a dry run.
+
+-- name: retry_events
+-- A cursor and its counts stay, so fan-out goes on from where it stopped. The catalog may have
+-- been corrected since, so a domain event is labelled afresh.
+with found as (
+    select e.id, e.kind, e.error,
+        case
+            when not exists (select from live_events l where l.id = e.id offset 0) then 'retracted'
+            when e.payload = '{}' then 'payload_erased'
+        end as obstacle
+    from events e
+    where e.status = 'failed' and e.id > $2
+      and (e.finished_at >= now() - $3::interval) is not false
+      and (e.kind = $4) is not false
+      and ($5::text is null or strpos(lower(e.error), lower($5)) > 0)
+    order by e.id limit $1
+    for update of e
+), queued as (
+    update events e
+    set status = 'pending', attempts = 0, error = null, finished_at = null,
+        due_at = greatest(e.run_at, now()),
+        needs_label = e.kind not in
+            ('channel_message', 'dm_message', 'thread_reply', 'reaction', 'message_edited')
+    where $6 and e.id = any (array(select id from found where obstacle is null))
+    returning e.needs_label
+)
+select id, kind, case when obstacle is distinct from 'retracted' then error end, obstacle,
+    (select count(wake(topic)) from (
+        select distinct case when needs_label then 'labels' else 'events' end as topic from queued
+    ) topics)
+from found order by id;
+
+-- name: failed_deliveries
+-- Listed once, since the index of failures is by time and a retry may soon be among them again.
+select id from deliveries
+where status = 'failed' and finished_at >= coalesce(now() - $1::interval, '-infinity')
+  and (medium = any ($2::text[]::medium[])) is not false
+order by id;
+
+-- name: retry_deliveries
+-- $1 holds the batch's ids, $2 the kind, $3 a part of the reason, and $4 is false for a dry run.
+-- An email whose batch is still kept may have been accepted: repeating that batch sends it once.
+with found as (
+    select d.id, d.medium, d.error,
+        case
+            when checked.id is null then 'user_deleted'
+            when checked.obsolete is not null then checked.obsolete
+            when d.covers is null and not exists (
+                select from contents c where c.event_id = d.event_id and c.variant = d.variant offset 0
+            ) then 'erased'
+            when d.device_id is not null
+                and not exists (select from live_devices v where v.id = d.device_id offset 0)
+                then 'device_inactive'
+            when d.webhook_number is not null
+                and not exists (select from live_webhooks w where w.number = d.webhook_number offset 0)
+                then 'webhook_disabled'
+            when exists (select from suppressions s where s.address_hash = d.address_hash offset 0)
+                then 'suppressed'
+        end as obstacle
+    from deliveries d
+    left join lateral (select c.id, c.obsolete from checked_deliveries c where c.id = d.id offset 0) checked on true
+    where d.id = any ($1::bigint[]) and d.status = 'failed'
+      and ($2::text is null or exists (select from events e where e.id = d.event_id and e.kind = $2 offset 0))
+      and ($3::text is null or strpos(lower(d.error), lower($3)) > 0)
+    order by d.id
+    for update of d
+), queued as (
+    update deliveries d
+    set status = 'pending', attempts = 0, stalls = 0, error = null, finished_at = null, due_at = now(),
+        (batch_key, batch_position) = (
+            select b.key, d.batch_position from email_batches b where b.key = d.batch_key for share
+        )
+    where $4 and d.id = any (array(select id from found where obstacle is null))
+)
+select id, medium::text, split_part(error, ': ', 1), obstacle from found;
+
+-- name: revive_devices
+-- The send that killed an address failed in the same transaction, which is how $4 finds its event.
+with found as (
+    select x.device_id, d.platform, x.reason
+    from dead_devices x
+    join devices d on d.id = x.device_id and d.registration = x.registration
+    where x.device_id > $2 and (d.platform = any ($7::text[]::medium[])) is not false
+      and (x.at >= now() - $3::interval) is not false
+      and ($4::text is null or exists (
+          select from deliveries f join events e on e.id = f.event_id
+          where f.status = 'failed' and f.finished_at = x.at and f.device_id = x.device_id and e.kind = $4
+          offset 0
+      ))
+      and ($5::text is null or strpos(lower(x.reason), lower($5)) > 0)
+    order by x.device_id limit $1
+    for update of x
+), revived as (
+    delete from dead_devices where $6 and device_id = any (array(select device_id from found))
+)
+select device_id, platform::text, reason, null from found order by device_id;
+
+-- name: revive_webhooks
+with found as (
+    select x.webhook_number, x.reason
+    from dead_webhooks x
+    join webhooks w on w.number = x.webhook_number and w.revision = x.revision
+    where x.webhook_number > $2
+      and (x.at >= now() - $3::interval) is not false
+      and ($4::text is null or exists (
+          select from deliveries f join events e on e.id = f.event_id
+          where f.status = 'failed' and f.finished_at = x.at and f.webhook_number = x.webhook_number
+            and e.kind = $4
+          offset 0
+      ))
+      and ($5::text is null or strpos(lower(x.reason), lower($5)) > 0)
+    order by x.webhook_number limit $1
+    for update of x
+), revived as (
+    delete from dead_webhooks where $6 and webhook_number = any (array(select webhook_number from found))
+)
+select webhook_number, 'webhook', reason, null from found order by webhook_number;
