@@ -1,0 +1,192 @@
+"""The page's routes, which the daemon serves beside its own."""
+
+import secrets
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jwt
+from starlette.requests import Request
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.routing import Route
+
+from actors.api.bodies import LARGEST_BODY, Body, parse, read_bytes
+from actors.api.problems import Problem
+from commands.demo import words
+from commands.demo.cast import CHANNEL, PEOPLE, Person
+from commands.demo.chat import Act, NoSuchMessage
+from commands.demo.feed import Entry
+from commands.demo.stage import Stage
+
+PAGE = Path(__file__).with_name("page")
+MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+MEDIA_TYPES |= {".svg": "image/svg+xml"}
+HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+}
+LONGEST_MESSAGE = 2000
+REACTIONS = ("👍", "🎉", "👀")
+TOKEN_LIFETIME = 900
+
+Handler = Callable[[Request], Awaitable[Response]]
+
+
+class Site:
+    def __init__(self, stage: Stage, unread_after: float) -> None:
+        self.token_secret = secrets.token_hex(32)
+        self._chat, self._feed = stage.chat, stage.feed
+        self._unread_after = unread_after
+
+    def routes(self) -> list[Route]:
+        def route(path: str, handler: Handler, method: str = "GET") -> Route:
+            return Route(path, partial(_from_own_page, handler), methods=[method])
+
+        files = {f"/demo/{file.name}": file for file in PAGE.iterdir()} | {"/": PAGE / "index.html"}
+        return [
+            *(
+                route(path, partial(_file, file.read_bytes(), MEDIA_TYPES[file.suffix]))
+                for path, file in files.items()
+                if file.suffix in MEDIA_TYPES
+            ),
+            route("/demo/state", self._state),
+            route("/demo/{user}/token", self._token),
+            route("/demo/{user}/{action}", self._act, "POST"),
+        ]
+
+    async def _token(self, request: Request) -> Response:
+        """A real application would sign this for whoever is logged in."""
+        claims = {"sub": _person(request).id, "exp": int(time.time()) + TOKEN_LIFETIME}
+        return PlainTextResponse(jwt.encode(claims, self.token_secret, "HS256"))
+
+    async def _state(self, request: Request) -> Response:
+        settings = await self._chat.settings()
+        people = [
+            {
+                "id": who.id,
+                "name": who.name,
+                "settings": words.describe_settings(who, settings[who.id]),
+                "has_quiet_hours": "quiet_hours" in settings[who.id],
+            }
+            for who in PEOPLE.values()
+        ]
+        return JSONResponse(
+            {
+                "channel": CHANNEL,
+                "reactions": REACTIONS,
+                "unread_after": self._unread_after,
+                "people": people,
+                "messages": await self._chat.messages(),
+                "feed": [_entry(entry) for entry in await self._feed.read()],
+            }
+        )
+
+    async def _act(self, request: Request) -> Response:
+        who, body = _person(request), parse(await read_bytes(request, LARGEST_BODY))
+        try:
+            self._feed.add(await self._perform(request.path_params["action"], who, body))
+        except NoSuchMessage:
+            raise Problem(404, "that message is gone, or is somebody else's") from None
+        return Response(status_code=204)
+
+    def _perform(self, action: str, who: Person, body: Body) -> Awaitable[Act]:
+        match action:
+            case "post":
+                return self._chat.post(who, _text(body))
+            case "reply":
+                return self._chat.reply(who, _message_id(body), _text(body))
+            case "edit":
+                return self._chat.edit(who, _message_id(body), _text(body))
+            case "retract":
+                return self._chat.retract(who, _message_id(body))
+            case "react":
+                return self._chat.react(who, _message_id(body), _reaction(body))
+            case "invoice":
+                return self._chat.pay_invoice(who)
+            case "sleep":
+                return self._chat.start_quiet_hours(who)
+            case "wake":
+                return self._chat.end_quiet_hours(who)
+        raise Problem(404, "there is no such action")
+
+
+async def _from_own_page(handler: Handler, request: Request) -> Response:
+    """The demo has no logins, so it must not answer other sites that are open in the browser."""
+    host = request.headers.get("host", "").lower()
+    # Another site's name can be made to resolve to loopback, but it still shows in Host.
+    if host.partition(":")[0] not in ("127.0.0.1", "localhost"):
+        raise Problem(403, "open the demo at 127.0.0.1 or localhost")
+    is_link = request.scope["path"] == "/"
+    if request.headers.get("origin", f"http://{host}") != f"http://{host}" or not (
+        is_link or request.headers.get("sec-fetch-site", "none") in ("same-origin", "none")
+    ):
+        raise Problem(403, "the demo answers only its own page")
+    response = await handler(request)
+    response.headers.update(HEADERS)
+    return response
+
+
+async def _file(content: bytes, media_type: str, request: Request) -> Response:
+    return Response(content, media_type=media_type)
+
+
+def _person(request: Request) -> Person:
+    if who := PEOPLE.get(request.path_params["user"]):
+        return who
+    raise Problem(404, f"the users are {', '.join(PEOPLE)}")
+
+
+def _text(body: Body) -> str:
+    if 0 < len(text := (body.text_of("text") or "").strip()) <= LONGEST_MESSAGE:
+        return text
+    raise Problem(422, f"a message needs 1 to {LONGEST_MESSAGE:,} characters")
+
+
+def _message_id(body: Body) -> int:
+    if type(message_id := body.fields.get("message")) is int and 0 < message_id < 2**63:
+        return message_id
+    raise Problem(422, '"message" must be a message\'s number')
+
+
+def _reaction(body: Body) -> str:
+    if (reaction := body.text_of("reaction") or "") in REACTIONS:
+        return reaction
+    raise Problem(422, f"the reactions are {' '.join(REACTIONS)}")
+
+
+def _entry(entry: Entry) -> dict[str, Any]:
+    arrived = [
+        {
+            "user": receipt.user_id,
+            "kind": receipt.medium,
+            "label": words.MEDIA[receipt.medium],
+            "text": receipt.title,
+            "check": words.CHECKS[receipt.medium],
+            "payload": receipt.payload,
+        }
+        for receipt in entry.receipts_in_order
+    ]
+    held = [
+        {"user": user, "kind": "held", "label": "Held", "text": words.HELD} for user in entry.held
+    ]
+    skipped = [
+        {
+            "user": user,
+            "kind": "skipped",
+            "label": "Skipped",
+            "text": words.REASONS.get(reason, ""),
+            "reason": reason,
+        }
+        for user, reason in entry.skips
+    ]
+    return {
+        "id": entry.number,
+        "at": entry.at,
+        "call": entry.act.call,
+        "headline": entry.act.headline,
+        "text": entry.act.text,
+        "lines": arrived + held + skipped,
+    }
