@@ -1,0 +1,50 @@
+"""Waiting for things, and running and watching programs."""
+
+import asyncio
+import os
+import socket
+import time
+from pathlib import Path
+
+from tests.benchmarks.report import BenchmarkError
+
+PATIENCE = 600
+
+
+async def until(what, condition, every=0.05):
+    """Polls an async condition, for what gives no signal."""
+    deadline = time.monotonic() + PATIENCE
+    while not await condition():
+        if time.monotonic() > deadline:
+            raise BenchmarkError(f"gave up waiting for {what}")
+        await asyncio.sleep(every)
+
+
+async def output_of(*command, given=b"", **options):
+    pipe = asyncio.subprocess.PIPE
+    process = await asyncio.create_subprocess_exec(
+        *map(str, command), stdin=pipe, stdout=pipe, stderr=pipe, **options
+    )
+    try:
+        output, errors = await asyncio.wait_for(process.communicate(given), PATIENCE)
+    finally:
+        if process.returncode is None:
+            process.kill()
+    if process.returncode != 0:
+        raise BenchmarkError(f"{' '.join(map(str, command))} failed:\n{errors.decode()[-2000:]}")
+    return output.decode()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def cpu_seconds(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def peak_bytes(pid):
+    status = Path(f"/proc/{pid}/status").read_text()
+    return 1024 * int(status.partition("VmHWM:")[2].split()[0])

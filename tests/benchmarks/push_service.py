@@ -1,0 +1,100 @@
+"""nginx as a push service. It reads each push whole, and logs when it accepted it."""
+
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from commands.sandbox.network import Authority
+from tests.benchmarks.processes import free_port, until
+from tests.benchmarks.report import BenchmarkError, expect
+
+ECHO_MODULE = Path("/usr/lib/nginx/modules/ngx_http_echo_module.so")
+CONFIGURATION = """
+load_module %(module)s;
+daemon off;
+master_process off;
+pid nginx.pid;
+events { worker_connections 4096; }
+http {
+    client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp;
+    uwsgi_temp_path temp; scgi_temp_path temp;
+    log_format pushes '$msec $status $server_protocol $uri';
+    access_log pushes.log pushes buffer=64k flush=20ms;
+    keepalive_requests 100000000;
+    map "$request_method $http_content_encoding $http_ttl $content_length $http_authorization"
+        $malformed { "~^POST aes128gcm [0-9]+ [0-9]{3,4} vapid t=" 0; default 1; }
+    server {
+        listen 127.0.0.1:%(port)d ssl http2;
+        ssl_protocols TLSv1.3;
+        ssl_certificate server.pem;
+        ssl_certificate_key server.pem;
+        if ($malformed) { return 400; }
+        location /instant/ { echo_status 201; echo_read_request_body; echo -n ""; }
+        location /warm-up/ { access_log off; echo_status 201; echo_read_request_body; echo -n ""; }
+        location /slow/ { echo_status 201; echo_read_request_body; echo_sleep 0.1; echo -n ""; }
+    }
+}
+"""
+
+
+class PushService:
+    def __init__(self, port, ca_file, log):
+        self.origin = f"https://127.0.0.1:{port}"
+        self.ca_file = ca_file
+        self._log = log
+        self._written = b""
+
+    def forget(self):
+        self._log.read()
+        self._written = b""
+
+    def count(self, holding=b"\n"):
+        self._written += self._log.read()
+        return self._written.count(holding)
+
+    async def wait_for(self, count, watch=lambda: None):
+        """Polls seldom, which costs no accuracy: the times are nginx's own."""
+
+        async def arrived():
+            watch()
+            return self.count() >= count
+
+        await until(f"{count} pushes", arrived, every=0.1)
+
+    def accepted(self, users, protocol):
+        """When each user's push was accepted, having checked that each got exactly one."""
+        expect("pushes received", self.count(), len(users))
+        times = {}
+        for line in self._written.decode().splitlines():
+            at, status, version, path = line.split()
+            expect("the push service's answer", (status, version), ("201", protocol))
+            times[path.rpartition("/")[2]] = float(at)
+        expect("users without a push", len(set(users) - set(times)), 0)
+        return times
+
+
+@contextmanager
+def running_push_service(directory):
+    program = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
+    if not program or not ECHO_MODULE.exists():
+        raise BenchmarkError("install nginx and its echo module (libnginx-mod-http-echo)")
+    authority, port = Authority(directory), free_port()
+    (directory / "server.pem").write_text(authority.server_pem)
+    (directory / "nginx.conf").write_text(CONFIGURATION % {"module": ECHO_MODULE, "port": port})
+    with subprocess.Popen([program, "-p", directory, "-c", "nginx.conf", "-e", "stderr"]) as nginx:
+        try:
+            while not _listens(port):
+                expect("nginx's exit status", nginx.poll(), None)
+                time.sleep(0.01)
+            with (directory / "pushes.log").open("rb") as log:
+                yield PushService(port, authority.ca_file, log)
+        finally:
+            nginx.terminate()
+
+
+def _listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
