@@ -17,7 +17,8 @@ where e.status <> 'cancelled'
       offset 0
   );
 
--- Events with one key take turns, in order. So do a message and its edits.
+-- Events with one key take turns, in order. So do a message and its edits. One that waits
+-- to be tried again keeps its turn; one that is scheduled for later has none yet.
 create view claimable_events as
 select e.*
 from live_events e
@@ -27,7 +28,8 @@ where e.status = 'pending' and not e.needs_label and e.due_at <= now()
   )
   and not exists (
       select from live_events o
-      where o.key_hash = e.key_hash and o.status = 'pending' and o.id < e.id and o.due_at <= now()
+      where o.key_hash = e.key_hash and o.status = 'pending' and o.id < e.id
+        and (o.run_at > now()) is not true
       offset 0
   )
   and (e.kind = 'reaction' or not exists (
@@ -36,7 +38,7 @@ where e.status = 'pending' and not e.needs_label and e.due_at <= now()
       union all
       select from live_events o
       where o.message_id = e.message_id and o.kind <> 'reaction' and o.status = 'pending'
-        and o.id < e.id and o.due_at <= now()
+        and o.id < e.id and (o.run_at > now()) is not true
   ));
 
 create view live_notifications as

@@ -1,0 +1,35 @@
+"""An event that waits to be tried again keeps its turn, before edits and repeats of its key."""
+
+import pytest
+
+from actors.claims import BEGINNING
+from storage import events
+from storage.records import Queue, Share
+
+SHARES = [Share(Queue(lane), (BEGINNING, 0), 10) for lane in ("direct", "channel")]
+MESSAGE = "channel_message", {"channel": "c", "message_id": "m", "sender": "ana", "text": "one"}
+EDIT = "message_edited", {"message_id": "m", "text": "two"}
+KEYED = "notify", {"user": "ana", "title": "Hello"}, "key"
+
+
+@pytest.mark.parametrize(("first", "second"), [(MESSAGE, EDIT), (EDIT, EDIT), (KEYED, KEYED)])
+async def test_nothing_overtakes_an_event_that_waits_for_a_retry(app, database, first, second):
+    first_id, second_id = await app.call("enqueue", *first), await app.call("enqueue", *second)
+    [event] = await events.claim(database, SHARES, ())
+    assert event.id == first_id
+
+    await events.give_back(database, event.claim, "direct", after=3600, error="a crash")
+    assert await events.claim(database, SHARES, [second_id]) == []
+
+    await app.execute("update tocsin.events set due_at = now() where id = $1", first_id)
+    [event] = await events.claim(database, SHARES, ())
+    await events.fail(database, event.claim, "for good")
+    assert [each.id for each in await events.claim(database, SHARES, ())] == [second_id]
+
+
+@pytest.mark.parametrize(("first", "second"), [(MESSAGE, EDIT), (MESSAGE, MESSAGE)])
+async def test_an_event_that_is_scheduled_for_later_has_no_turn_yet(app, database, first, second):
+    await app.execute("select tocsin.enqueue($1, $2, run_at => now() + '1 hour')", *first)
+    second_id = await app.call("enqueue", *second)
+
+    assert [each.id for each in await events.claim(database, SHARES, ())] == [second_id]
