@@ -92,11 +92,15 @@ class Feed:
         event_id, kind = rows[0]
         entries = {entry.act.event_id: entry for entry in self._entries if entry.act.event_id}
         if receipt.is_summary:
-            self.add(Act("summary", "Held pushes leave as one")).receipts.append(receipt)
+            self._add_alone(Act("summary", "Held pushes leave as one"), receipt)
         elif receipt.medium == "email" and kind in CHAT_KINDS:
-            self.add(Act("digest", "Still unread, so it is mailed")).receipts.append(receipt)
+            self._add_alone(Act("digest", "Still unread, so it is mailed"), receipt)
         elif event_id in entries:
             entries[event_id].receipts.append(receipt)
         else:
             return bool(event_id < max(entries, default=0))  # Its entry has scrolled away.
         return True
+
+    def _add_alone(self, act: Act, receipt: Receipt) -> None:
+        entry = self.add(act)
+        entry.at, entry.receipts = receipt.at, [receipt]

@@ -1,11 +1,12 @@
 """Gives the sample users devices at the stand-ins, and collects what arrives there."""
 
 import json
+import time
 from collections import deque
 from datetime import datetime
 from typing import Any
 
-from attrs import frozen
+from attrs import field, frozen
 
 from commands.demo.cast import Person
 from commands.sandbox import Arrival, Sandbox
@@ -32,6 +33,7 @@ class Receipt:
     provider_id: str | None = None
     event_at: datetime | None = None
     is_summary: bool = False
+    at: float = field(factory=time.time)
 
 
 class Receipts:

@@ -16,7 +16,9 @@ export class Chat {
     this.#act = act;
     byId("cancel").onclick = () => this.#leaveMode();
     byId("invoice").onclick = () => act(this.#speaker, "invoice");
-    this.#input.onkeydown = ({ key }) => key === "Escape" && this.#leaveMode();
+    this.#input.onkeydown = ({ key }) => {
+      if (key === "Escape") this.#leaveMode();
+    };
     byId("composer").onsubmit = (event) => {
       event.preventDefault();
       this.#send();
