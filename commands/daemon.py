@@ -14,6 +14,8 @@ import trio
 from attrs import asdict
 from starlette.routing import BaseRoute
 
+from actors.api.operator.monitor import Monitor
+from actors.api.operator.routes import operator_routes
 from actors.messages import Due
 from commands.cli import VERSION
 from commands.config import Config, load_catalog
@@ -50,7 +52,9 @@ class Daemon:
         self._is_stopping = False
         self._couriers = make_couriers(config, pools.main)
         parts = config, load_catalog(config), self._couriers, pools, self.drain, Mailbox[Due](1)
-        self.api = build_api(*parts, extra_routes)
+        monitor = Monitor(self.status, pools.operator, config.sweeper.interval)
+        operator_key = config.http.operator_key if config.http else None
+        self.api = build_api(*parts, [*operator_routes(monitor, operator_key), *extra_routes])
 
         handlers = {
             "status": self.status,
@@ -59,6 +63,8 @@ class Daemon:
             "resume": self._resume,
         }
         tree = [Actor("control", partial(serve_control, control, handlers)), *build_tree(*parts)]
+        if operator_key:
+            tree.append(Actor("monitor", monitor.run))
         if self.api:
             tree.append(Actor("api", self.api.run))
         self.supervisor = Supervisor(tree, RESTART_POLICY)
@@ -142,7 +148,8 @@ async def open_pools(config: Config, url: str) -> AsyncIterator[Pools]:
             groups=await opened(
                 open_database(url, size=2, time_limit=config.fanout.group_timeout + 30)
             ),
-            http=await opened(open_database(url, size=4, time_limit=30)),
+            operator=await opened(open_database(url, size=2, time_limit=30)),
+            http=await opened(open_database(url, size=4, time_limit=30, index_plans=True)),
         )
 
 

@@ -1,7 +1,9 @@
 """`tocsin run`: migrates, then runs the daemon."""
 
 import gc
+import resource
 import socket
+from contextlib import suppress
 from functools import partial
 
 import click
@@ -27,6 +29,7 @@ PATIENCE_AT_START = 10
 @with_config
 def command(config: Config) -> None:
     """Migrate the database, then run the daemon until SIGTERM or Ctrl-C."""
+    _allow_many_sockets()
     try:
         with (
             claim_socket(config.control_socket) as control,
@@ -37,6 +40,13 @@ def command(config: Config) -> None:
             run_async(partial(_serve, config, url, control))
     except ControlError as error:
         raise click.ClickException(str(error)) from None
+
+
+def _allow_many_sockets() -> None:
+    """The usual 1,024 open files would be used up by as many open streams."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):  # macOS reports no limit, and then refuses that.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 async def _serve(config: Config, url: str, control: socket.socket) -> None:

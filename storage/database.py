@@ -143,6 +143,7 @@ class Database:
                     # Cancelled half-way, a connection is in no known state.
                     connection.terminate()
                 else:
+                    error.detail = None  # It quotes the row, and errors end up in logs.
                     self._idle.append(connection)
                 if isinstance(error, _CONTENTION):
                     raise DatabaseBusy(_describe(error)) from error

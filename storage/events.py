@@ -1,7 +1,8 @@
 """Claims events, and gives them back."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 
 import asyncpg
@@ -74,17 +75,37 @@ async def fail(database: Database, claim: Claim, error: str) -> None:
 
 
 async def enqueue(
-    database: Database,
-    kind: str,
-    payload: str,
-    dedup_key: str | None = None,
-    run_at: datetime | None = None,
+    database: Database, kind: str, payload: str, dedup_key: str | None, run_at: datetime | None
 ) -> int:
-    try:
+    with _refusals():
         event_id: int = await database.fetch_value(SQL["enqueue"], kind, payload, dedup_key, run_at)
-    except (asyncpg.DataError, asyncpg.StatementTooComplexError) as error:
-        raise Refused(str(error)) from error
     return event_id
+
+
+async def preview(database: Database, kind: str, payload: str, dedup_key: str | None) -> Event:
+    """The event that `enqueue` would make, later than every real one. It writes nothing."""
+    with _refusals():
+        [row] = await database.fetch(SQL["preview"], kind, payload, dedup_key)
+    stored, now, key_hash, message_id, parent_id, sender, channel = row
+    return Event(
+        Claim(id=2**63 - 1, token=0, queue=Queue("preview"), due_at=now),
+        kind,
+        stored,
+        starts_at=now,
+        key_hash=key_hash,
+        message_id=message_id,
+        parent_id=parent_id,
+        sender=sender,
+        channel=channel,
+    )
+
+
+@contextmanager
+def _refusals() -> Iterator[None]:
+    try:
+        yield
+    except (asyncpg.DataError, asyncpg.StatementTooComplexError) as error:
+        raise Refused(str(error).removeprefix("tocsin: ")) from error
 
 
 async def summary(database: Database, event_id: int) -> Json | None:

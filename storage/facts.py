@@ -111,6 +111,10 @@ async def standings(
     return [[AddressStanding(*next(rows)) for _ in request] for request in requests]
 
 
+async def subscribed_webhooks(database: Database, channel: str | None, kind: str) -> list[str]:
+    return [row[0] for row in await database.fetch(SQL["subscribed_webhooks"], channel, kind)]
+
+
 async def computed_group(
     database: Database, query: str, argument: str | None, time_limit: float
 ) -> list[str]:

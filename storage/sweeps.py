@@ -1,4 +1,4 @@
-"""Rescues stale claims and prunes old rows. Each call is small, and safe beside another daemon's."""
+"""Rescues stale claims and prunes old rows. Each call is small, and safe to run twice."""
 
 from attrs import frozen
 

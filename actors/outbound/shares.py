@@ -14,7 +14,7 @@ def share_out(
     limits: PipelineLimits,
     allowance: Callable[[Queue], int | None],
 ) -> dict[Queue, int]:
-    """How much to claim from each of the `ready` queues, which come in order of whose turn it is."""
+    """How much to claim from each of the `ready` queues, which come in order of their turns."""
     in_lane: Counter[str] = Counter()
     for queue, count in held.items():
         in_lane[queue.lane] += count

@@ -84,5 +84,9 @@ where id = $1 and claim = $2;
 -- name: enqueue
 select enqueue($1, $2::text::jsonb, $3, $4);
 
+-- name: preview
+select $2::text::jsonb, now(), e.key_hash, e.message_id, e.parent_id, e.sender, e.channel
+from new_event($1, $2::text::jsonb, $3, null) e;
+
 -- name: summary
 select summary($1);

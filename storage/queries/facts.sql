@@ -132,6 +132,11 @@ left join lateral (
     offset 0
 ) p on true;
 
+-- name: subscribed_webhooks
+select id from live_webhooks
+where channel is not distinct from $1 and (kinds is null or $2 = any (kinds))
+order by id;
+
 -- name: standings
 select exists (select from suppressions s where s.address_hash = a.hash offset 0),
     exists (select from unsubscribes u where u.address_hash = a.hash and u.category = a.category offset 0),

@@ -1,21 +1,12 @@
 -- The public functions that make, withdraw and report on events.
 
-create function enqueue(
-    kind text, payload jsonb, dedup_key text default null, run_at timestamptz default null
-) returns bigint
-language plpgsql security definer set search_path = tocsin, pg_temp as $$
+-- Private: checks an event and works out its row, for `enqueue` and for a dry run.
+create function new_event(kind text, payload jsonb, dedup_key text, run_at timestamptz)
+returns events
+language plpgsql stable as $$
 declare
-    is_chat boolean := kind in
-        ('channel_message', 'dm_message', 'thread_reply', 'reaction', 'message_edited');
-    needs_label boolean := not is_chat and (kind <> 'notify' or run_at is not null);
     bytes integer := octet_length(payload::text);
-    key text := nullif(dedup_key, '');
-    lane event_lane := 'direct';
-    message_id text;
-    parent_id text;
-    sender text;
-    channel text;
-    event_id bigint;
+    event events;
 begin
     if kind is null or kind = '' or octet_length(kind) > 512 then
         perform refuse('the kind must be text of 1 to 512 bytes');
@@ -26,31 +17,35 @@ begin
     elsif not isfinite(run_at) then
         perform refuse('run_at must be a finite time');
     end if;
+    event.weight := 1 + bytes / 65536;
+    event.dedup_key := nullif(dedup_key, '');
+    event.lane := 'direct';
+    event.needs_label := false;
 
-    if is_chat then
-        message_id := required_id(kind, payload, 'message_id');
-        if kind in ('channel_message', 'dm_message') then
-            channel := required_id(kind, payload, 'channel');
-        elsif kind = 'thread_reply' then
-            parent_id := required_id(kind, payload, 'parent_id');
-        end if;
-        if kind in ('thread_reply', 'reaction') and as_id(payload -> 'channel') is not null then
-            channel := required_id(kind, payload, 'channel');
-        end if;
+    if kind in ('channel_message', 'dm_message', 'thread_reply', 'reaction', 'message_edited') then
+        event.message_id := required_id(kind, payload, 'message_id');
         if kind <> 'message_edited' then
-            sender := required_id(kind, payload, 'sender');
+            event.sender := required_id(kind, payload, 'sender');
+        end if;
+        if kind in ('channel_message', 'dm_message')
+            or kind <> 'message_edited' and as_id(payload -> 'channel') is not null then
+            event.channel := required_id(kind, payload, 'channel');
+        end if;
+        if kind = 'thread_reply' then
+            event.parent_id := required_id(kind, payload, 'parent_id');
         end if;
         if kind = 'reaction' then
-            parent_id := message_id;
-            key := coalesce(key, concat_ws(':', 'reaction', message_id, sender,
-                required_id(kind, payload, 'reaction')));
+            event.parent_id := event.message_id;
+            perform required_id(kind, payload, 'reaction');
+            event.dedup_key := coalesce(event.dedup_key, concat_ws(':', 'reaction',
+                event.message_id, event.sender, as_id(payload -> 'reaction')));
         elsif jsonb_typeof(payload -> 'text') is distinct from 'string' then
             perform refuse('%s needs "text": a string', kind);
         elsif kind <> 'message_edited' then
-            key := coalesce(key, 'message:' || message_id);
+            event.dedup_key := coalesce(event.dedup_key, 'message:' || event.message_id);
         end if;
         if kind in ('channel_message', 'reaction') then
-            lane := 'channel';
+            event.lane := 'channel';
         end if;
     elsif kind = 'notify' then
         if jsonb_typeof(payload -> 'title') is distinct from 'string' then
@@ -58,19 +53,33 @@ begin
         elsif coalesce(payload ->> 'user', payload ->> 'users', payload ->> 'group') is null then
             perform refuse('notify needs one of "user", "users" and "group"');
         elsif payload ->> 'group' is not null then
-            lane := 'channel';
+            event.lane := 'channel';
         end if;
+        event.needs_label := run_at is not null;
+    else
+        event.needs_label := true;
     end if;
+    event.key_hash := short_hash(event.dedup_key);
+    return event;
+end $$;
 
+create function enqueue(
+    kind text, payload jsonb, dedup_key text default null, run_at timestamptz default null
+) returns bigint
+language plpgsql security definer set search_path = tocsin, pg_temp as $$
+declare
+    event events := new_event(kind, payload, dedup_key, run_at);
+begin
     insert into events (
-        kind, payload, weight, dedup_key, key_hash, run_at, due_at, lane,
-        message_id, parent_id, sender, channel, needs_label
+        kind, payload, run_at, due_at, weight, dedup_key, key_hash, lane, needs_label,
+        message_id, parent_id, sender, channel
     ) values (
-        kind, payload, 1 + bytes / 65536, key, short_hash(key), run_at, greatest(run_at, now()),
-        lane, message_id, parent_id, sender, channel, needs_label
-    ) returning id into event_id;
-    perform wake(case when needs_label then 'labels' else 'events' end);
-    return event_id;
+        kind, payload, run_at, greatest(run_at, now()), event.weight, event.dedup_key,
+        event.key_hash, event.lane, event.needs_label,
+        event.message_id, event.parent_id, event.sender, event.channel
+    ) returning id into event.id;
+    perform wake(case when event.needs_label then 'labels' else 'events' end);
+    return event.id;
 end $$;
 
 create function retract(dedup_key text) returns void
