@@ -55,7 +55,9 @@ def as_toml(settings, prefix=""):
 
 
 def clean_environment(**extra):
-    return {k: v for k, v in os.environ.items() if not k.startswith(_AMBIENT)} | extra
+    """Without the developer's settings, and with bytecode cached, since each test starts Python."""
+    unwanted = (*_AMBIENT, "PYTHONDONTWRITEBYTECODE")
+    return {k: v for k, v in os.environ.items() if not k.startswith(unwanted)} | extra
 
 
 async def tocsin(*args, check=True, env=None, cwd=ROOT):

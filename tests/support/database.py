@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 from contextlib import asynccontextmanager
 
 import asyncpg
@@ -12,6 +13,7 @@ import trio
 from storage.cluster import running_cluster
 from storage.database import open_database
 from storage.migrate import migrate
+from storage.programs import find_programs
 from supervision import bridge
 from supervision.bridge import in_asyncio
 
@@ -31,12 +33,15 @@ class Application:
         async with self._turn:
             await in_asyncio(self.connection.execute, query, *args)
 
-    async def rows(self, query, *args):
+    async def _fetch(self, query, *args):
         async with self._turn:
-            return [dict(row) for row in await in_asyncio(self.connection.fetch, query, *args)]
+            return await in_asyncio(self.connection.fetch, query, *args)
+
+    async def rows(self, query, *args):
+        return [dict(row) for row in await self._fetch(query, *args)]
 
     async def tuples(self, query, *args):
-        return [tuple(row.values()) for row in await self.rows(query, *args)]
+        return [tuple(row) for row in await self._fetch(query, *args)]
 
     async def column(self, query, *args):
         return [row[0] for row in await self.tuples(query, *args)]
@@ -59,6 +64,11 @@ class Application:
             return
         raise AssertionError(f"{query} gave {value!r}, not {equals!r}")
 
+    async def listen(self, channel, payloads):
+        await in_asyncio(
+            self.connection.add_listener, channel, lambda *args: payloads.append(args[-1])
+        )
+
     async def finished(self, event_id, patience=PATIENCE):
         """Waits for the end of an event's fan-out, and returns its summary."""
         await self.until(
@@ -79,6 +89,12 @@ class Application:
                 and not exists (select from tocsin.deliveries where finished_at is null)""",
             patience=patience,
         )
+
+    async def dump(self):
+        """Every row of the schema, as pg_dump writes it."""
+        command = [find_programs(None) / "pg_dump", "--data-only", "--schema=tocsin", self.url]
+        text = (await trio.run_process(command, capture_stdout=True)).stdout.decode()
+        return re.sub(r"(?m)^\\(un)?restrict .*$", "", text)  # Those lines hold a random key.
 
     async def channel(self, channel_id, members, **fields):
         """Makes a channel whose members have their id as handle and, capitalised, as name."""

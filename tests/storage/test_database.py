@@ -1,0 +1,42 @@
+import asyncpg
+import pytest
+import trio
+
+from storage.database import DatabaseBusy, DatabaseUnavailable, open_database
+
+WAITING = "select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'"
+
+
+async def test_a_cancelled_transaction_commits_nothing_and_spoils_no_later_one(app):
+    async def write_then_hang(connection):
+        await connection.execute("insert into users (id) values ('cancelled')")
+        await connection.execute("select pg_sleep(2)")
+
+    async with open_database(app.url, size=1) as database:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(database.transact, write_then_hang)
+            await app.until(WAITING, equals=1)
+            nursery.cancel_scope.cancel()
+        await database.fetch("insert into users (id) values ('kept')")
+
+    assert await app.column("select id from tocsin.users") == ["kept"]
+
+
+async def test_the_daemon_gives_way_to_the_applications_locks(app, database):
+    await app.call("set_user", "ana", {})
+    async with app.transaction() as other:
+        await other.call("set_user", "ana", {"name": "Ana"})
+        with pytest.raises(DatabaseBusy):
+            await database.fetch("delete from users")
+
+
+async def test_a_silent_or_lost_connection_is_an_outage_and_a_bad_query_is_not(app):
+    async with open_database(app.url, size=1, time_limit=1) as database:
+        with pytest.raises(DatabaseUnavailable):
+            await database.fetch("select pg_sleep(5)")
+        with pytest.raises(DatabaseUnavailable):
+            await database.fetch("select pg_terminate_backend(pg_backend_pid())")
+    async with open_database(app.url) as database:
+        with pytest.raises(asyncpg.DivisionByZeroError):
+            await database.patiently(database.fetch, "select 1 / 0")
+        assert await database.fetch_value("select 1") == 1

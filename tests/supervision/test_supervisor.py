@@ -1,0 +1,127 @@
+import pytest
+import trio
+
+from supervision.batcher import Batcher
+from supervision.mailbox import Mailbox
+from supervision.restart import RestartBudget, RestartPolicy
+from supervision.supervisor import Actor, GaveUp, Supervisor
+
+POLICY = RestartPolicy(restarts=3, within=60, first_delay=0.001, longest_delay=0.003)
+
+
+def recording(name, journal):
+    async def run(task_status):
+        await trio.lowlevel.checkpoint()
+        journal.append(f"start {name}")
+        task_status.started()
+        try:
+            await trio.sleep_forever()
+        finally:
+            with trio.CancelScope(shield=True):
+                await trio.lowlevel.checkpoint()
+            journal.append(f"stop {name}")
+
+    return Actor(name, run)
+
+
+async def test_actors_start_in_order_and_stop_in_reverse():
+    journal = []
+    supervisor = Supervisor([recording(name, journal) for name in "abc"], POLICY)
+
+    async with trio.open_nursery() as nursery:
+        await nursery.start(supervisor.run)
+        assert [child.state for child in supervisor.children] == ["running"] * 3
+        supervisor.stop()
+
+    assert journal == ["start a", "start b", "start c", "stop c", "stop b", "stop a"]
+
+
+async def test_a_crashed_actor_restarts_alone_and_finds_its_mail():
+    journal, mailbox, finished = [], Mailbox(3), trio.Event()
+    for message in "before", "poison", "after":
+        mailbox.put(message)
+
+    async def reader(task_status):
+        task_status.started()
+        with mailbox.receiver() as messages:
+            async for message in messages:
+                if message == "poison":
+                    raise ValueError(message)
+                journal.append(message)
+                if message == "after":
+                    finished.set()
+
+    supervisor = Supervisor([recording("a", journal), Actor("reader", reader)], POLICY)
+    with trio.fail_after(10):
+        async with trio.open_nursery() as nursery:
+            await nursery.start(supervisor.run)
+            await finished.wait()
+            supervisor.stop()
+
+    assert journal == ["start a", "before", "after", "stop a"]
+    assert [(child.restarts, child.last_error) for child in supervisor.children] == [
+        (0, None),
+        (1, "ValueError: poison"),
+    ]
+
+
+async def test_a_spent_budget_stops_everything():
+    journal = []
+
+    async def quitter(task_status):
+        task_status.started()
+        await trio.lowlevel.checkpoint()
+
+    supervisor = Supervisor([recording("a", journal), Actor("quitter", quitter)], POLICY)
+    with trio.fail_after(10), pytest.raises(GaveUp, match="quitter keeps crashing"):
+        await supervisor.run()
+
+    assert journal == ["start a", "stop a"]
+    assert supervisor.children[1].restarts == 3
+
+
+async def test_an_actor_that_cannot_start_stops_those_before_it():
+    journal = []
+
+    async def broken(task_status):
+        raise OSError("port in use")
+
+    tree = [recording("a", journal), Actor("broken", broken), recording("c", journal)]
+    with trio.fail_after(10), pytest.raises(GaveUp, match="could not start: OSError: port in use"):
+        await Supervisor(tree, POLICY).run()
+
+    assert journal == ["start a", "stop a"]
+
+
+def test_restarts_back_off_and_old_crashes_are_forgiven():
+    budget = RestartBudget(RestartPolicy(restarts=4, within=60, first_delay=1, longest_delay=5))
+    assert [budget.spend(now) for now in (0, 1, 2, 3, 4)] == [1, 2, 4, 5, None]
+    assert budget.spend(63) == 1
+
+
+def test_a_full_mailbox_drops_hints():
+    mailbox = Mailbox(2)
+    for hint in range(5):
+        mailbox.offer(hint)
+    assert mailbox.take_waiting() == [0, 1]
+
+
+async def test_requests_share_calls_and_a_bad_one_fails_alone():
+    calls, replies = [], {}
+
+    async def invert_all(numbers):
+        calls.append(list(numbers))
+        return [1 / number for number in numbers]
+
+    batcher = Batcher(invert_all, heaviest=3)
+    pending = {number: batcher.submit(number) for number in (1, 2, 4, 5, 0)}
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(batcher.serve)
+        with pytest.raises(ZeroDivisionError):
+            await pending.pop(0).wait()
+        for number, call in pending.items():
+            replies[number] = await call.wait()
+        nursery.cancel_scope.cancel()
+
+    assert replies == {1: 1, 2: 0.5, 4: 0.25, 5: 0.2}
+    assert calls == [[1, 2, 4], [5, 0], [5], [0]]
