@@ -1,5 +1,5 @@
 """Other ways to send the same pushes. Each is a program that reads a job from standard input and
-prints the time at which it began, so that neither its start-up nor its hundred TLS handshakes count.
+prints the time at which it began, so that neither its start-up nor its TLS handshakes count.
 """
 
 import json
