@@ -152,6 +152,9 @@ class Database:
                     raise DatabaseUnavailable(_describe(error)) from error
                 raise
             self._idle.append(connection)
+            if self._is_down:
+                log.info("database available again")
+                self._is_down = False
             return result
 
     async def _take(self) -> Connection:
@@ -200,18 +203,13 @@ class Database:
         gap = FIRST_RETRY_AFTER
         while True:
             try:
-                result = await attempt(*args, **kwargs)
+                return await attempt(*args, **kwargs)
             except DatabaseBusy:
                 pass
             except DatabaseUnavailable as error:
                 if not self._is_down:
                     log.warning("database unavailable", error=str(error))
                 self._is_down = True
-            else:
-                if self._is_down:
-                    log.info("database available again")
-                self._is_down = False
-                return result
             await trio.sleep(gap)
             gap = min(gap * 2, LONGEST_RETRY_GAP)
 
