@@ -6,12 +6,12 @@ from contextlib import AsyncExitStack, asynccontextmanager
 import trio
 from attrs import evolve
 
-from actors.email.findings import Finding
 from actors.email.letters import Composer, Sender, UnusableAddress
 from actors.email.resend import CLAIM_LOST, NO_DATABASE, Mail, Resend, Settle
 from actors.email.settings import EmailSettings
 from actors.email.smtp import Smtp
 from actors.outbound.courier import Report
+from actors.outbound.findings import Finding
 from actors.outbound.health import ProviderHealth
 from actors.outbound.settings import OutboundSettings
 from storage import installation

@@ -16,11 +16,11 @@ import trio
 from attrs import evolve, frozen
 
 from actors.email import resend_replies
-from actors.email.findings import Finding
 from actors.email.letters import Letter
 from actors.email.resend_replies import Refusal
 from actors.email.settings import ResendSettings
 from actors.email.turns import Pacer
+from actors.outbound.findings import Finding
 from actors.outbound.health import ProviderHealth
 from actors.outbound.requests import configured_url
 from actors.outbound.settings import OutboundSettings

@@ -10,12 +10,12 @@ import trio
 from aiosmtplib import SMTP, SMTPException
 
 from actors.email import mime, smtp_replies
-from actors.email.findings import Finding
 from actors.email.letters import Letter, Sender
 from actors.email.settings import SmtpSettings
 from actors.email.smtp_replies import Stage
 from actors.email.smtp_server import Server, tls_context
 from actors.email.turns import Slots
+from actors.outbound.findings import Finding
 from actors.outbound.health import ProviderHealth
 from actors.outbound.replies import excerpt
 from actors.outbound.settings import OutboundSettings

@@ -8,13 +8,14 @@ import httpx
 import jwt
 from attrs import frozen
 
+from actors.outbound.findings import Finding
 from actors.outbound.replies import excerpt, json_object, retry_after
 from actors.outbound.requests import configured_url, parse_url, post
 from actors.outbound.settings import OutboundSettings
 from actors.outbound.transport import Transport
 from actors.push.keys import load_p256_key, tidy
 from actors.push.payloads import Packer, own_data, tag
-from actors.push.provider import Clock, Finding, LaneHealth
+from actors.push.provider import Clock, LaneHealth
 from actors.push.settings import ApnsSettings
 from storage.records import Delivery, Device, Json, Outcome, Priority, Verdict
 from supervision.settings import SettingError
@@ -160,8 +161,10 @@ class Apns:
         for key, value in (("key_id", self._key_id), ("team_id", self._team_id)):
             if not re.fullmatch("[A-Z0-9]{10}", value):
                 message = f"push.apns.{key} is not ten letters and digits"
-                return Finding("apns", message, "copy it from the Apple Developer account")
-        return Finding("apns", "the key signs tokens; Apple judges them only with a real push")
+                return Finding("apns", False, message, "copy it from the Apple Developer account")
+        return Finding(
+            "apns", True, "the key signs tokens; Apple judges them only with a real push"
+        )
 
     def _renew(self, expired: _Token) -> bool:
         """Replaces a token that Apple calls expired, unless it has just been replaced in vain."""

@@ -9,6 +9,7 @@ import httpx
 import trio
 
 from actors.outbound.courier import Report
+from actors.outbound.findings import Finding
 from actors.outbound.health import ProviderHealth
 from actors.outbound.replies import unanswered
 from actors.outbound.requests import Flight, Unsendable
@@ -17,7 +18,7 @@ from actors.outbound.transport import Reply
 from actors.push.apns import Apns
 from actors.push.fcm import Fcm
 from actors.push.google import ServiceAccount
-from actors.push.provider import Clock, Finding, Provider
+from actors.push.provider import Clock, Provider
 from actors.push.settings import PushSettings
 from actors.push.vapid import Vapid
 from actors.push.web import WebPush

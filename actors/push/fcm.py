@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 import httpx
 
+from actors.outbound.findings import Finding
 from actors.outbound.health import ProviderHealth
 from actors.outbound.replies import excerpt, json_object, retry_after
 from actors.outbound.requests import configured_url, parse_url, post
@@ -14,7 +15,7 @@ from actors.outbound.settings import OutboundSettings
 from actors.outbound.transport import Transport
 from actors.push.google import AccessToken, AccessTokens, ServiceAccount
 from actors.push.payloads import Packer, own_data, tag, to_json
-from actors.push.provider import Clock, Finding
+from actors.push.provider import Clock
 from actors.push.settings import PushSettings
 from storage.records import Delivery, Device, Json, Outcome, Priority, Verdict
 
@@ -120,11 +121,15 @@ class Fcm:
         async with self.transport.connect():
             failure = await self._tokens.renew_if_due()
         if failure is None:
-            return Finding("fcm", f"Google issued an access token to {self._account.email}")
+            return Finding("fcm", True, f"Google issued an access token to {self._account.email}")
         message = ": ".join(filter(None, (failure.reason, failure.reply)))
         if failure.verdict is Verdict.PAUSED:
-            return Finding("fcm", message, "correct the clock, or generate a new private key")
-        return Finding("fcm", message, f"make sure this host can reach {self._account.token_uri}")
+            return Finding(
+                "fcm", False, message, "correct the clock, or generate a new private key"
+            )
+        return Finding(
+            "fcm", False, message, f"make sure this host can reach {self._account.token_uri}"
+        )
 
     def _least_wait(self, response: httpx.Response) -> float:
         bases = QUOTA_WAIT_IN_BASES if response.status_code == 429 else 1

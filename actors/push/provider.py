@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Protocol
 
 import httpx
-from attrs import frozen
 
+from actors.outbound.findings import Finding
 from actors.outbound.health import ProviderHealth
 from actors.outbound.transport import Transport
 from storage.records import Delivery, Device, Outcome, Verdict
@@ -16,19 +16,6 @@ Clock = Callable[[], float]
 
 # Users choose their push services, so anything kept for each one needs a bound.
 MOST_LANES = 1024
-
-
-@frozen
-class Finding:
-    """What `doctor` reports of a provider. `fix` is None when all is well."""
-
-    provider: str
-    message: str
-    fix: str | None = None
-
-    @property
-    def ok(self) -> bool:
-        return self.fix is None
 
 
 class Provider(Protocol):

@@ -8,13 +8,14 @@ import httpx
 from attrs import evolve
 from pywebpush import WebPusher
 
+from actors.outbound.findings import Finding
 from actors.outbound.health import FIRST_PROBE_AFTER
 from actors.outbound.replies import excerpt, json_object, retry_after
 from actors.outbound.requests import Unsendable, configured_url, post, split_url
 from actors.outbound.settings import OutboundSettings
 from actors.outbound.transport import Transport
 from actors.push.payloads import Packer, own_data, tag
-from actors.push.provider import MOST_LANES, Clock, Finding, LaneHealth
+from actors.push.provider import MOST_LANES, Clock, LaneHealth
 from actors.push.refusals import Refusals
 from actors.push.vapid import TOKEN_LIFE, Vapid
 from storage.records import Delivery, Device, Json, Outcome, Priority, Verdict
@@ -104,7 +105,7 @@ class WebPush:
 
     async def check(self) -> Finding:
         return Finding(
-            "web", f"the key and subject are valid; browsers need {self._vapid.public_key}"
+            "web", True, f"the key and subject are valid; browsers need {self._vapid.public_key}"
         )
 
     def _render(self, delivery: Delivery[Device], title: str, body: str, data: Json) -> Json:

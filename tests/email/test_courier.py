@@ -127,7 +127,7 @@ async def test_with_both_paused_mail_waits_for_the_sooner_probe(outbox, sandbox)
 async def test_the_check_passes_good_credentials_and_mails_nobody(outbox, sandbox):
     courier = outbox.build("resend", "smtp", api_key=sandbox.resend.api_key + "\r\n")
     findings = await courier.check_credentials()
-    assert [(each.provider, each.ok, each.fix) for each in findings] == [
+    assert [(each.subject, each.ok, each.fix) for each in findings] == [
         ("resend", True, None),
         ("smtp", True, None),
     ]

@@ -1,4 +1,4 @@
-"""What a check of the email settings found."""
+"""What one of `doctor`'s checks found."""
 
 from attrs import frozen
 
@@ -7,7 +7,7 @@ from attrs import frozen
 class Finding:
     """`fix` is None when there is nothing to do. With `ok` and a `fix`, it is a warning."""
 
-    provider: str
+    subject: str
     ok: bool
     message: str
     fix: str | None = None
