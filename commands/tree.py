@@ -41,6 +41,7 @@ class Pools:
     bulk: Database
     groups: Database
     http: Database
+    operator: Database
 
 
 def build_tree(

@@ -1,0 +1,1 @@
+"""What the operator may read over HTTP: metrics, and the console."""

@@ -1,0 +1,91 @@
+"""Asks PostgreSQL about itself and about Tocsin's place in it. Nothing here writes."""
+
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import asyncpg
+from attrs import frozen
+
+from storage.database import Connection, Database
+from storage.sql import load_queries
+
+SQL = load_queries("diagnostics")
+
+TEXT_TYPES = ("text", "varchar", "bpchar", "name", "citext")
+
+
+@frozen
+class Server:
+    version: str
+    encoding: str
+    role: str
+    is_read_only: bool
+    has_autovacuum: bool
+    most_connections: int
+
+
+@frozen
+class Access:
+    """`may_create` is of tables if the schema exists, and otherwise of the schema."""
+
+    has_schema: bool
+    may_create: bool
+    owner: str | None
+    denied: Sequence[str]
+    open_to_public: Sequence[str]
+    producers: Sequence[str]
+
+
+class OldTransaction(NamedTuple):
+    pid: int
+    role: str
+    age: float
+
+
+async def server(database: Database) -> Server:
+    [row] = await database.fetch(SQL["server"])
+    return Server(*row)
+
+
+async def access(database: Database) -> Access:
+    [row] = await database.fetch(SQL["access"])
+    return Access(*row)
+
+
+async def clock_skew(database: Database) -> float:
+    """Seconds that the database's clock is certainly ahead of ours, or behind it if negative."""
+    before = time.time()
+    theirs: float = await database.fetch_value(SQL["clock"])
+    return theirs - min(max(theirs, before), time.time())
+
+
+async def old_transactions(database: Database, older_than: float) -> list[OldTransaction]:
+    rows = await database.fetch(SQL["old_transactions"], older_than)
+    return [OldTransaction(*row) for row in rows]
+
+
+async def recent_failures(database: Database) -> dict[str, int]:
+    """The events and the deliveries that failed in the last hour, and have not been retried."""
+    [(events, deliveries)] = await database.fetch(SQL["recent_failures"])
+    return {"events": events, "deliveries": deliveries}
+
+
+async def group_problem(database: Database, query: str) -> str | None:
+    """Why one of the catalog's queries would fail. It is planned, and never run."""
+    try:
+        return await database.transact(_plan_group, query)
+    except asyncpg.PostgresError as error:
+        return str(error.args[0])
+
+
+async def _plan_group(connection: Connection, query: str) -> str | None:
+    await connection.execute("set transaction read only; set local search_path to default")
+    # Preparing checks names and types; only EXPLAIN goes on to check privileges.
+    plan = f"explain select id::text from (\n{query.strip().rstrip(';')}\n) g (id)"
+    parameters = (await connection.prepare(plan, name="")).get_parameters()
+    for name in (parameter.name for parameter in parameters):
+        if name not in TEXT_TYPES:
+            return f"$1 is given as text, but used as {name}; write $1::text::{name}"
+    await connection.fetch(plan, *[None] * len(parameters))
+    return None

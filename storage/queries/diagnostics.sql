@@ -1,0 +1,70 @@
+-- name: server
+select current_setting('server_version'), current_setting('server_encoding'),
+    quote_ident(current_user),
+    pg_is_in_recovery() or current_setting('default_transaction_read_only')::boolean,
+    current_setting('autovacuum')::boolean,
+    least(
+        current_setting('max_connections')::integer,
+        (select nullif(rolconnlimit, -1) from pg_roles where rolname = current_user),
+        (select nullif(datconnlimit, -1) from pg_database where datname = current_database())
+    );
+
+-- name: clock
+select extract(epoch from clock_timestamp())::float8;
+
+-- name: old_transactions
+-- Without pg_read_all_stats, a role is shown the times of its own sessions only.
+select pid, usename::text, extract(epoch from now() - xact_start)::float8
+from pg_stat_activity
+where datname = current_database() and backend_type = 'client backend'
+  and (backend_xid is not null or backend_xmin is not null)
+  and xact_start < now() - make_interval(secs => $1)
+order by xact_start
+limit 3;
+
+-- name: access
+select n.oid is not null,
+    coalesce(has_schema_privilege(n.oid, 'create'), has_database_privilege(current_database(), 'create')),
+    n.nspowner::regrole::text,
+    array(
+        select 'the schema' where not has_schema_privilege(n.oid, 'usage')
+        union all
+        select c.relname::text from pg_class c
+        where c.relnamespace = n.oid and not case c.relkind
+            when 'S' then has_sequence_privilege(c.oid, 'usage')
+            when 'v' then has_table_privilege(c.oid, 'select')
+            when 'r' then (
+                select bool_and(has_table_privilege(c.oid, privilege))
+                from unnest('{select,insert,update,delete}'::text[]) privilege
+            )
+            else true
+        end
+        union all
+        select p.proname::text from pg_proc p
+        where p.pronamespace = n.oid and not has_function_privilege(p.oid, 'execute')
+    ),
+    array(
+        select p.proname::text from pg_proc p
+        where p.pronamespace = n.oid and has_function_privilege('public', p.oid, 'execute')
+        union
+        select c.relname::text from pg_class c
+        where c.relnamespace = n.oid and c.relkind in ('r', 'v')
+          and has_table_privilege('public', c.oid, 'select, insert, update, delete')
+    ),
+    array(
+        select distinct a.grantee::regrole::text
+        from pg_proc p, aclexplode(p.proacl) a
+        where p.pronamespace = n.oid and p.proname = 'enqueue' and a.grantee not in (0, p.proowner)
+    )
+from (select) one
+left join pg_namespace n on n.nspname = 'tocsin';
+
+-- name: recent_failures
+-- A dead device is routine, so a delivery that found one is not counted.
+select
+    (select count(*) from events where status = 'failed' and finished_at > now() - interval '1 hour'),
+    (
+        select count(*) from deliveries d
+        where status = 'failed' and finished_at > now() - interval '1 hour'
+          and not exists (select from dead_devices x where x.device_id = d.device_id offset 0)
+    );
