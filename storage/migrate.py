@@ -53,6 +53,11 @@ async def migrate(url: str) -> list[int]:
             applied.append(version)
 
 
+async def installed_version(database: Database) -> int:
+    """0 if there is no schema. Raises `SchemaError` if this program cannot use the database."""
+    return await database.transact(_installed_version, known_migrations()[-1].version)
+
+
 async def require_current_schema(database: Database) -> None:
     """For commands that read or write without migrating."""
     latest = known_migrations()[-1].version

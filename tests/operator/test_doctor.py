@@ -1,0 +1,103 @@
+"""`tocsin doctor`, against real databases and the stand-in providers."""
+
+import time
+from types import SimpleNamespace
+
+from actors.rules.catalog import parse_catalog
+from commands import database_checks
+from storage import diagnostics
+from tests.support.daemon import tocsin
+from tests.support.database import administer, connect
+
+GROUPS = """
+[groups]
+good = "select user_id from roles where club::text = $1;"
+typo = "select user_id from rolls"
+numeric = "select user_id from roles where club = $1"
+"""
+
+
+async def doctor(daemons, settings=None, catalog=None):
+    config = daemons.configure(settings, catalog=catalog)
+    done = await tocsin("doctor", "--config", config, check=False)
+    assert "Traceback" not in done.stderr, done.stderr
+    lines = done.stdout.splitlines()
+    for number, line in enumerate(lines):
+        assert not line.startswith(("warn", "FAIL")) or "fix: " in lines[number + 1]
+    failures = [" ".join(line.split()[1:]) for line in lines if line.startswith("FAIL")]
+    return done.returncode, failures, done.stdout + done.stderr
+
+
+async def test_it_passes_with_warnings_and_neither_migrates_nor_sends(
+    sandbox, daemons, empty_database_url
+):
+    settings = {"database_url": empty_database_url, "email": {"smtp": {"url": sandbox.smtp.url}}}
+    code, _, said = await doctor(daemons, settings | {"push": {"apns": None}})
+
+    assert code == 0
+    for words in "it is not installed", "Google issued an access token", "accepts mail from":
+        assert words in said
+    assert [each.accepted for each in sandbox.stand_ins] == [[]] * 6
+    async with connect(empty_database_url) as app:
+        assert await app.value("select to_regnamespace('tocsin')") is None
+
+
+async def test_it_names_each_bad_group_and_credential_and_a_newer_schema(app, sandbox, daemons):
+    await app.execute("create table roles (user_id integer, club integer)")
+    await app.execute("insert into tocsin.migrations values (999)")
+    sandbox.fcm.revoke_key()
+    settings = {"email": {"resend": {"api_key": "re_wrong_secret"}}}
+
+    code, failures, said = await doctor(daemons, settings, GROUPS)
+
+    assert code == 1
+    schema, typo, numeric, fcm, resend = failures
+    assert "version 999" in schema
+    assert '"rolls" does not exist' in typo
+    assert "write $1::text::int4" in numeric
+    assert (fcm.split()[0], resend.split()[0]) == ("fcm", "resend")
+    assert "re_wrong_secret" not in said
+
+
+async def test_it_finds_a_role_without_rights(app, daemons, database_url):
+    await app.execute("create role visitor login; create table roles (user_id text, club text)")
+    await app.execute("grant execute on function tocsin.retract to public")
+    url = f"{database_url}&options=-crole%3Dvisitor"
+
+    code, (privileges, group, *_), said = await doctor(daemons, {"database_url": url}, GROUPS)
+
+    assert code == 1
+    assert "visitor may not use the schema" in privileges
+    assert "permission denied" in group
+    assert "PUBLIC has rights on retract" in said
+
+
+async def test_it_finds_a_database_that_is_missing_or_not_utf8(cluster, daemons):
+    settings = {"database_url": cluster.url_for("latin")}
+    code, [failure], _ = await doctor(daemons, settings)
+    assert (code, "does not exist" in failure) == (1, True)
+
+    await administer(cluster, "create database latin template template0 encoding latin1 locale 'C'")
+    code, [failure], _ = await doctor(daemons, settings)
+    assert (code, "LATIN1" in failure) == (1, True)
+
+
+async def test_a_bad_catalog_or_key_is_a_configuration_error(daemons):
+    assert (await doctor(daemons, catalog="[kindz]"))[0] == 2
+    code, _, said = await doctor(daemons, {"push": {"web": {"private_key": "nonsense"}}})
+    assert (code, "push.web.private_key" in said) == (2, True)
+
+
+async def test_it_warns_of_clock_skew_and_old_transactions(app, database, monkeypatch):
+    async def warnings():
+        findings = await database_checks.check_database(database, parse_catalog("", "en"))
+        return [each.message for each in findings if each.fix]
+
+    assert await warnings() == []
+    monkeypatch.setattr(diagnostics, "time", SimpleNamespace(time=lambda: time.time() - 600))
+    monkeypatch.setattr(database_checks, "OLD_TRANSACTION", 0)
+    async with app.transaction() as other:
+        await other.call("set_user", "bo", {})
+        clock, transaction = await warnings()
+    assert "10 min ahead" in clock
+    assert "transaction open" in transaction
