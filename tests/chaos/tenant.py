@@ -1,0 +1,265 @@
+"""One seeded part of an application: each action yields SQL calls, and notes them in the model.
+
+Tenants share no user or channel, so any deadlock between their transactions would be Tocsin's.
+"""
+
+import itertools
+import random
+from datetime import timedelta
+
+from tests.chaos.model import Note, Person
+
+CATALOG = """
+[groups]
+first = "select $1::text || '-r' || n from generate_series(0, 8) n"
+
+[kinds."order.shipped"]
+dedup_key = "order:{{ url }}"
+in_app = [{ users = "users", title = "Shipped", url = "{{ url }}" }]
+email = [
+    { users = "users", subject = "{{ url }}", text = "Hello {{ recipient.name }}" },
+    { address = "copy_to", subject = "{{ url }}", text = "A copy" },
+]
+
+[kinds."club.news"]
+in_app = [{ group = "first:{{ tenant }}", title = "News", url = "{{ url }}" }]
+"""
+
+# The traits that a function sets, and its fields for each.
+MEMBERS = {
+    "mentions_only": {"level": "mentions"},
+    "channel_off": {"level": "none"},
+    "muted": {"is_muted": True},
+}
+PREFERENCES = {
+    "no_reactions": {"categories": {"reactions": False}},
+    "no_push": {"push": False},
+    "no_email": {"email": False},
+    "watchful": {"highlight_words": ["urgent"]},
+}
+TRAITS = (None, None, None, *MEMBERS, *PREFERENCES, "bot", None)
+
+
+class Tenant:
+    def __init__(self, name, seed, model, sandbox, domain_hook):
+        self.name = name
+        self.dice = random.Random(f"{seed} {name}")
+        self._model = model
+        self._sandbox = sandbox
+        self._clock = itertools.count()
+        self._platforms = itertools.cycle(["web", "android", "ios"])
+        self._general = f"{name}-general"
+        self._hooks = {None: domain_hook, self._general: sandbox.webhooks.endpoint()}
+        self._residents = [Person(f"{name}-r{n}", trait) for n, trait in enumerate(TRAITS)]
+        self._channels = {}
+        self._notes = []
+        self._actions = self._shuffled_actions()
+
+    def set_up(self):
+        for number, person in enumerate(self._residents):
+            yield from self._sign_up(person, devices=(2, 1, 1, 1, 1, 1, 0)[number % 7])
+            yield "set_preferences", person.id, PREFERENCES.get(person.trait, {})
+            if number % 2:
+                yield "add_to_group", f"{self.name}-odd", person.id
+        yield from self._open(self._general, self._residents)
+        yield from self._open(f"{self.name}-dm", self._residents[:2], is_dm=True)
+        hook = self._hooks[self._general]
+        fields = {"channel": self._general, "url": hook.url, "secret": hook.secret}
+        yield "set_webhook", self.name, fields
+
+    def next_calls(self):
+        return list(next(self._actions)())
+
+    def _shuffled_actions(self):
+        """Every action once in each round. The first is in an order that gives each its subject."""
+        actions = [
+            *(self.join, self.open_room, self.post, self.reply, self.react, self.edit, self.dm),
+            *(self.notify, self.order, self.news, self.schedule, self.repeat, self.mark_read),
+            *(self.post, self.edit, self.retract, self.leave, self.join, self.delete_guest),
+            *(self.close_room, self.post, self.join, self.delete_guest, self.repeat, self.reply),
+        ]
+        while True:
+            yield from actions
+            self.dice.shuffle(actions)
+
+    # Chat
+
+    def post(self, channel=None, kind="channel_message"):
+        channel = channel or self._general
+        members = self._channels[channel]
+        word = self.dice.choice(["urgent", "calm"])
+        named = self.dice.sample([each for each in members if not each.is_guest], 1)
+        note = self._note(kind, channel=channel, sender=self.dice.choice(members))
+        text = f"{word} @{named[0].id}"
+        self._as_message(note, channel=channel, text=text)
+        for person in members:
+            is_hit = person.trait == "watchful" and word == "urgent"
+            note.tell(person, "mention" if person in named else "keyword" if is_hit else kind)
+        yield "enqueue", kind, note.payload
+
+    def dm(self):
+        yield from self.post(f"{self.name}-dm", "dm_message")
+
+    def reply(self):
+        if parent := self._recent("channel_message", by_resident=True):
+            sender = self.dice.choice(self._residents)
+            earlier = [n for n in self._notes if n.parent is parent and n.kind == "thread_reply"]
+            note = self._note("thread_reply", channel=parent.channel, sender=sender, parent=parent)
+            self._as_message(note, parent_id=parent.url, text="agreed")
+            for each in parent, *earlier:
+                note.tell(each.sender, "thread_reply")
+            yield "enqueue", note.kind, note.payload
+
+    def react(self):
+        if parent := self._recent("channel_message", by_resident=True):
+            sender = self.dice.choice(self._residents)
+            note = self._note("reaction", channel=parent.channel, sender=sender, parent=parent)
+            note.payload |= {"message_id": parent.url, "sender": sender.id, "reaction": note.url}
+            note.key = f"reaction:{parent.url}:{sender.id}:{note.url}"
+            for person in self._channels[parent.channel]:
+                note.tell(person, "reaction")
+            yield "enqueue", note.kind, note.payload
+
+    def edit(self):
+        if note := self._recent("channel_message"):
+            person = self.dice.choice(self._residents)
+            text = f"{note.payload['text']} @{person.id}"
+            note.payload = note.payload | {"text": text, "is_edited": True}
+            note.tell(person, "mention")
+            if hook := self._hooks.get(note.channel):
+                note.calls.add((hook.url, "message_edited", text))
+            yield "enqueue", "message_edited", {"message_id": note.url, "text": text}
+
+    # Domain events
+
+    def notify(self, delay=None):
+        note = self._note("notify")
+        note.key = f"key:{note.url}"
+        note.payload |= {"group": f"{self.name}-odd", "title": note.url, "email": True}
+        self._reach(note, self._residents[1::2], by_email=True)
+        yield "enqueue", note.kind, note.payload, note.key, delay
+
+    def schedule(self):
+        yield from self.notify(timedelta(seconds=self.dice.uniform(0.2, 2)))
+
+    def order(self):
+        note, people = self._note("order.shipped"), self.dice.sample(self._residents, 2)
+        note.key = f"order:{note.url}"
+        note.payload |= {"users": [each.id for each in people], "copy_to": "desk@example.net"}
+        note.emails.add("desk@example.net")
+        self._reach(note, people, by_email=True)
+        yield "enqueue", note.kind, note.payload
+
+    def news(self):
+        note = self._note("club.news")
+        note.payload["tenant"] = self.name
+        self._reach(note, self._residents[:9], by_email=False)
+        yield "enqueue", note.kind, note.payload
+
+    def repeat(self):
+        """The same key again. An order also names one more person, who alone gets it anew."""
+        note = self._recent("channel_message", "reaction", "notify", "order.shipped")
+        if note and not note.payload.get("is_edited"):
+            if note.kind == "order.shipped":
+                person = self.dice.choice(self._residents)
+                note.payload = note.payload | {"users": [*note.payload["users"], person.id]}
+                self._reach(note, [person], by_email=True)
+            yield "enqueue", note.kind, note.payload, note.key
+
+    def retract(self):
+        if note := self._recent("channel_message", "reaction", "notify", "order.shipped"):
+            note.is_withdrawn = True
+            yield "retract", note.key
+            if note.kind == "notify":  # The key is free again.
+                [(*call, _, _)] = self.notify()
+                self._notes[-1].key = note.key
+                yield *call, note.key
+
+    # People and channels
+
+    def mark_read(self):
+        yield "mark_read", self.dice.choice(self._channels[self._general]).id
+
+    def join(self):
+        guest = Person(f"{self.name}-g{next(self._clock)}", is_guest=True)
+        self._channels[self._general].append(guest)
+        yield from self._sign_up(guest, devices=1)
+        yield "set_member", self._general, guest.id
+
+    def leave(self):
+        if guest := self._departing_guest():
+            yield "remove_member", self._general, guest.id
+
+    def delete_guest(self):
+        if guest := self._departing_guest():
+            guest.is_deleted = True
+            yield "mark_read", guest.id
+            yield "delete_user", guest.id
+
+    def open_room(self):
+        room = f"{self.name}-room{next(self._clock)}"
+        yield from self._open(room, self._residents)
+        yield from self.post(room)
+
+    def close_room(self):
+        if room := next((each for each in self._channels if "-room" in each), None):
+            del self._channels[room]
+            for note in self._notes:
+                note.is_withdrawn |= note.channel == room
+            yield "delete_channel", room
+
+    def _departing_guest(self):
+        members = self._channels[self._general]
+        if guest := next((each for each in members if each.is_guest), None):
+            members.remove(guest)
+            guest.left_at = next(self._clock)
+        return guest
+
+    def _sign_up(self, person, devices):
+        self._model.people[person.id] = person
+        fields = {"name": person.id, "handle": person.id, "email": person.email}
+        yield "set_user", person.id, fields | {"is_bot": person.trait == "bot"}
+        for platform in itertools.islice(self._platforms, devices):
+            if platform == "web":
+                device = self._sandbox.web_push.subscribe().to_json()
+            else:
+                service = self._sandbox.fcm if platform == "android" else self._sandbox.apns
+                device = {"platform": platform, "token": service.register()}
+            person.devices.append(device.get("endpoint") or device["token"])
+            yield "register_device", person.id, device
+
+    def _open(self, channel, members, **fields):
+        self._channels[channel] = list(members)
+        yield "set_channel", channel, fields
+        for person in members:
+            yield "set_member", channel, person.id, MEMBERS.get(person.trait, {})
+
+    def _note(self, kind, **fields):
+        at = next(self._clock)
+        url = f"/{self.name}/{at}/"
+        note = self._model.notes[url] = Note(
+            url=url, kind=kind, at=at, payload={"url": url}, **fields
+        )
+        if hook := self._hooks.get(note.channel):
+            note.calls.add((hook.url, kind, None))
+        self._notes.append(note)
+        return note
+
+    def _as_message(self, note, **fields):
+        note.key = f"message:{note.url}"
+        note.payload |= {"message_id": note.url, "sender": note.sender.id, **fields}
+
+    def _reach(self, note, people, *, by_email):
+        for person in people:
+            note.tell(person, note.kind)
+            if by_email and person.takes_email:
+                note.emails.add(person.email)
+
+    def _recent(self, *kinds, by_resident=False):
+        """One of the last few, which are the likeliest to be still on their way."""
+        found = [
+            note
+            for note in self._notes[-30:]
+            if note.kind in kinds and note.is_live and not (by_resident and note.sender.is_guest)
+        ]
+        return self.dice.choice(found[-3:]) if found else None

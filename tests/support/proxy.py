@@ -1,0 +1,69 @@
+"""A TCP proxy in front of the test's PostgreSQL, whose connections can die without a sound."""
+
+from contextlib import asynccontextmanager, suppress
+from urllib.parse import parse_qs, urlsplit
+
+import trio
+from attrs import define
+
+from commands.sandbox.records import Signal
+from tests.support.database import PATIENCE
+
+_LISTEN_COMPLETE = b"C\0\0\0\x0bLISTEN\0"
+_BROKEN = (OSError, trio.BrokenResourceError, trio.ClosedResourceError)
+
+
+@define(eq=False)
+class Link:
+    is_silent: bool = False
+
+
+class Proxy:
+    def __init__(self, database_url, port):
+        parts = urlsplit(database_url)
+        self.port = port
+        self.url = f"postgresql://{parts.username}@127.0.0.1:{port}{parts.path}"
+        self._socket = parse_qs(parts.query)["host"][0] + "/.s.PGSQL.5432"
+        self._listeners = set()
+        self._changed = Signal()
+
+    async def wait_for_listener(self):
+        """Returns once some live connection has said LISTEN."""
+        with trio.fail_after(PATIENCE):
+            await self._changed.wait_until(lambda: self._listeners)
+
+    async def silence_listeners(self):
+        """Their connections stay open and carry nothing more, as behind a firewall that forgot."""
+        await self.wait_for_listener()
+        while self._listeners:
+            self._listeners.pop().is_silent = True
+
+    async def serve(self, client):
+        link = Link()
+        with suppress(*_BROKEN):
+            server = await trio.open_unix_socket(self._socket)
+            async with server, trio.open_nursery() as nursery:
+                nursery.start_soon(self._carry, link, client, server, nursery.cancel_scope)
+                nursery.start_soon(self._carry, link, server, client, nursery.cancel_scope)
+        self._listeners.discard(link)
+
+    async def _carry(self, link, source, sink, both_ways):
+        with suppress(*_BROKEN):
+            async for chunk in source:
+                if link.is_silent:
+                    continue
+                await sink.send_all(chunk)
+                if _LISTEN_COMPLETE in chunk:
+                    self._listeners.add(link)
+                    self._changed.notify()
+        both_ways.cancel()
+
+
+@asynccontextmanager
+async def open_proxy(database_url):
+    [listener] = await trio.open_tcp_listeners(0, host="127.0.0.1")
+    proxy = Proxy(database_url, listener.socket.getsockname()[1])
+    async with trio.open_nursery() as nursery:
+        await nursery.start(trio.serve_listeners, proxy.serve, [listener])
+        yield proxy
+        nursery.cancel_scope.cancel()
