@@ -45,7 +45,9 @@ async def recent_events(database: Database, limit: int) -> list[Entry]:
 
 async def _gather(connection: Connection, question: Question) -> Entry:
     # One snapshot, so that a delivery cannot end between two parts of the answer.
-    await connection.execute("set transaction isolation level repeatable read, read only")
+    await connection.execute(
+        "set transaction isolation level repeatable read, read only; set local enable_seqscan = off"
+    )
     user, since, limit = question.user, question.since, question.limit
     ask = limit + 1  # One too many shows that there are more.
     event_ids, pairs = await _choose(connection, question, ask)

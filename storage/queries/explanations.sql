@@ -1,10 +1,16 @@
+-- With one broadcast in the statistics, the planner expects every event and user to be everywhere,
+-- and would read a whole index in order to fill a LIMIT. OFFSET 0 and BETWEEN keep it to the range.
+
 -- name: find_events
 -- The newest events with the id $1 or the key $2, or of all if both are null. Ids follow time
 -- closely enough to apply the age $3 after the limit, which saves an index.
 select id from (
     (select id, created_at from events where id = $1)
     union all
-    (select id, created_at from events where key_hash = short_hash($2) order by id desc limit $4)
+    (
+        select * from (select id, created_at from events where key_hash = short_hash($2) offset 0) keyed
+        order by id desc limit $4
+    )
     union all
     (select id, created_at from events where $1 is null and $2 is null order by id desc limit $4)
 ) newest
@@ -27,19 +33,23 @@ order by s.id desc;
 select asked.id, who.user_id
 from (select id from unnest($1::bigint[]) id order by id desc) asked
 cross join lateral (
-    (select user_id from live_notifications where event_id = asked.id order by user_id limit $2)
+    (
+        select user_id from live_notifications where event_id between asked.id and asked.id
+        order by event_id, user_id limit $2
+    )
     union
     (
-        select distinct user_id from skipped s
-        where event_id = asked.id and user_id is not null and not exists (
+        select distinct user_id from (select * from skipped where event_id = asked.id offset 0) s
+        where user_id is not null and not exists (
             select from tombstones t where t.subject = 'user:' || s.user_id and t.before_event > s.event_id
         )
         order by user_id limit $2
     )
     union
     (
-        select distinct user_id from checked_deliveries
-        where event_id = asked.id and user_id is not null order by user_id limit $2
+        select distinct user_id
+        from (select user_id from checked_deliveries where event_id = asked.id offset 0) d
+        where user_id is not null order by user_id limit $2
     )
     order by user_id limit $2
 ) who
@@ -52,9 +62,15 @@ select e.id, $1::text
 from (
     (select event_id from live_notifications where user_id = $1 order by id desc limit $3)
     union
-    (select distinct event_id from skipped where user_id = $1 order by event_id desc limit $3)
-    union
-    (select distinct event_id from deliveries where user_id = $1 order by event_id desc limit $3)
+    (
+        select event_id from (
+            select event_id from skipped where user_id = $1
+            union
+            select event_id from deliveries where user_id = $1
+            offset 0
+        ) others
+        order by event_id desc limit $3
+    )
 ) seen
 cross join lateral (select * from events e where e.id = seen.event_id offset 0) e
 where (greatest(e.created_at, e.run_at, e.finished_at) >= now() - $2::interval) is not false
@@ -99,14 +115,17 @@ where user_id = any ($1::text[])
 
 -- name: deliveries_to_others
 -- Webhook calls, or mail to `address` targets.
-select id from deliveries
-where event_id = any ($1::bigint[]) and user_id is null and medium = $2::text::medium
+select id from (
+    select id from deliveries
+    where event_id = any ($1::bigint[]) and user_id is null and medium = $2::text::medium
+    offset 0
+) d
 order by id desc limit $3;
 
 -- name: deliveries_to_address
 select d.id from users u
-join deliveries d on d.address_hash = address_hash(u.email) and d.user_id is null
-where u.id = $1 and (d.created_at >= now() - $2::interval) is not false
+cross join lateral (select * from deliveries where address_hash = address_hash(u.email) offset 0) d
+where u.id = $1 and d.user_id is null and (d.created_at >= now() - $2::interval) is not false
 order by d.id desc limit $3;
 
 -- name: deliveries
