@@ -1,0 +1,71 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from supervision.bridge import in_asyncio
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def sql_blocks(page):
+    return re.findall(r"^ *```sql\n(.*?)^ *```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", filter(sql_blocks, PAGES), ids=lambda page: page.name)
+async def test_the_sql_runs_and_no_event_fails(app, daemons, page):
+    for block in sql_blocks(page):
+        if re.search(r"\$\d", block):
+            for statement in filter(str.strip, block.split(";")):
+                await in_asyncio(app.connection.prepare, statement)
+        else:
+            await app.execute(block)
+    # The examples' addresses are not ours to call.
+    await app.execute("delete from tocsin.webhooks; delete from tocsin.devices")
+    toml = re.findall(r"^```toml\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    catalog = next((block for block in toml if "[kinds." in block or "[[kinds." in block), None)
+
+    if await app.value("select count(*) from tocsin.event_status"):
+        await daemons.start(catalog=catalog)
+        await app.delivered()
+
+    assert (
+        await app.rows("select kind, error from tocsin.event_status where status = 'failed'") == []
+    )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+async def test_the_reference_lists_every_public_function_view_and_column(app):
+    reference = (ROOT / "docs" / "sql.md").read_text()
+    await app.execute("create role reader_of_docs; select tocsin.grant_access('reader_of_docs')")
+    granted = "from information_schema.{} where grantee = 'reader_of_docs'"
+
+    functions = await app.column("select routine_name " + granted.format("routine_privileges"))
+    columns = await app.tuples(
+        "select table_name, column_name " + granted.format("column_privileges")
+    )
+
+    assert len(functions) > 15
+    assert [name for name in functions if f"`{name}(" not in reference] == []
+    for view, column in columns:
+        assert re.search(rf"^\| `{view}` \|.*\b{column}\b", reference, re.MULTILINE), (view, column)
