@@ -43,6 +43,8 @@ def quiet_until(window: QuietHours, zone_name: str | None, now: datetime) -> dat
     end = min(moment for reading in readings if (moment := reading.astimezone(UTC)) > now)
     while window.covers(end.astimezone(zone).time()):
         end += MINUTE
+    while not window.covers((end - MINUTE).astimezone(zone).time()):
+        end -= MINUTE
     return end
 
 

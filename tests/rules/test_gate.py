@@ -19,8 +19,8 @@ GATE = Gate(now=NOON, sender="ana", in_channel=True)
 
 def member(wants=None, in_workspace=None, **facts):
     stored = {
-        "preferences": wants and json.dumps(wants),
-        "workspace_preferences": in_workspace and json.dumps(in_workspace),
+        "preferences": json.dumps(wants) if wants else None,
+        "workspace_preferences": json.dumps(in_workspace) if in_workspace else None,
     }
     return Recipient(**{"id": "bo", "level": "all", "timezone": "UTC"} | stored | facts)
 
