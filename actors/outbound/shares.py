@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
+from math import ceil
 
 from actors.outbound.settings import PipelineLimits
 from storage.records import Priority, Queue
@@ -25,14 +26,16 @@ def share_out(
     for priority, group in groupby(sorted(ready, key=_priority), _priority):
         queues = list(group)
         for position, queue in enumerate(queues):
+            contenders = len(queues) - position
+            free = _usable(limits.concurrency, priority) - in_all
             rooms = [
-                -(-budget // (len(queues) - position)),
-                _usable(limits.concurrency, priority) - in_all,
+                ceil(budget / contenders),
+                free,
                 _usable(limits.lane_concurrency, priority) - in_lane[queue.lane],
             ]
             if limits.lane_concurrency < limits.concurrency:
-                # A queue never takes more than it leaves free, so even many that hang leave room.
-                rooms.append((limits.concurrency - in_all - held.get(queue, 0) + 1) // 2)
+                # Shares as if there were one more queue, so that even many that hang leave room.
+                rooms.append(ceil((free - held.get(queue, 0)) / (contenders + 1)))
             if (allowed := allowance(queue)) is not None:
                 rooms.append(allowed - in_lane[queue.lane])
             if (quota := min(rooms)) > 0:
@@ -49,5 +52,5 @@ def _priority(queue: Queue) -> Priority:
 
 def _usable(slots: int, priority: Priority) -> int:
     """Each step down in priority leaves another sixteenth of the slots to those above it."""
-    reserved = -(-slots * priority // 16)
+    reserved = ceil(slots * priority / 16)
     return max(1, slots - reserved)
