@@ -193,7 +193,9 @@ class Database:
             if not connection.is_closed():
                 await connection.execute("rollback")
             raise
-        await connection.execute("commit")
+        # asyncpg turns JIT off for the whole session when it looks up types. Behind a pooler that
+        # session goes to the application next.
+        await connection.execute("reset jit; commit" if self.is_behind_pooler else "commit")
         return result
 
     async def patiently(

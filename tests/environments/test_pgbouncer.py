@@ -36,7 +36,8 @@ log_disconnections = 0
 """
 LEFT_BEHIND = """
     select name from pg_settings
-    where source = 'session' and name !~ '^(application_name|client_encoding|transaction_)'
+    where source = 'session' and setting <> reset_val
+        and name !~ '^(application_name|client_encoding|transaction_)'
     union all select name from pg_prepared_statements
     union all select pg_listening_channels()
     union all select 'an advisory lock' from pg_locks
