@@ -20,9 +20,10 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", filter(sql_blocks, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(sql_blocks, PAGES)), ids=lambda page: page.name)
 async def test_the_sql_runs_and_no_event_fails(app, daemons, page):
-    for block in sql_blocks(page):
+    for shown in sql_blocks(page):
+        block = shown.replace("…", "ab" * 32)  # Where the reader puts a token or a secret.
         if re.search(r"\$\d", block):
             for statement in filter(str.strip, block.split(";")):
                 await in_asyncio(app.connection.prepare, statement)

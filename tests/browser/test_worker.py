@@ -12,6 +12,12 @@ SCRIPTS = """async () => (await navigator.serviceWorker.getRegistrations())
     .map(({active}) => active?.state === "activated" && new URL(active.scriptURL).pathname)"""
 SHOWN = """async () => (await (await navigator.serviceWorker.ready).getNotifications())
     .map(({title, icon, badge, data}) => ({title, icon, badge, url: data.url}))"""
+# Listing notifications while one is being shown makes Chromium forget it, so we count instead.
+COUNT_SHOWN = """() => {
+    const show = registration.showNotification.bind(registration);
+    self.shown = 0;
+    registration.showNotification = (...args) => show(...args).then(() => void self.shown++);
+}"""
 RECONCILE = "() => document.querySelector('tocsin-bell').client.reconcile()"
 
 
@@ -40,11 +46,13 @@ def push(page, site):
         devtools.send("ServiceWorker.enable")
         eventually(lambda: page.title() and found)
         target = {"origin": site.url, "registrationId": found[0]["registrationId"]}
+        worker = page.context.service_workers[-1]
+        worker.evaluate(COUNT_SHOWN)
         for number, url in enumerate(urls):
             content = {"title": str(number), "tag": f"tocsin-{number}", "data": {"url": url}}
             message = target | {"data": json.dumps({"notification": content})}
             devtools.send("ServiceWorker.deliverPushMessage", message)
-        eventually(lambda: len(page.evaluate(SHOWN)), len(urls))
+        eventually(lambda: worker.evaluate("self.shown"), len(urls))
         return sorted(page.evaluate(SHOWN), key=lambda shown: int(shown["title"]))
 
     return push

@@ -296,8 +296,9 @@ async def test_events_that_wait_on_one_key_follow_each_other_without_a_poll(app,
     await daemons.start({"poll_interval": 600})
 
     await app.execute(
-        """select tocsin.enqueue('notify', jsonb_build_object('user', user_id, 'title', 'Hi'), 'welcome')
-        from tocsin.members"""
+        """select tocsin.enqueue(
+            'notify', jsonb_build_object('user', user_id, 'title', 'Hi'), 'welcome'
+        ) from tocsin.members"""
     )
 
     await app.until("select count(*) from tocsin.inbox", equals=30)

@@ -12,7 +12,14 @@ import trio
 from commands.sandbox import Hang
 from tests.support.daemon import ROOT, clean_environment, tocsin
 from tests.support.database import PATIENCE, connect
-from tests.support.traffic import block_page, crowd, message, quiet_now, subscribe
+from tests.support.traffic import (
+    SOMEONE_IS_BLOCKED,
+    block_page,
+    crowd,
+    message,
+    quiet_now,
+    subscribe,
+)
 
 HELLO = {"user": "bo", "title": "Hello"}
 
@@ -55,7 +62,7 @@ async def test_a_drain_stops_a_broadcast_after_its_page_at_no_cost(app, daemons)
         await blocker.execute("begin")
         await block_page(blocker, "u00015", event_id)
         daemon = await daemons.start({"fanout": {"page_size": 10}})
-        await app.until("select count(*) from tocsin.inbox", equals=10)
+        await app.until(SOMEONE_IS_BLOCKED)
         await daemon.ask("drain")
 
     await daemon.command("drain")

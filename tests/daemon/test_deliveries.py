@@ -155,7 +155,7 @@ async def test_private_addresses_are_refused_unless_allowed(app, sandbox, daemon
     await app.delivered()
 
     assert await app.tuples(
-        "select medium, status, error like '%allow_networks%' from tocsin.delivery_status order by 1"
+        "select medium, status, error ~ 'allow_networks' from tocsin.delivery_status order by 1"
     ) == [("android", "sent", None), ("web", "failed", True), ("webhook", "failed", True)]
     assert not sandbox.web_push.requests
     assert not sandbox.webhooks.requests
@@ -287,8 +287,9 @@ async def test_hundreds_of_calls_to_a_hanging_endpoint_delay_nothing_else(app, s
     sandbox.webhooks.inject(hang := Hang(), address=stuck.url)
     await daemons.start({"outbound": {"timeout": 300}})
     await app.execute(
-        """select tocsin.enqueue('channel_message', $1::jsonb || jsonb_build_object('message_id', n))
-        from generate_series(1, 400) n""",
+        """select tocsin.enqueue(
+            'channel_message', $1::jsonb || jsonb_build_object('message_id', n)
+        ) from generate_series(1, 400) n""",
         message(),
     )
     await app.until("select count(*) from tocsin.delivery_status", equals=400)

@@ -33,7 +33,7 @@ LATER = Answer(503, headers={"retry-after": "3600"})
 
 
 async def stalled_broadcast(app, daemons, blocker):
-    """A message to 50 members, of whom the first 20 have their rows. Its third page is in flight."""
+    """A message to 50 members, of whom 20 have their rows. Its third page is in flight."""
     await crowd(app, 50)
     event_id = await app.call("enqueue", "channel_message", message("oops"))
     await blocker.execute("begin")
@@ -223,7 +223,8 @@ async def test_retention_prunes_only_old_finished_work_and_threads_outlive_it(
 
     await app.execute(
         """update tocsin.events set created_at = now() - interval '40 days',
-            finished_at = finished_at - case when id = $1 then interval '29 days' else '31 days' end""",
+            finished_at = finished_at
+                - case when id = $1 then interval '29 days' else '31 days' end""",
         recent["id"],
     )
 

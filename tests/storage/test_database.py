@@ -4,7 +4,8 @@ import trio
 
 from storage.database import DatabaseBusy, DatabaseUnavailable, open_database
 
-WAITING = "select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'"
+WAITING = """select count(*) from pg_stat_activity
+    where datname = current_database() and wait_event = 'PgSleep'"""
 
 
 async def test_a_cancelled_transaction_commits_nothing_and_spoils_no_later_one(app):

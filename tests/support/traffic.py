@@ -40,6 +40,11 @@ async def skipped(app, summary):
     return dict(await app.tuples(query, summary["id"]))
 
 
+SOMEONE_IS_BLOCKED = """select exists (
+    select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'
+)"""
+
+
 async def block_page(blocker, user_id, event_id):
     """Stalls the page that has this user for as long as `blocker`'s transaction is open."""
     await blocker.execute(
