@@ -14,13 +14,11 @@ from actors.api.hub import Hub
 from actors.api.resend_hook import verifier
 from actors.api.settings import HttpSettings
 from actors.messages import Due
-from actors.rules.kinds import DEFAULT_CATEGORY
+from actors.rules.kinds import BUILT_IN_CATEGORIES
 from storage.database import Database
 from supervision.mailbox import Mailbox
 
 log = structlog.get_logger()
-
-BUILT_IN_CATEGORIES = ("messages", "mentions", "reactions", DEFAULT_CATEGORY)
 
 
 class CannotListen(Exception):

@@ -4,7 +4,8 @@ from attrs import evolve, frozen
 
 from actors.fanout.policy import Policy
 from actors.fanout.store import Store
-from actors.rules.chat import CHAT_KINDS, chat_route, check_context, edit_route
+from actors.rules.chat import chat_route, check_context, edit_route
+from actors.rules.kinds import CHAT_KINDS
 from actors.rules.mentions import Mentions, read_mentions
 from actors.rules.payloads import parse_payload
 from actors.rules.plans import build_plan

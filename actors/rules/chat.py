@@ -22,10 +22,6 @@ TYPES = {
     "keyword": ("mentions", "keyword"),
     "reaction": ("reactions", "reaction"),
 }
-CHAT_KINDS = frozenset(
-    {"channel_message", "dm_message", "thread_reply", "reaction", "message_edited"}
-)
-CHAT_CATEGORIES = ("messages", "mentions", "reactions")
 LONGEST_NAME = 200
 
 

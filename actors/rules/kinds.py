@@ -8,15 +8,10 @@ from attrs import frozen
 from actors.rules.templates import Template, variables_of
 from storage.records import Json
 
-BUILT_IN_KINDS = (
-    "notify",
-    "channel_message",
-    "dm_message",
-    "thread_reply",
-    "reaction",
-    "message_edited",
-)
+CHAT_KINDS = ("channel_message", "dm_message", "thread_reply", "reaction", "message_edited")
+BUILT_IN_KINDS = ("notify", *CHAT_KINDS)
 DEFAULT_CATEGORY = "general"
+BUILT_IN_CATEGORIES = ("messages", "mentions", "reactions", DEFAULT_CATEGORY)
 
 # Quoted text and comments are matched too, so that a `$1` inside them is passed over.
 _PARAMETER = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|(?<![\w$])\$(\d+)""", re.DOTALL)
