@@ -8,10 +8,12 @@ from typing import Protocol
 import trio
 
 from actors.messages import Due
+from actors.periodic import next_tick
 from storage.database import Database
-from storage.records import Claim, Queue, Share
+from storage.records import Claim, Priority, Queue, Share
 from supervision.drain import Drain
 from supervision.mailbox import Mailbox
+from supervision.rush import Rush
 
 BEGINNING = datetime(2000, 1, 1, tzinfo=UTC)
 # Leaves room for two renewals to be late before a claim goes stale.
@@ -75,12 +77,14 @@ class Claimer:
         *,
         poll_interval: float,
         lease: float,
+        rush: Rush,
     ) -> None:
         self._source = source
         self._ledger = ledger
         self._database = database
         self._poll_interval = poll_interval
         self._lease = lease
+        self._rush = rush
         self._cursors: dict[Queue, tuple[datetime, int]] = {}
         self._named: set[int] = set()
 
@@ -90,7 +94,7 @@ class Claimer:
             task_status.started()
             with self._ledger.hints.receiver() as hints:
                 while True:
-                    await self._work_until(hints, trio.current_time() + self._poll_interval)
+                    await self._work_until(hints, next_tick(self._poll_interval))
 
     async def _work_until(self, hints: trio.MemoryReceiveChannel[Due], next_poll: float) -> None:
         await self._database.patiently(self._scan)
@@ -113,6 +117,8 @@ class Claimer:
         if hint.queue is not None:
             cursor = (hint.since or BEGINNING, 0)
             self._cursors[hint.queue] = min(cursor, self._cursors.get(hint.queue, cursor))
+            if hint.queue.priority <= Priority.DIRECT:
+                self._rush.begin()
 
     async def _claim(self) -> bool:
         """False if there was nothing to ask for, or no room."""

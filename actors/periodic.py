@@ -11,6 +11,11 @@ from supervision.drain import Drain
 from supervision.mailbox import Mailbox
 
 
+def next_tick(interval: float) -> float:
+    """The same moment for every actor, since waking up costs an idle daemon more than polling."""
+    return (trio.current_time() // interval + 1) * interval
+
+
 @frozen
 class Periodic:
     """`chore` does one small batch, is safe to repeat, and returns whether there may be more."""
@@ -26,5 +31,5 @@ class Periodic:
         with self.hints.receiver() as hints:
             while True:
                 if self.drain.is_requested or not await self.database.patiently(self.chore):
-                    with trio.move_on_after(self.interval):
+                    with trio.move_on_at(next_tick(self.interval)):
                         await hints.receive()

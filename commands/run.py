@@ -23,6 +23,8 @@ log = structlog.get_logger()
 
 # Time for a database that was started beside the daemon to come up.
 PATIENCE_AT_START = 10
+# More than a batch makes, so that the collector seldom meets objects that are about to go.
+ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
 
 
 @click.command("run")
@@ -53,6 +55,7 @@ async def _serve(config: Config, url: str, control: socket.socket) -> None:
     async with open_pools(config, url) as pools:
         daemon = Daemon(config, pools, control)
         gc.freeze()  # What start-up made stays for good, so no collection need look at it again.
+        gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)
         await run_until_signalled(daemon, prepare=partial(_migrate, url))
 
 

@@ -54,7 +54,7 @@ def build_tree(
 ) -> list[Actor]:
     """Each actor starts after those that it sends to, and so stops before them."""
     database, poll = pools.main, config.poll_interval
-    lease = config.sweeper.stuck_after
+    lease, rush = config.sweeper.stuck_after, couriers.push.rush
 
     pipeline = partial(
         Pipeline,
@@ -63,6 +63,7 @@ def build_tree(
         drain=drain,
         poll_interval=poll,
         lease=lease,
+        rush=rush,
     )
     push = pipeline([Medium.WEB, Medium.ANDROID, Medium.IOS], couriers.push, config.push.limits)
     email = pipeline([Medium.EMAIL], couriers.email, config.email.limits)
@@ -75,7 +76,7 @@ def build_tree(
     # Twice over, since an event that was waiting for another is claimed on top of the shares.
     claimed = Mailbox[Event](2 * sum(capacities.values()))
     source = EventSource(database, capacities, claimed)
-    intake = Claimer(source, ledger, database, poll_interval=poll, lease=lease)
+    intake = Claimer(source, ledger, database, poll_interval=poll, lease=lease, rush=rush)
     fanout = Fanout(
         policy=fanout_policy(config, catalog, couriers),
         lanes=lanes,

@@ -45,6 +45,10 @@ INDEX_PLANS = {
     "plan_cache_mode": "force_generic_plan",
 }
 
+# asyncpg looks up each array type on first use, slowly. This has it look them all up at once.
+ARRAY_TYPES = """select null::bool[], null::int2[], null::int4[], null::int8[], null::float8[],
+    null::uuid[], null::jsonb[], null::timestamptz[]"""
+
 _CONTENTION = (asyncpg.LockNotAvailableError, asyncpg.TransactionRollbackError)
 _REFUSALS = (
     asyncpg.InvalidAuthorizationSpecificationError,
@@ -182,6 +186,7 @@ class Database:
             return False
         isolation = {"default_transaction_isolation": "read committed"}
         await connection.execute(_set_all(self._settings | isolation, local=False))
+        await connection.fetch(ARRAY_TYPES)
         return True
 
     async def _in_transaction(self, connection: Connection, work: Callable[[], Awaitable[T]]) -> T:

@@ -22,6 +22,11 @@ class Tombstone:
     is_settled: bool
 
 
+async def is_wanted(database: Database) -> bool:
+    """Whether there may be anything to erase."""
+    return bool(await database.fetch_value(SQL["is_wanted"]))
+
+
 async def next_tombstones(database: Database) -> list[Tombstone]:
     rows = await database.fetch(SQL["next_tombstones"], TOMBSTONES_PER_BATCH)
     return [Tombstone(*row) for row in rows]

@@ -20,6 +20,7 @@ from storage.database import Database
 from storage.records import Claim, Delivery, Medium, Outcome, Priority, Queue, Share, Verdict
 from supervision.drain import Drain
 from supervision.mailbox import Mailbox
+from supervision.rush import Rush
 
 
 class Pipeline:
@@ -34,6 +35,7 @@ class Pipeline:
         drain: Drain,
         poll_interval: float,
         lease: float,
+        rush: Rush,
     ) -> None:
         self.media = media
         self._courier = courier
@@ -44,7 +46,9 @@ class Pipeline:
         self._ended = Mailbox[Attempt](limits.concurrency)
         ledger = Ledger(drain)
         self.hints = ledger.hints
-        self.claimer = Claimer(self, ledger, database, poll_interval=poll_interval, lease=lease)
+        self.claimer = Claimer(
+            self, ledger, database, poll_interval=poll_interval, lease=lease, rush=rush
+        )
         self.sender = Sender(courier, rechecker, self._batches, self._ended)
         self.recorder = Recorder(database, ledger, self._ended, limits)
 

@@ -19,6 +19,7 @@ Attempt = tuple[Delivery[Any], Outcome]
 
 # Keeps work that costs no attempt from being claimed again in a tight loop.
 SHORTEST_DEFERRAL = 0.25
+LONGEST_GATHERING = 0.05
 
 
 class Recorder:
@@ -37,12 +38,23 @@ class Recorder:
             while True:
                 if not self._unrecorded:
                     self._unrecorded.append(await ended.receive())
-                self._unrecorded += self._ended.take_waiting()
+                await self._gather(ended)
                 endings = [ending(*attempt, self._limits) for attempt in self._unrecorded]
                 await self._database.patiently(deliveries.record, self._database, endings)
                 recorded, self._unrecorded = self._unrecorded, []
                 self._ledger.settle([delivery.claim for delivery, _ in recorded])
                 metrics.count_attempts(recorded)
+
+    async def _gather(self, ended: trio.MemoryReceiveChannel[Attempt]) -> None:
+        """Waits a moment for more, if many are in flight. Slots that are freed a few at a time
+        are claimed a few at a time, and a query costs as much as several sends.
+        """
+        enough = min(self._limits.batch_size, len(self._ledger.claims) / 2)
+        with trio.move_on_after(LONGEST_GATHERING):
+            while len(self._unrecorded) < enough:
+                self._unrecorded.append(await ended.receive())
+                self._unrecorded += self._ended.take_waiting()
+        self._unrecorded += self._ended.take_waiting()
 
 
 def ending(delivery: Delivery[Any], outcome: Outcome, limits: PipelineLimits) -> Ending:

@@ -1,6 +1,5 @@
 """Building requests cheaply, and keeping many in flight from one task."""
 
-import asyncio
 import re
 from collections import deque
 from collections.abc import Callable
@@ -53,9 +52,11 @@ def configured_url(key: str, text: str) -> str:
         raise SettingError(key, "must be a URL that starts with https:// or http://") from None
 
 
-def post(url: httpx.URL, headers: httpx.Headers, body: bytes, **extensions: Any) -> httpx.Request:
+def post(
+    url: httpx.URL, headers: httpx.Headers, body: bytes | httpx.SyncByteStream, **extensions: Any
+) -> httpx.Request:
     """A request made of parts that are parsed already: a tenth of the usual cost."""
-    stream = httpx.ByteStream(body)
+    stream = httpx.ByteStream(body) if isinstance(body, bytes) else body
     return httpx.Request("POST", url, headers=headers, stream=stream, extensions=extensions)
 
 
@@ -67,7 +68,7 @@ class Flight(Generic[K]):
 
     def __init__(self, on_reply: Callable[[K, Reply], None]) -> None:
         self._on_reply = on_reply
-        self._transfers: list[asyncio.Future[Any]] = []
+        self._started: list[tuple[Transport, httpx.Request]] = []
         self._awaited = 0
         self._arrived: deque[tuple[K, Reply]] = deque()
         self._wakeup = trio.Event()
@@ -76,13 +77,14 @@ class Flight(Generic[K]):
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        for transfer in self._transfers:
-            transfer.cancel()
+        for transport, request in self._started:
+            transport.abandon(request)
         if error_type is trio.Cancelled:
             self.collect()  # Or what has been delivered would be sent again.
 
     def start(self, key: K, transport: Transport, request: httpx.Request) -> None:
-        self._transfers.append(transport.submit(request, partial(self._arrive, key)))
+        transport.submit(request, partial(self._arrive, key))
+        self._started.append((transport, request))
         self._awaited += 1
 
     def collect(self) -> None:

@@ -10,7 +10,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import certifi
 import httpx
@@ -18,8 +18,8 @@ import pycurl
 import trio
 
 from actors.outbound.guard import may_dial
+from actors.outbound.multi import Failure, Multi
 from actors.outbound.settings import OutboundSettings
-from supervision.bridge import in_asyncio
 
 # The largest real reply, to a batch of emails, is a few kilobytes. libcurl caps the headers.
 LONGEST_REPLY = 64 * 1024
@@ -59,23 +59,22 @@ class Transport(httpx.AsyncBaseTransport):
         self._settings = settings
         self._guarded = guarded
         self._connections_per_host = connections_per_host
-        self._multi: pycurl.AsyncCurlMulti | None = None
+        self._multi: Multi | None = None
         self._idle: list[_Handle] = []
-        self._busy: set[_Handle] = set()
+        self._busy: dict[httpx.Request, _Handle] = {}
         self._silent_at: dict[bytes, float] = {}
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator["Transport"]:
-        self._multi = multi = pycurl.AsyncCurlMulti()
-        multi.setopt(pycurl.M_MAXCONNECTS, IDLE_CONNECTIONS)
-        multi.setopt(pycurl.M_MAX_HOST_CONNECTIONS, self._connections_per_host)
+        self._multi = multi = Multi(
+            idle_connections=IDLE_CONNECTIONS, connections_per_host=self._connections_per_host
+        )
         try:
             yield self
         finally:
             self._multi = None
-            with trio.CancelScope(shield=True):
-                await in_asyncio(multi.aclose)
-            for handle in (*self._idle, *self._busy):
+            multi.close()
+            for handle in (*self._idle, *self._busy.values()):
                 handle.curl.close()
             self._idle.clear()
             self._busy.clear()
@@ -90,30 +89,34 @@ class Transport(httpx.AsyncBaseTransport):
             answered.set()
 
         await trio.lowlevel.checkpoint_if_cancelled()
-        transfer = self.submit(request, take)
+        self.submit(request, take)
         try:
             await answered.wait()
         finally:
-            transfer.cancel()
+            self.abandon(request)
         if isinstance(replies[0], httpx.TransportError):
             raise replies[0]
         replies[0].request = request
         replies[0].read()
         return replies[0]
 
-    def submit(self, request: httpx.Request, take: Callable[[Reply], None]) -> asyncio.Future[Any]:
-        """Starts a request without a task of its own. Cancel the result to abandon it.
+    def submit(self, request: httpx.Request, take: Callable[[Reply], None]) -> None:
+        """Starts a request without a task of its own.
 
         `take` is called later, outside any Trio task, and must not raise.
         """
         if self._multi is None:
             raise RuntimeError("the transport is not connected")
         handle = self._idle.pop() if self._idle else _Handle(self._settings, self._guarded)
-        self._busy.add(handle)
         handle.load(request, self._oldest_connection(request.url))
-        transfer = self._multi.add_handle(handle.curl)
-        transfer.add_done_callback(partial(self._finish, handle, request.url, take))
-        return transfer
+        self._multi.start(handle.curl, partial(self._finish, request, take))
+        self._busy[request] = handle
+
+    def abandon(self, request: httpx.Request) -> None:
+        """Does nothing if the request has ended."""
+        if self._multi and (handle := self._busy.pop(request, None)):
+            self._multi.abandon(handle.curl)
+            self._idle.append(handle)
 
     def _oldest_connection(self, url: httpx.URL) -> int:
         """In seconds, or 0 for any age. It rules out those opened before the host's last timeout.
@@ -125,25 +128,15 @@ class Transport(httpx.AsyncBaseTransport):
         return 0
 
     def _finish(
-        self,
-        handle: "_Handle",
-        url: httpx.URL,
-        take: Callable[[Reply], None],
-        transfer: asyncio.Future[Any],
+        self, request: httpx.Request, take: Callable[[Reply], None], failure: Failure | None
     ) -> None:
-        cancelled = transfer.cancelled()
-        error = None if cancelled else transfer.exception()
-        if handle not in self._busy:  # The pool has closed.
-            return
-        self._busy.remove(handle)
+        handle = self._busy.pop(request)
         self._idle.append(handle)
-        if cancelled:
-            return
-        reply = handle.reply(error)
+        reply = handle.reply(failure)
         if isinstance(reply, httpx.ReadTimeout):
             if len(self._silent_at) >= MOST_SILENT_HOSTS:
                 self._silent_at.clear()
-            self._silent_at[url.netloc] = time.monotonic()
+            self._silent_at[request.url.netloc] = time.monotonic()
         take(reply)
 
 
@@ -157,6 +150,7 @@ class _Handle:
         self._refused: str | None = None
         self._dialled = False
         self._sends = 0
+        self._options: object = None
 
         self.curl = curl = pycurl.Curl()
         curl.setopt(pycurl.PROTOCOLS, pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS)
@@ -179,18 +173,29 @@ class _Handle:
         self._head.clear()
         self._body.clear()
         self._refused, self._dialled, self._sends = None, False, 0
+        self.curl.setopt(pycurl.POSTFIELDS, request.read())
         url = str(request.url).encode() + request.extensions.get("target", b"")
-        http2_only = request.extensions.get("http2_only", False)
-        headers = [b"%b: %b" % header for header in request.headers.raw]
-        headers.append(b"Expect:")  # Or a large body waits a second for a `100 Continue`.
+        self.curl.setopt(pycurl.URL, url)
+        # The pushes of a broadcast differ in nothing else.
+        options = (
+            request.headers.raw,
+            url.startswith(b"https"),
+            request.extensions.get("http2_only", False),
+            oldest_connection,
+        )
+        if options != self._options:
+            self._set_options(*options)
+            self._options = options
 
+    def _set_options(
+        self, headers: list[tuple[bytes, bytes]], is_tls: bool, http2_only: bool, oldest: int
+    ) -> None:
         setopt = self.curl.setopt
-        setopt(pycurl.URL, url)
-        setopt(pycurl.HTTPHEADER, headers)
-        setopt(pycurl.MAXLIFETIME_CONN, oldest_connection)
-        setopt(pycurl.POSTFIELDS, b"".join(cast(httpx.SyncByteStream, request.stream)))
+        # Without an empty Expect, a large body waits a second for a `100 Continue`.
+        setopt(pycurl.HTTPHEADER, [b"%b: %b" % header for header in headers] + [b"Expect:"])
+        setopt(pycurl.MAXLIFETIME_CONN, oldest)
         # Wait to learn whether a connection being opened can be shared, where it might be.
-        setopt(pycurl.PIPEWAIT, http2_only or url.startswith(b"https"))
+        setopt(pycurl.PIPEWAIT, http2_only or is_tls)
         setopt(
             pycurl.HTTP_VERSION,
             pycurl.CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE
@@ -198,17 +203,17 @@ class _Handle:
             else pycurl.CURL_HTTP_VERSION_2TLS,
         )
 
-    def reply(self, error: BaseException | None) -> Reply:
+    def reply(self, failure: Failure | None) -> Reply:
         status = self.curl.getinfo(pycurl.RESPONSE_CODE) if self._head else 0
         # A status is the server's answer, even if the body after it is cut off or never ends.
-        if status >= 200 or error is None:
+        if status >= 200 or failure is None:
             return httpx.Response(
                 status,
                 headers=self._headers(),
                 stream=httpx.ByteStream(bytes(self._body)),
                 extensions={"resent": self._sends > 1},
             )
-        code, message = error.args
+        code, message = failure
         if self._sends:
             timed_out = code == pycurl.E_OPERATION_TIMEDOUT
             return httpx.ReadTimeout(message) if timed_out else httpx.ReadError(message)

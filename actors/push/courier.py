@@ -23,12 +23,13 @@ from actors.push.settings import PushSettings
 from actors.push.vapid import Vapid
 from actors.push.web import WebPush
 from storage.records import Delivery, Device, Medium, Outcome, Priority, Verdict
+from supervision.rush import Rush
 
-# Encrypting several pushes in a row and sending them together is twice as fast as taking turns.
-# A run this long holds the event loop for about 5 ms.
-RUN = 16
-# Turns of the event loop between runs. Other work needs a few for each query that it makes.
-TURNS_BETWEEN_RUNS = 4
+# Doing each step for many pushes before the next step keeps its code in the processor's caches.
+RUN = 100
+# Encryptions between which other work gets the event loop. Each takes about 0.2 ms.
+STRETCH = 34
+STRETCH_IN_A_RUSH = 2
 
 UNCONFIGURED = {
     Medium.WEB: ("web", "push.web.private_key is not set"),
@@ -67,6 +68,7 @@ class PushCourier:
             else ProviderHealth(name, missing=missing)
             for medium, (name, missing) in UNCONFIGURED.items()
         ]
+        self.rush = Rush()
         self._ttl = settings.ttl
         self._clock = clock
         # However many batches of a broadcast are open, only one run stands before urgent work.
@@ -120,16 +122,32 @@ class PushCourier:
             for start in range(0, len(deliveries), RUN):
                 async with self._turns[deliveries[0].priority]:
                     run = deliveries[start : start + RUN]
-                    built = [(delivery, self._build(provider, delivery)) for delivery in run]
-                    for delivery, request in built:
-                        if isinstance(request, Outcome):
-                            report(delivery, request)
-                        else:
-                            flight.start((delivery, request), provider.transport, request)
-                    for _ in range(TURNS_BETWEEN_RUNS):
-                        await trio.lowlevel.checkpoint()
-                        flight.collect()
+                    for delivery, request in await self._make_requests(provider, run, report):
+                        flight.start((delivery, request), provider.transport, request)
+                    await trio.lowlevel.checkpoint()
+                    flight.collect()
             await flight.land()
+
+    async def _make_requests(
+        self, provider: Provider, run: Sequence[Delivery[Device]], report: Report[Device]
+    ) -> list[tuple[Delivery[Device], httpx.Request]]:
+        """Builds all, then encrypts all. Reports each delivery that gets no request."""
+        built = [(delivery, self._build(provider, delivery)) for delivery in run]
+        gives_way = run[0].priority > Priority.DIRECT
+        ready = []
+        for number, (delivery, request) in enumerate(built, 1):
+            if isinstance(request, Outcome):
+                report(delivery, request)
+                continue
+            try:
+                request.read()
+            except Unsendable as error:
+                report(delivery, Outcome(Verdict.DROP, str(error)))
+            else:
+                ready.append((delivery, request))
+            if number % (STRETCH_IN_A_RUSH if gives_way and self.rush.is_on else STRETCH) == 0:
+                await self.rush.give_way()
+        return ready
 
     def _build(self, provider: Provider, delivery: Delivery[Device]) -> httpx.Request | Outcome:
         ttl = self._ttl

@@ -34,8 +34,8 @@ class ApnsSettings:
 
 @frozen(kw_only=True)
 class PushSettings:
-    # At 100 ms an answer, a lane's half of this is 2,500 a second: about what a core encrypts.
-    concurrency: int = positive(512, at_most=10_000)
+    # A lane has half. That keeps a core encrypting while a broadcast's answers take 100 ms.
+    concurrency: int = positive(1536, at_most=10_000)
     batch_size: int = positive(200, at_most=10_000)
     # Ten attempts from 10 s, the least that FCM allows, outlast an outage of about an hour.
     max_attempts: int = positive(10, at_most=1000)

@@ -1,11 +1,12 @@
 """Web Push: RFC 8030 requests with RFC 8291 bodies, to whichever service a browser names."""
 
 import time
+from collections.abc import Iterator
 from functools import lru_cache, partial
 from typing import Any
 
 import httpx
-from attrs import evolve
+from attrs import define, evolve
 from pywebpush import WebPusher
 
 from actors.outbound.findings import Finding
@@ -30,6 +31,8 @@ BY_STATUS = {400: Verdict.DROP, 404: Verdict.GONE, 410: Verdict.GONE, 413: Verdi
 BAD_CREDENTIALS = ("BadJwtToken", "BadAuthorizationHeader", "BadVapidPublicKey")
 
 _SENT = Outcome(Verdict.SENT)
+# Lent each device's keys in turn. One made for each would encode, copy and decode them again.
+_PUSHER = WebPusher({"endpoint": ""})
 
 
 class WebPush:
@@ -66,7 +69,7 @@ class WebPush:
         plaintext = self._packer.pack(delivery, own_data(delivery), render, LARGEST_PLAINTEXT)
         urgency = "normal" if delivery.priority is Priority.BULK else "high"
         headers = service.headers(self._vapid, origin, now, ttl, urgency)
-        return post(origin, headers, encrypt(plaintext, device), target=target)
+        return post(origin, headers, _Encrypted(plaintext, device), target=target)
 
     def outcome(
         self, delivery: Delivery[Device], request: httpx.Request, response: httpx.Response
@@ -154,14 +157,23 @@ class _Service:
         return self._headers
 
 
+@define
+class _Encrypted(httpx.SyncByteStream):
+    """A body that is encrypted when it is read, so that the courier can do many in a row."""
+
+    plaintext: bytes
+    device: Device
+
+    def __iter__(self) -> Iterator[bytes]:
+        yield encrypt(self.plaintext, self.device)
+
+
 def encrypt(plaintext: bytes, device: Device) -> bytes:
     if not device.p256dh or not device.auth:
         raise Unsendable("the subscription has no keys")
-    # The keys are bytes already. Passed in, they would be encoded, copied and decoded again.
-    pusher = WebPusher({"endpoint": ""})
-    pusher.receiver_key, pusher.auth_key = device.p256dh, device.auth
+    _PUSHER.receiver_key, _PUSHER.auth_key = device.p256dh, device.auth
     try:
-        body: bytes = pusher.encode(plaintext)["body"]
+        body: bytes = _PUSHER.encode(plaintext)["body"]
     except ValueError:
         raise Unsendable("the subscription's p256dh is not a point on P-256") from None
     return body

@@ -30,6 +30,8 @@ async def sweep(database: Database, settings: SweeperSettings) -> bool:
 
 async def purge(database: Database) -> bool:
     """Carries out tombstones, and erases sensitive text whose delivery has ended."""
+    if not await erasure.is_wanted(database):
+        return False
     if tombstones := await erasure.next_tombstones(database):
         await erasure.purge(database, tombstones)
     more = [await erasure.clear_cancelled(database), await erasure.erase_secrets(database)]

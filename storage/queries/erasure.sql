@@ -1,3 +1,11 @@
+-- name: is_wanted
+select exists (
+    (select from tombstones order by id)
+    union all select from events where has_remains
+    union all select from events where holds_secret
+    union all (select from email_batches order by key)
+);
+
 -- name: next_tombstones
 -- Takes the tombstones that have waited longest. One is settled when every event that was there
 -- when it was first seen has finished, for only then can no page in flight have missed it.
