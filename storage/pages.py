@@ -1,6 +1,8 @@
 """Commits pages of fan-out. A page's rows and its cursor are one transaction."""
 
 import hashlib
+import json
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import NamedTuple
@@ -64,15 +66,20 @@ class Page:
 
     tally: Tally = field(factory=Tally)
     variants: dict[Content, int] = field(factory=dict)
-    inbox: list[tuple[str, int, str | None]] = field(factory=list)  # User, variant, push_skip.
+    # Users, by their text's variant and the reason that they get no push.
+    inbox: dict[tuple[int, str | None], list[str]] = field(factory=lambda: defaultdict(list))
     pushes: list[str] = field(factory=list)
     holds: list[Hold] = field(factory=list)
     emails: list[Email] = field(factory=list)
     skips: list[Skip] = field(factory=list)
 
     @property
+    def inserted(self) -> int:
+        return sum(map(len, self.inbox.values()))
+
+    @property
     def size(self) -> int:
-        return 1 + len(self.inbox) + len(self.emails) + len(self.skips)
+        return 1 + self.inserted + len(self.emails) + len(self.skips)
 
     def variant(self, content: Content) -> int:
         """The number under which the text is stored. Never 0, which is a webhook's body."""
@@ -130,7 +137,7 @@ def _advance(page: Page) -> tuple[object, ...]:
     return (
         *(page.event.id, page.event.claim.token, page.number, page.progress, page.mentions),
         *(page.channel, page.workspace, page.sender),
-        *(len(page.inbox), tally.duplicates, tally.skipped),
+        *(page.inserted, tally.duplicates, tally.skipped),
         *(tally.emails_requested, len(page.emails), tally.emails_refused),
     )
 
@@ -142,14 +149,23 @@ async def _add_rows(connection: Connection, pages: Sequence[Page]) -> None:
         for content, variant in page.variants.items()
     ]
     skips = [(page.event.id, *skip) for page in pages for skip in page.skips]
-    inbox = [(number, *row) for number, page in enumerate(pages, 1) for row in page.inbox]
+    inbox = [
+        {
+            "event_id": page.event.id,
+            "key_hash": page.event.key_hash and page.event.key_hash.hex,
+            "users": users,
+            "variant": variant,
+            "push_skip": push_skip,
+        }
+        for page in pages
+        for (variant, push_skip), users in page.inbox.items()
+    ]
     if contents or skips:
         await connection.execute(
             SQL["add_rows"],
             *columns(contents, 9),
             *columns(skips, 4),
-            *columns([(page.event.id, page.event.key_hash) for page in pages], 2),
-            *columns(inbox, 4),
+            json.dumps(inbox),
         )
 
 

@@ -139,7 +139,7 @@ class AddressStanding:
     earlier_has_failed: bool | None = False
 
 
-@frozen
+@frozen(cache_hash=True)
 class Content:
     """Rendered text. For an email, `title` is the subject and `body` the text part."""
 

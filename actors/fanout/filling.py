@@ -47,9 +47,8 @@ def fill_inbox(
             page.tally.duplicates += 1
             page.skips.append(Skip(who.id, "in_app", Reason.DUPLICATE))
         else:
-            page.inbox.append(
-                (who.id, page.variant(content), _push(page, who, wants, gate, policy))
-            )
+            push_skip = _push(page, who, wants, gate, policy)
+            page.inbox[page.variant(content), push_skip].append(who.id)
             if digest_at and content.type in DIGEST_TYPES:
                 page.holds.append(Hold(who.id, "email", digest_at))
 

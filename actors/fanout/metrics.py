@@ -12,11 +12,12 @@ SKIPS = Counter("tocsin_skips", "Recipients skipped, wholly or for one medium.",
 
 
 def count_page(page: Page) -> None:
-    NOTIFICATIONS.inc(len(page.inbox))
-    reasons = collections.Counter(push_skip for _, _, push_skip in page.inbox)
-    reasons.update(skip.reason for skip in page.skips)
+    NOTIFICATIONS.inc(page.inserted)
+    reasons = collections.Counter(skip.reason for skip in page.skips)
+    for (_, push_skip), users in page.inbox.items():
+        if push_skip is not None:
+            reasons[push_skip] += len(users)
     for reason, count in reasons.items():
-        if reason is not None:
-            SKIPS.labels(reason).inc(count)
+        SKIPS.labels(reason).inc(count)
     if page.progress is None:
         EVENTS.labels("done").inc()

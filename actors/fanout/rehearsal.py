@@ -62,7 +62,8 @@ def _prospects(page: Page) -> Iterator[Prospect]:
     contents = {variant: content for content, variant in page.variants.items()}
     pushed = set(page.pushes)
     held = {hold.user_id: hold.due_at for hold in page.holds if hold.medium == "push"}
-    for user_id, variant, push_skip in page.inbox:
+    rows = [(user_id, *alike) for alike, users in page.inbox.items() for user_id in users]
+    for user_id, variant, push_skip in sorted(rows):
         content = contents[variant]
         yield Prospect(user_id, "in_app", content)
         if user_id in held:

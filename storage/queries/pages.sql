@@ -59,11 +59,11 @@ with new_contents as (
     select * from unnest($10::bigint[], $11::text[], $12::text[], $13::text[])
 ), new_notifications as (
     insert into notifications (event_id, key_hash, user_id, variant, push_skip)
-    select ($14::bigint[])[page], ($15::uuid[])[page], user_id, variant, push_skip
-    from unnest($16::integer[], $17::text[], $18::bigint[], $19::text[])
-        as inbox_row (page, user_id, variant, push_skip)
+    select event_id, key_hash, unnest(users), variant, push_skip
+    from jsonb_to_recordset($14)
+        as alike (event_id bigint, key_hash uuid, users text[], variant bigint, push_skip text)
 )
-select wake('inbox') where cardinality($16) > 0;
+select wake('inbox') where $14 <> '[]';
 
 -- name: add_pushes
 with queued as (

@@ -19,7 +19,7 @@ async def claim_events(database):
 def page_for(event, number=0, progress=None):
     place = dict.fromkeys(["channel", "workspace", "sender", "expires_at"])
     page = Page(event=event, number=number, priority=Priority.DIRECT, progress=progress, **place)
-    page.inbox.append((f"user-{number}", 1, None))
+    page.inbox[1, None].append(f"user-{number}")
     page.variants[Content("notify", None, "Hi")] = 1
     return page
 
