@@ -1,6 +1,6 @@
 """The members and bytes of a call to Resend, kept so that it can be repeated exactly."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from uuid import UUID
 
 from storage.database import Database
@@ -17,9 +17,15 @@ async def freeze(
     return bool(await database.fetch_value(SQL["freeze"], key, body, *_fence(members)))
 
 
-async def body(database: Database, key: UUID) -> bytes | None:
-    frozen: bytes | None = await database.fetch_value(SQL["body"], key)
-    return frozen
+async def read(database: Database, key: UUID) -> tuple[bytes, set[int]] | None:
+    """A batch's bytes, and the positions of the emails in it that are still wanted."""
+    rows = await database.fetch(SQL["read"], key)
+    return (rows[0][0], set(rows[0][1])) if rows else None
+
+
+async def mark_sent(database: Database, key: UUID, provider_ids: Mapping[int, str | None]) -> None:
+    """`provider_ids` has the position of each email that was accepted."""
+    await database.fetch(SQL["mark_sent"], key, list(provider_ids), list(provider_ids.values()))
 
 
 async def thaw(database: Database, members: Sequence[Delivery[Mailbox]]) -> bool:

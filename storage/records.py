@@ -245,6 +245,7 @@ class Outcome:
     """How an attempt ended. `retry_after` is the least number of seconds before the next.
 
     For `GONE`, `reason` is what `revive --reason` matches, and `reply` is the provider's words.
+    Sends with the same `company` are retried at the same moment.
     """
 
     verdict: Verdict
@@ -252,3 +253,4 @@ class Outcome:
     reply: str | None = None
     retry_after: float = 0
     provider_id: str | None = None
+    company: str | None = None

@@ -49,7 +49,9 @@ class Sender:
             or LINE_BREAKS_AND_CONTROLS.search(text)
         ):
             raise SettingError(
-                "from", 'must be one address, such as "Acme <notifications@example.org>"'
+                "from",
+                'must be one address, such as "Acme <notifications@example.org>", '
+                "since email.resend.api_key, $RESEND_API_KEY or email.smtp.url is set",
             )
         return cls(found[0][0].strip(), address)
 

@@ -6,8 +6,8 @@ arrived, its emails can therefore only be sent by repeating that very request.
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, suppress
 from uuid import UUID, uuid4
 from weakref import WeakValueDictionary
 
@@ -45,6 +45,10 @@ class Mail:
         key = self.delivery.target.batch_key
         return UUID(key) if key else None
 
+    @property
+    def position(self) -> int:
+        return self.delivery.target.batch_position or 0
+
     def placed(self, key: UUID | None, position: int | None = None) -> "Mail":
         text = str(key) if key else None
         target = evolve(self.delivery.target, batch_key=text, batch_position=position)
@@ -53,6 +57,8 @@ class Mail:
 
 # Told how each mail's attempt ended. One that failed and has no `batch_key` did not go out.
 Settle = Callable[[Mail, Outcome], None]
+# An outcome for each position in the frozen batch that was sent, or one for all of them.
+Answer = Mapping[int, Outcome] | Refusal
 
 
 class Resend:
@@ -120,27 +126,65 @@ class Resend:
         if not ours:
             return _settle_all(mails, CLAIM_LOST, settle)
         members = [mail.placed(key, position) for position, mail in enumerate(mails)]
-        return await self._attempt(key, body, members, settle, first=True)
+        answer = await self._call(key, body, range(len(mails)), mails[0].delivery.priority)
+        return await self._conclude(key, body, answer, members, settle, first=True)
 
     async def _replay(self, key: UUID, members: Sequence[Mail], settle: Settle) -> None:
         # Members come due apart, and Resend refuses a key that is in use at that moment.
         async with self._replaying.setdefault(key, trio.Lock()):
             try:
-                body = await email_batches.body(self._database, key)
+                stored = await email_batches.read(self._database, key)
             except DatabaseUnavailable:
                 return _settle_all(members, NO_DATABASE, settle)
-            if body is None:  # These had ended, and were queued again after it was swept.
+            if stored is None:  # These had ended, and were queued again after it was swept.
                 return await self._send_anew(members, settle)
-            return await self._attempt(key, body, members, settle, first=False)
+            body, wanted = stored
+            wanted |= {mail.position for mail in members}
+            answer = await self._repeat(key, body, sorted(wanted), members[0].delivery.priority)
+            if not isinstance(answer, Refusal):
+                await self._mark_others_sent(key, answer)
+            return await self._conclude(key, body, answer, members, settle, first=False)
 
-    async def _attempt(
-        self, key: UUID, body: bytes, members: Sequence[Mail], settle: Settle, *, first: bool
-    ) -> None:
+    async def _repeat(
+        self, key: UUID, body: bytes, wanted: Sequence[int], priority: Priority
+    ) -> Answer:
+        """Leaves out withdrawn emails if it still can.
+
+        Resend takes fewer under the same key only if the whole never arrived. If it did, the
+        whole is repeated, which sends nothing and fetches the first answer.
+        """
         emails = json.loads(body)
-        answer = await self._call(key, body, len(emails), members[0].delivery.priority)
+        if len(wanted) < len(emails):
+            fewer = _encode([emails[position] for position in wanted])
+            answer = await self._call(key, fewer, wanted, priority)
+            if not (isinstance(answer, Refusal) and answer.key_is_taken):
+                return answer
+        return await self._call(key, body, range(len(emails)), priority)
+
+    async def _mark_others_sent(self, key: UUID, outcomes: Mapping[int, Outcome]) -> None:
+        accepted = {
+            position: outcome.provider_id
+            for position, outcome in outcomes.items()
+            if outcome.verdict is Verdict.SENT
+        }
+        with suppress(DatabaseUnavailable):  # Each would learn it from a repeat of its own.
+            await email_batches.mark_sent(self._database, key, accepted)
+
+    async def _conclude(
+        self,
+        key: UUID,
+        body: bytes,
+        answer: Answer,
+        members: Sequence[Mail],
+        settle: Settle,
+        *,
+        first: bool,
+    ) -> None:
         if not isinstance(answer, Refusal):
             await self._settle_each(members, answer, settle)
-        elif answer.never_valid or (first and answer.nothing_sent):
+            return
+        emails = json.loads(body)
+        if answer.never_valid or (first and answer.nothing_sent):
             if answer.outcome.verdict is Verdict.DROP and len(emails) > 1:
                 half = (len(members) + 1) // 2  # Halving finds the one at fault in a few calls.
                 for part in filter(None, (members[:half], members[half:])):
@@ -151,14 +195,14 @@ class Resend:
             # No setting can mend these bytes, and each replay would pause Resend again.
             _settle_all(members, OLD_SENDER, settle)
         else:
-            _settle_all(members, answer.outcome, settle)
+            _settle_all(members, evolve(answer.outcome, company=str(key)), settle)
 
     async def _settle_each(
-        self, members: Sequence[Mail], outcomes: list[Outcome], settle: Settle
+        self, members: Sequence[Mail], outcomes: Mapping[int, Outcome], settle: Settle
     ) -> None:
         rejected = []
         for mail in members:
-            outcome = outcomes[mail.delivery.target.batch_position or 0]
+            outcome = outcomes[mail.position]
             if outcome.verdict is Verdict.SENT:
                 settle(mail, outcome)
             else:
@@ -166,8 +210,8 @@ class Resend:
         await self._thaw(rejected, settle)
 
     async def _call(
-        self, key: UUID, body: bytes, size: int, priority: Priority
-    ) -> list[Outcome] | Refusal:
+        self, key: UUID, body: bytes, positions: Sequence[int], priority: Priority
+    ) -> Answer:
         await self._pacer.turn(priority)
         answer: list[Outcome] | Refusal
         try:
@@ -176,14 +220,14 @@ class Resend:
             answer = resend_replies.no_answer(error)
         else:
             resend_replies.follow_rate_limit(response, self._pacer)
-            answer = resend_replies.read(response, size)
+            answer = resend_replies.read(response, len(positions))
 
         outcomes = [answer.outcome] if isinstance(answer, Refusal) else answer
         worst = next((each for each in outcomes if each.verdict is Verdict.PAUSED), outcomes[0])
         self.health.observe(worst)
         if worst.verdict is Verdict.DEFERRED:
             self._pacer.hold(worst.retry_after)
-        return answer
+        return answer if isinstance(answer, Refusal) else dict(zip(positions, answer, strict=True))
 
     async def _thaw(self, unsent: Sequence[tuple[Mail, Outcome]], settle: Settle) -> None:
         """Frees mail that certainly did not go out, to join another batch or go by SMTP."""
@@ -217,6 +261,10 @@ def _body(mails: Sequence[Mail]) -> bytes:
         }
         for letter in (mail.letter for mail in mails)
     ]
+    return _encode(emails)
+
+
+def _encode(emails: Sequence[object]) -> bytes:
     return json.dumps(emails, ensure_ascii=False, separators=(",", ":")).encode()
 
 

@@ -32,6 +32,7 @@ class Refusal:
     nothing_sent: bool = False  # By this request. It says nothing of earlier ones.
     never_valid: bool = False  # The bytes are malformed, so earlier ones were refused too.
     of_sender: bool = False
+    key_is_taken: bool = False  # Other bytes arrived under this key.
 
 
 def read(response: httpx.Response, size: int) -> list[Outcome] | Refusal:
@@ -98,7 +99,7 @@ def _refusal(response: httpx.Response, body: dict[str, Any]) -> Refusal:
         return Refusal(outcome, nothing_sent=True, never_valid=never_valid)
     elif status == 409 and name == "invalid_idempotent_request":
         # Something went out under this key, so a new key would risk a duplicate.
-        return Refusal(Outcome(Verdict.DROP, reason, reply))
+        return Refusal(Outcome(Verdict.DROP, reason, reply), key_is_taken=True)
     else:
         return Refusal(Outcome(Verdict.RETRY, reason, reply, wait))
     return Refusal(outcome, nothing_sent=True, of_sender=of_sender)

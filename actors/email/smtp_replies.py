@@ -14,12 +14,9 @@ MAILBOX_REFUSED = {550, 551, 553}
 NO_SUCH_MAILBOX = {"5.1.1", "5.1.2", "5.1.3", "5.1.6", "5.1.10"}
 TOO_MANY_RECIPIENTS = "5.5.3"
 ENHANCED_STATUS = re.compile(r"#?([245]\.\d{1,3}\.\d{1,3})\b")
-# Postfix, Exim and Amazon SES hold back their refusal of the sender until RCPT or later.
-SENDER_REFUSED = re.compile(
-    r"sender address rejected|sender verify failed|email address is not verified"
-    r"|relay(ing| access)? (denied|not permitted)|unable to relay",
-    re.IGNORECASE,
-)
+# Postfix and Exim hold back their refusal of the sender until RCPT. "Relaying denied" is not
+# here: servers say it of single recipients too, and one of those must not pause everyone's mail.
+SENDER_REFUSED = re.compile(r"sender address rejected|sender verify failed", re.IGNORECASE)
 
 
 class Stage(StrEnum):

@@ -7,9 +7,12 @@ LONGEST_RETRY_AFTER = 7 * 86_400
 JITTER = 0.25
 
 
-def retry_delay(attempts: int, *, base: float, cap: float, at_least: float = 0) -> float:
+def retry_delay(
+    attempts: int, *, base: float, cap: float, at_least: float = 0, seed: str | None = None
+) -> float:
     """Doubles from `base` up to `cap`. Jitter only lengthens it, except at the cap."""
     doubled = base * 2.0 ** min(attempts - 1, 100)
-    spread = 1 + JITTER * random.random()
+    chance = random.Random(f"{seed} {attempts}").random() if seed else random.random()
+    spread = 1 + JITTER * chance
     delay = doubled * spread if doubled * spread <= cap else max(min(base, cap), cap / spread)
     return max(delay, min(at_least, LONGEST_RETRY_AFTER))

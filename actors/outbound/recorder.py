@@ -71,6 +71,7 @@ def ending(delivery: Delivery[Any], outcome: Outcome, limits: PipelineLimits) ->
                 base=limits.retry_base,
                 cap=limits.retry_cap,
                 at_least=outcome.retry_after,
+                seed=outcome.company,
             )
         case _:
             status = "failed"

@@ -19,8 +19,26 @@ with wanted as (
 )
 select exists (select from batch);
 
--- name: body
-select body from email_batches where key = $1;
+-- name: read
+select body, array(
+    select batch_position from checked_deliveries
+    where batch_key = $1 and status <> 'cancelled' and obsolete is null
+)
+from email_batches where key = $1;
+
+-- name: mark_sent
+-- For the members that nobody has claimed, which went out with those that were.
+with sent as (
+    update deliveries d
+    set status = 'sent', finished_at = now(), error = null, provider_id = accepted.provider_id
+    from unnest($2::integer[], $3::text[]) as accepted (position, provider_id)
+    where d.batch_position = accepted.position and d.id = any (array(
+        select id from deliveries where batch_key = $1 and status not in ('sending', 'sent')
+        for update skip locked
+    ))
+    returning d.id, d.provider_id
+)
+insert into attempts (delivery_id, outcome, provider_id) select id, 'sent', provider_id from sent;
 
 -- name: thaw
 -- All or nothing: whoever has claimed one member since may be sending the whole batch.

@@ -48,11 +48,13 @@ class Outbox:
 
     async def add(self, *names, priority=Priority.BULK):
         """Queues and claims an email to each name, at example.org unless it has a domain."""
+        event_id = await self.app.call("enqueue", "notify", {"users": [], "title": "Hello"})
         ids = await self.app.column(
             """insert into tocsin.deliveries (event_id, medium, lane, priority, address, public_id)
-            select 1, 'email', 'email', $2, unnest($1::text[]), gen_random_uuid() returning id""",
+            select $3, 'email', 'email', $2, unnest($1::text[]), gen_random_uuid() returning id""",
             [name if "@" in name else f"{name}@example.org" for name in names],
             priority,
+            event_id,
         )
         return await self._claim(ids)
 

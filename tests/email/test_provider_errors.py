@@ -72,7 +72,7 @@ SMTP = [
     ("RCPT", Answer(452, "4.5.3 Too many recipients"), "retry"),
     ("RCPT", Answer(552, "5.5.3 Too many recipients"), "retry"),
     ("RCPT", Answer(530, "5.7.0 Log in"), "paused"),
-    ("RCPT", Answer(554, "5.7.1 Relay access denied"), "paused"),
+    ("RCPT", Answer(554, "5.7.1 Relay access denied"), "drop"),
     ("RCPT", Answer(550, "5.1.1 <a@b.test>: Sender address rejected: unknown"), "paused"),
     ("RCPT", Answer(550, "5.1.1 No such user"), "gone"),
     ("RCPT", Answer(550, "5.1.2 No such domain"), "gone"),
@@ -89,7 +89,7 @@ SMTP = [
     ("DATA", Answer(550, "5.1.1 No such user"), "drop"),
     ("DATA", Answer(552, "5.3.4 Too large"), "drop"),
     ("DATA", Answer(554, "5.7.1 Spam"), "drop"),
-    ("DATA", Answer(554, "Message rejected: Email address is not verified."), "paused"),
+    ("DATA", Answer(554, "Message rejected: Email address is not verified."), "drop"),
     ("DATA", Reset(), "retry"),
 ]
 
