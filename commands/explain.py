@@ -21,6 +21,7 @@ from storage.records import Json
 
 TEXT_LIMIT = 50
 JSON_LIMIT = 1000
+LARGEST_LIMIT = 1_000_000
 COLOURS = {"done": "green", "sent": "green", "notified": "green", "failed": "red"}
 
 
@@ -30,9 +31,10 @@ COLOURS = {"done": "green", "sent": "green", "notified": "green", "failed": "red
 @click.option("--since", type=AGE, help="Only events this recent: 90s, 15m, 2h, 7d.")
 @click.option(
     "--limit",
-    type=click.IntRange(1, 1_000_000),
+    type=click.IntRange(1, LARGEST_LIMIT),
     metavar="N",
-    help=f"The most recipients to list.  [default: {TEXT_LIMIT}, or {JSON_LIMIT} as JSON]",
+    help=f"The most recipients to list.  [default: {TEXT_LIMIT}; as JSON {JSON_LIMIT}, or all of "
+    "one EVENT's]",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @with_config
@@ -48,7 +50,7 @@ def command(
 
     EVENT is an id or a dedup key. With neither it nor --user, this shows the newest events.
     """
-    limit = limit or (JSON_LIMIT if as_json else TEXT_LIMIT)
+    limit = limit or (TEXT_LIMIT if not as_json else LARGEST_LIMIT if event else JSON_LIMIT)
     question = Question(event=event, user=user, since=since, limit=limit)
     report = run_with_database(config, partial(explain, question=question))
     if event is not None and not report["events"]:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from attrs import frozen
 
@@ -136,6 +137,12 @@ def _target(row: Row, medium: Medium) -> Device | Mailbox | Webhook:
 
 async def renew(database: Database, claims: Collection[Claim]) -> None:
     await database.fetch(SQL["renew"], *columns([(each.id, each.token) for each in claims], 2))
+
+
+async def readdress(
+    database: Database, email: Delivery[Mailbox], address: str, address_hash: UUID
+) -> None:
+    await database.fetch(SQL["readdress"], email.id, email.claim, address, address_hash)
 
 
 async def record(database: Database, endings: Sequence[Ending]) -> None:

@@ -56,9 +56,17 @@ async def clear_cancelled(database: Database) -> bool:
         return False
     if await database.fetch_value(SQL["clear_rows"], ids, BATCH_SIZE):
         return True
+    await database.fetch(SQL["erase_replies"], ids)
     return bool(await database.fetch(SQL["clear_events"], ids))
 
 
 async def erase_secrets(database: Database) -> bool:
     """True if there may be more."""
-    return bool(await database.fetch_value(SQL["erase_secrets"], EVENTS_PER_BATCH))
+    return await database.transact(_erase_secrets)
+
+
+async def _erase_secrets(connection: Connection) -> bool:
+    [(event_ids, may_be_more)] = await connection.fetch(SQL["erase_secrets"], EVENTS_PER_BATCH)
+    if event_ids:
+        await connection.execute(SQL["erase_replies"], event_ids)
+    return bool(may_be_more)

@@ -70,8 +70,8 @@ async def give_back(
     return due_at
 
 
-async def fail(database: Database, claim: Claim, error: str) -> None:
-    await database.fetch(SQL["fail"], claim.id, claim.token, storable(error))
+async def fail(database: Database, claim: Claim, error: str, addressee: str | None = None) -> None:
+    await database.fetch(SQL["fail"], claim.id, claim.token, storable(error), addressee)
 
 
 async def enqueue(

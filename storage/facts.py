@@ -140,7 +140,9 @@ async def _computed_group(
     except asyncpg.QueryCanceledError as error:
         raise GroupError(f"it took longer than fanout.group_timeout ({time_limit:g} s)") from error
     except _QUERY_MISTAKES as error:
-        raise GroupError(str(error)) from error
+        is_mistyped = "query argument $1" in str(error)
+        cause = "$1 is text, so cast one side, as in club_id::text = $1" if is_mistyped else error
+        raise GroupError(str(cause)) from error
     if len(ids) > LARGEST_COMPUTED_GROUP:
         raise GroupError(f"it has more than {LARGEST_COMPUTED_GROUP:,} members")
     return ids

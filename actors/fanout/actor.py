@@ -15,7 +15,7 @@ from actors.fanout.routing import route_event
 from actors.fanout.store import Store, open_store
 from actors.fanout.walk import Overflow, Walk
 from actors.messages import Due
-from actors.rules.plans import PlanError
+from actors.rules.plans import PlanError, sole_addressee
 from storage import events
 from storage.database import Database
 from storage.pages import Page, Receipt
@@ -119,7 +119,9 @@ class Fanout:
         )
 
     async def _fail(self, event: Event, error: str) -> None:
-        await self.database.patiently(events.fail, self.database, event.claim, error)
+        # The payload stays for `retry`, so `delete_user` must be able to find it.
+        addressee = sole_addressee(self.policy.catalog, event.kind, event.payload)
+        await self.database.patiently(events.fail, self.database, event.claim, error, addressee)
         log.warning("event failed", event_id=event.id, kind=event.kind, error=error)
         metrics.EVENTS.labels("failed").inc()
 

@@ -1,21 +1,18 @@
 """Writes on each domain event what only the catalog knows, before anything may claim it.
 
 A claim needs the dedup key, to keep events with one key apart. `retract` and `delete_user` need
-the key and the addressee, to find an event that is scheduled for later.
+the key and the addressee, to find an event that is scheduled for later, or has failed.
 """
-
-from contextlib import suppress
 
 import structlog
 
 from actors.messages import Due
 from actors.rules.catalog import Catalog
 from actors.rules.payloads import parse_payload
-from actors.rules.plans import PlanError, Users, build_plan
+from actors.rules.plans import PlanError, sole_addressee
 from storage import events
 from storage.database import Database
 from storage.events import Label, Unlabelled
-from storage.records import Json
 from supervision.mailbox import Mailbox
 
 log = structlog.get_logger()
@@ -37,18 +34,10 @@ def _label(catalog: Catalog, event: Unlabelled) -> Label:
     try:
         payload = parse_payload(event.payload)
         key = None if event.has_key else catalog.dedup_key(event.kind, payload)
-        addressee = _addressee(catalog, event.kind, payload) if event.is_scheduled else None
     except Exception as error:  # A poison event fails alone.
         cause = str(error) if isinstance(error, PlanError) else type(error).__name__
         log.warning("event failed", event_id=event.id, kind=event.kind, error=cause)
-        return Label(event.id, None, is_sensitive, error=cause)
+        addressee = sole_addressee(catalog, event.kind, event.payload)
+        return Label(event.id, None, is_sensitive, addressee, cause)
+    addressee = sole_addressee(catalog, event.kind, event.payload) if event.is_scheduled else None
     return Label(event.id, key, is_sensitive, addressee)
-
-
-def _addressee(catalog: Catalog, kind: str, payload: Json) -> str | None:
-    with suppress(PlanError):  # The catalog may be different by the time that the event is due.
-        plan = build_plan(catalog, kind, payload)
-        match list({envelope.target for envelope in plan.in_app + plan.email}):
-            case [Users(ids=(user_id,))]:
-                return user_id
-    return None

@@ -8,14 +8,23 @@ from typing import Any
 from attrs import evolve, frozen
 
 from actors.outbound.courier import Report
-from actors.rules.addresses import address_hash
+from actors.rules.addresses import address_hash, normalise_address
 from actors.rules.gate import Gate, Reason
 from actors.rules.preferences import preferences_of
 from actors.rules.summaries import digest, summary_push, why_dropped
-from storage import facts, holds
+from storage import deliveries, facts, holds
 from storage.database import Database
 from storage.facts import RecipientRequest, StandingRequest
-from storage.records import Delivery, HeldItem, Medium, Outcome, Priority, Recipient, Verdict
+from storage.records import (
+    Delivery,
+    HeldItem,
+    Mailbox,
+    Medium,
+    Outcome,
+    Priority,
+    Recipient,
+    Verdict,
+)
 
 Sends = Sequence[Delivery[Any]]
 
@@ -78,6 +87,7 @@ class Rechecker:
                 for each in batch
             ],
         )
+        batch = [await self._readdressed(*each) for each in zip(batch, people, strict=True)]
         [standings] = await facts.standings(
             self.database,
             [
@@ -94,18 +104,25 @@ class Rechecker:
             wants = preferences_of(who)
             gate = Gate(now=now, critical=delivery.priority is Priority.CRITICAL)
             outcome = None
+            has_address = not found or gate.critical or normalise_address(who.email)
             reason = gate.lasting_refusal(who, wants, delivery.content)
-            if reason := reason or gate.email_refusal(wants, standing):
+            if reason := reason or gate.email_refusal(wants, standing if has_address else None):
                 outcome = Outcome(Verdict.CANCELLED, reason)
-            elif (
-                wants.quiet_hours
-                and wants.quiet_hours.holds
-                and (end := gate.quiet_until(who, wants))
-            ):
+            elif end := gate.quiet_until(who, wants):
                 wait = (end - now).total_seconds()
                 outcome = Outcome(Verdict.DEFERRED, Reason.QUIET_HOURS, retry_after=wait)
             checked.append((delivery, outcome))
         return checked
+
+    async def _readdressed(self, email: Delivery[Mailbox], found: list[Recipient]) -> Delivery[Any]:
+        """Mail follows a user to a new address, unless it is critical or may have gone already."""
+        address = normalise_address(found[0].email) if found else None
+        is_fixed = email.priority is Priority.CRITICAL or email.target.batch_key
+        if address in (None, email.target.address) or is_fixed:
+            return email
+        assert address is not None
+        await deliveries.readdress(self.database, email, address, address_hash(address))
+        return evolve(email, target=evolve(email.target, address=address))
 
 
 def _sift(checked: Iterable[tuple[Delivery[Any], Outcome | None]], report: Report[Any]) -> Sends:

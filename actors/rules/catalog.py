@@ -8,7 +8,7 @@ from typing import Any, NoReturn, TypeVar
 from attrs import frozen
 
 from actors.rules import locales
-from actors.rules.errors import CatalogError, nearest, quoted, suggestion
+from actors.rules.errors import CatalogError, nearest, quoted, suggestion, unseen_cause
 from actors.rules.kinds import (
     BUILT_IN_KINDS,
     DEFAULT_CATEGORY,
@@ -62,7 +62,7 @@ def parse_catalog(text: str, default_locale: str) -> Catalog:
     try:
         document = _Table("", tomllib.loads(text))
     except (ValueError, RecursionError) as error:
-        raise CatalogError(f"not valid TOML: {error}{_unseen_cause(text, error)}") from None
+        raise CatalogError(f"not valid TOML: {error}{unseen_cause(text, error)}") from None
     document.allow(("kinds", "groups"))
     groups = _groups(document.table("groups"))
     declared = document.table("kinds")
@@ -72,15 +72,6 @@ def parse_catalog(text: str, default_locale: str) -> Catalog:
             if isinstance(rule.target, Template):
                 _check_group(rule.target, groups)
     return Catalog(kinds, groups, locale)
-
-
-def _unseen_cause(text: str, error: Exception) -> str:
-    """French keyboards type no-break spaces, which an editor shows as ordinary ones."""
-    if position := re.search(r"at line (\d+), column (\d+)", str(error)):
-        line, column = map(int, position.groups())
-        if text.split("\n")[line - 1][column - 1 : column] in ("\u00a0", "\u202f"):
-            return "; replace the no-break space there with an ordinary one"
-    return ""
 
 
 @frozen

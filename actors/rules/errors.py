@@ -1,5 +1,6 @@
 """What the rules raise, and how their messages name things."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -51,3 +52,12 @@ def describe(value: object) -> str:
             return "a list"
         case _:
             return "an object"
+
+
+def unseen_cause(text: str, error: Exception) -> str:
+    """Of a TOML error: French keyboards type no-break spaces, which look like ordinary ones."""
+    if position := re.search(r"at line (\d+), column (\d+)", str(error)):
+        line, column = map(int, position.groups())
+        if text.split("\n")[line - 1][column - 1 : column] in ("\u00a0", "\u202f"):
+            return "; replace the no-break space there with an ordinary one"
+    return ""

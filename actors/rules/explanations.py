@@ -30,6 +30,7 @@ REASONS = {
     "already_read": "they had read it by then",
     "expired": "it expired before it could be sent",
     # Cancel a send that was queued.
+    "token_refused": "the provider refused our access token, so a new one will be tried",
     "retracted": "it was retracted, or its sender or channel was deleted",
     "user_deleted": "the user was deleted",
     "device_removed": "the device was removed, or now belongs to someone else",

@@ -10,7 +10,10 @@ import regex
 # whole-word match into a substring match.
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー]"
 SPACED_LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--{UNSPACED}]"
-_WORD = regex.compile(rf"{SPACED_LETTER}+(?:_+{SPACED_LETTER}+)*|\S\p{{M}}*", regex.VERSION1)
+# Catalan writes a dot inside words: col·lega.
+_WORD = regex.compile(
+    rf"{SPACED_LETTER}+(?:(?:_+|(?<=l)·){SPACED_LETTER}+)*|\S\p{{M}}*", regex.VERSION1
+)
 # Emoji presentation, soft hyphens, and the dot that folding leaves after a Turkish İ.
 _INVISIBLE = regex.compile("[\ufe0e\ufe0f\u00ad]|(?<=i)\u0307")
 

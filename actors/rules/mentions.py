@@ -20,6 +20,7 @@ _MENTION = regex.compile(
     regex.VERSION1 | regex.IGNORECASE,
 )
 _BEFORE_UNSPACED = regex.compile(rf"(?:{SPACED_LETTER}|[_.-])+(?={UNSPACED})", regex.VERSION1)
+_EMPHASIS = regex.compile(r"(?<![\w@])_")
 _BACKTICKS = regex.compile("`+")
 
 
@@ -58,10 +59,12 @@ def find_handles(text: str) -> frozenset[str]:
         return frozenset()
     handles = set()
     for prose in _outside_code(unicodedata.normalize("NFC", text)):
+        emphasis = _EMPHASIS.search(prose)
         for match in _MENTION.finditer(prose):
             if (handle := match[1]) and not prose.startswith("@", match.end()):
-                # Markdown's _@ana_ ends in an underscore, and so may a handle.
-                handles |= {handle, handle.rstrip("_") or handle}
+                handles.add(handle)
+                if emphasis is not None and emphasis.start() < match.start():  # _hello @ana_
+                    handles.add(handle.rstrip("_") or handle)
                 if start := _BEFORE_UNSPACED.match(handle):  # @ana看一下
                     handles.add(start[0])
     return frozenset(handles)

@@ -1,5 +1,6 @@
 """Turns a domain event into a plan: its envelopes, with every template already tried."""
 
+from contextlib import suppress
 from typing import Any
 
 from attrs import frozen
@@ -17,6 +18,7 @@ from actors.rules.envelopes import (
 from actors.rules.errors import PlanError, describe, quoted, suggestion
 from actors.rules.ids import as_id, as_ids
 from actors.rules.kinds import BUILT_IN_KINDS, DEFAULT_CATEGORY, Catalog, EnvelopeRule, Kind
+from actors.rules.payloads import parse_payload
 from actors.rules.templates import Template, variables_of
 from actors.rules.text import BODY, TITLE, URL, Part
 from storage.records import Content, Json
@@ -32,6 +34,7 @@ __all__ = [
     "Target",
     "Users",
     "build_plan",
+    "sole_addressee",
 ]
 
 _NOTIFY_TARGETS = ("user", "users", "group")
@@ -67,6 +70,22 @@ def build_plan(catalog: Catalog, kind: str, payload: Json) -> Plan:
     if kind == "notify":
         return _plan_notify(catalog, payload, workspace)
     return _plan_declared(catalog, catalog.kinds[kind], payload, workspace)
+
+
+def sole_addressee(catalog: Catalog, kind: str, payload_text: str) -> str | None:
+    """The one user that an event is for, if that can be told without rendering any text."""
+    targets: set[Target] = set()
+    with suppress(Exception):  # It is asked of poison events too.
+        payload = parse_payload(payload_text)
+        if kind == "notify":
+            targets = {_notify_target(catalog, payload)}
+        elif declared := catalog.kinds.get(kind):
+            rules, variables = declared.in_app + declared.email, variables_of(payload)
+            targets = {_target(catalog, rule, payload, variables) for rule in rules}
+    match list(targets):
+        case [Users(ids=(user_id,))]:
+            return user_id
+    return None
 
 
 def _plan_notify(catalog: Catalog, payload: Json, workspace: str | None) -> Plan:
@@ -122,7 +141,7 @@ def _plan_declared(catalog: Catalog, kind: Kind, payload: Json, workspace: str |
         return tuple(
             Envelope(
                 _target(catalog, rule, payload, variables),
-                _id_set(payload, rule.except_field, f"{rule.where}.except"),
+                _id_set(payload, rule.except_field),
                 _drafts(kind, rule, variables),
                 catalog.default_locale,
             )
@@ -187,7 +206,8 @@ def _check_targeted(kind: Kind, field: str, in_app: tuple[Envelope, ...], payloa
     (envelope,) = in_app
     assert isinstance(envelope.target, Users)
     recipients = set(envelope.target.ids) - envelope.excluded
-    expected = _id_set(payload, field, f"{breach}: it")
+    _required(payload, field, f"{breach}: it")
+    expected = _id_set(payload, field)
     if recipients != expected:
         raise PlanError(
             f"{breach}: its recipients differ from {field!r} "
@@ -200,10 +220,10 @@ def _check_targeted(kind: Kind, field: str, in_app: tuple[Envelope, ...], payloa
         )
 
 
-def _id_set(payload: Json, field: str | None, where: str) -> frozenset[str]:
-    """The ids of a field that holds a list, a single id or null."""
-    value = _required(payload, field, where) if field else None
-    if value is None:
+def _id_set(payload: Json, field: str | None) -> frozenset[str]:
+    """The ids of a field that holds a list, a single id, or nothing."""
+    value = _find(payload, field) if field else None
+    if value is None or value is _ABSENT:
         return frozenset()
     if isinstance(value, list):
         return frozenset(as_ids(value, repr(field)))

@@ -85,6 +85,9 @@ where id = any (array(
     for update skip locked
 ));
 
+-- name: readdress
+update deliveries set address = $3, address_hash = $4 where id = $1 and claim = $2;
+
 -- name: record
 -- `revision` is the device's registration, or the webhook's revision, that the send went to.
 with recorded as (

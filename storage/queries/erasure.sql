@@ -27,30 +27,37 @@ returning t.id, t.seen_at = now(), not exists (
 -- name: cancel_events
 -- Cancels up to $2 of the events that the tombstones name, each with its edits and reactions.
 -- Clearing the matched column erases the id, and keeps the event from being found again.
+-- An event can slip in between an erasure and its commit, so a later one goes too, unless its
+-- user, channel or message has been made again.
 with stone as (
-    select before_event, split_part(subject, ':', 1) as scope, substr(subject, strpos(subject, ':') + 1) as id
-    from tombstones where id = any ($1::bigint[])
+    select before_event, scope, named_id as id,
+        case scope
+            when 'user' then not exists (select from users u where u.id = named_id offset 0)
+            when 'channel' then not exists (select from channels c where c.id = named_id offset 0)
+        end as is_gone
+    from tombstones, split_part(subject, ':', 1) scope, substr(subject, length(scope) + 2) named_id
+    where id = any ($1::bigint[])
 ), named as (
     select e.*, stone.scope, stone.before_event
     from stone
     cross join lateral (
-        select id, kind, message_id from events
+        select id, kind, message_id, pages from events
         where key_hash = case when stone.scope = 'key' then stone.id::uuid end and status < 'cancelled'
         union all
-        select id, kind, message_id from events
+        select id, kind, message_id, pages from events
         where stone.scope = 'message' and message_id = stone.id and kind <> 'reaction' and status <> 'cancelled'
         union all
-        select id, kind, message_id from events
+        select id, kind, message_id, pages from events
         where stone.scope = 'message' and parent_id = stone.id and kind = 'reaction' and status <> 'cancelled'
         union all
-        select id, kind, message_id from events where stone.scope = 'user' and sender = stone.id
+        select id, kind, message_id, pages from events where stone.scope = 'user' and sender = stone.id
         union all
-        select id, kind, message_id from events where stone.scope = 'user' and addressee = stone.id
+        select id, kind, message_id, pages from events where stone.scope = 'user' and addressee = stone.id
         union all
-        select id, kind, message_id from events where stone.scope = 'channel' and channel = stone.id
+        select id, kind, message_id, pages from events where stone.scope = 'channel' and channel = stone.id
         offset 0
     ) e
-    where e.id < stone.before_event
+    where e.id < stone.before_event or stone.is_gone and e.pages > 0
     limit $2
 ), doomed as (
     select id, scope from named
@@ -64,7 +71,12 @@ with stone as (
         where parent_id = named.message_id and (kind = 'reaction' or named.scope = 'channel' and channel is null)
         offset 0
     ) follower
-    where named.kind not in ('reaction', 'message_edited') and follower.id < named.before_event
+    where named.kind not in ('reaction', 'message_edited')
+      and (follower.id < named.before_event or not exists (
+          select from known_messages m
+          where m.message_id = named.message_id and m.event_id > greatest(named.before_event, named.id)
+          offset 0
+      ))
 )
 update events e
 set status = 'cancelled', finished_at = coalesce(e.finished_at, now()), claim = null, has_remains = true,
@@ -124,6 +136,16 @@ with texts as (
 update events e set has_remains = false
 where e.id = any ($1) and not exists (select from notifications n where n.event_id = e.id offset 0)
 returning e.id;
+
+-- name: erase_replies
+-- A receiver's error page may quote the call that it was sent. Its status stays.
+with calls as (
+    update deliveries set error = split_part(error, ': ', 1)
+    where event_id = any ($1::bigint[]) and webhook_number is not null
+    returning id
+)
+update attempts set error = split_part(error, ': ', 1)
+where delivery_id = any (array(select id from calls));
 
 -- name: erase_received
 -- Deletes up to $2 rows of each kind that deleted users received, and returns the texts that those
@@ -276,4 +298,5 @@ with ended as (
     ))
     returning 1
 )
-select greatest((select count(*) from ended), (select count(*) from batches)) = $1;
+select array(select id from ended),
+    greatest((select count(*) from ended), (select count(*) from batches)) = $1;

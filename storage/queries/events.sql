@@ -54,7 +54,8 @@ where weight_before < $1;
 with labelled as (
     update events e
     set needs_label = false,
-        dedup_key = coalesce(e.dedup_key, label.dedup_key),
+        -- A key is rendered from the payload, so a sensitive one is kept only as its hash.
+        dedup_key = coalesce(e.dedup_key, case when not label.is_sensitive then label.dedup_key end),
         key_hash = coalesce(e.key_hash, short_hash(label.dedup_key)),
         holds_secret = label.is_sensitive,
         addressee = label.addressee,
@@ -78,7 +79,7 @@ returning due_at;
 
 -- name: fail
 update events
-set status = 'failed', claim = null, finished_at = now(), error = $3
+set status = 'failed', claim = null, finished_at = now(), error = $3, addressee = $4
 where id = $1 and claim = $2;
 
 -- name: enqueue

@@ -7,7 +7,10 @@ select place.channel, c.id is not null, case when not c.is_dm then coalesce(c.na
     named.sender,
     case when e.kind = 'thread_reply' then array(
         select distinct m.sender from known_messages m
-        where m.parent_id = e.parent_id and m.event_id < e.id and m.sender is not null
+        where m.parent_id = e.parent_id and m.sender is not null and (m.run_at > now()) is not true
+          and (m.event_id < e.id or m.event_id > e.id and exists (
+              select from events own where own.id = e.id and own.run_at is not null offset 0
+          ))
     ) else '{}' end,
     case when place.channel is null
         then exists (select from live_webhooks w where w.channel is null)
@@ -20,19 +23,21 @@ select place.channel, c.id is not null, case when not c.is_dm then coalesce(c.na
 from unnest($1::bigint[], $2::text[], $3::uuid[], $4::text[], $5::text[], $6::text[])
     with ordinality as e (id, kind, key_hash, parent_id, sender, channel, position)
 left join lateral (
-    select m.sender from known_messages m where m.message_id = e.parent_id and m.sender is not null limit 1
+    select * from known_messages m where m.message_id = e.parent_id
+    order by m.stands desc, m.event_id desc limit 1
 ) named on true
 cross join lateral (
     select coalesce(e.sender, named.sender) as sender,
-        coalesce(case when e.parent_id is not null then (
+        coalesce(case when named.stands or e.channel is null and e.parent_id is not null then (
             -- The parent may itself be a reply that has not been fanned out yet.
             with recursive ancestors as (
-                select m.parent_id, m.channel from known_messages m where m.message_id = e.parent_id
+                select named.parent_id, named.channel
                 union
                 select m.parent_id, m.channel
                 from ancestors a
                 cross join lateral (
-                    select * from known_messages m where m.message_id = a.parent_id offset 0
+                    select * from known_messages m where m.message_id = a.parent_id
+                    order by m.stands desc, m.event_id desc limit 1
                 ) m
                 where a.channel is null
             )
@@ -51,7 +56,7 @@ order by e.position;
 select status = 'done', mentions, payload ->> 'url'
 from live_events
 where message_id = $1 and kind <> 'reaction' and kind <> 'message_edited'
-order by id
+order by status = 'failed', id
 limit 1;
 
 -- name: handles

@@ -6,7 +6,7 @@ with reviewed as (
     returning user_id
 ), held as (
     update holds set due_at = now()
-    where user_id = any (array(select user_id from reviewed)) and medium = 'push'
+    where user_id = any (array(select user_id from reviewed)) and (medium = 'push' or is_postponed)
 ), deferred as (
     update deliveries set due_at = now()
     where user_id = any (array(select user_id from reviewed)) and status = 'pending' and due_at > now()
@@ -48,7 +48,7 @@ where h.user_id = taken.user_id and h.medium = taken.medium and h.notification_i
 returning h.notification_id;
 
 -- name: postpone
-update holds h set due_at = later.due_at
+update holds h set due_at = later.due_at, is_postponed = true
 from unnest($1::text[], $2::text[], $3::bigint[], $4::timestamptz[])
     as later (user_id, medium, notification_id, due_at)
 where h.user_id = later.user_id and h.medium = later.medium and h.notification_id = later.notification_id;

@@ -80,14 +80,17 @@ with pruned as (
     where e.id = any ($1::bigint[]) and e.finished_at is not null
       and not exists (select from notifications n where n.event_id = e.id offset 0)
       and not exists (select from deliveries d where d.event_id = e.id offset 0)
-    returning e.id, e.kind, e.message_id, e.parent_id, e.channel, e.sender
+    returning e.id, e.kind, e.status, e.message_id, e.parent_id, e.channel, e.sender
 ), texts as (
     delete from contents where event_id = any (array(select id from pruned))
 ), remembered as (
     insert into past_messages (message_id, parent_id, channel, sender)
-    select message_id, parent_id, channel, sender from pruned
+    select distinct on (message_id) message_id, parent_id, channel, sender from pruned
     where channel is not null and kind <> 'reaction' and kind <> 'message_edited'
-    on conflict do nothing
+      and status <> 'failed'
+    order by message_id, status = 'done' desc, id desc
+    on conflict (message_id) do update
+    set parent_id = excluded.parent_id, channel = excluded.channel, sender = excluded.sender
 )
 select count(*) from pruned;
 

@@ -251,3 +251,33 @@ async def test_an_edit_of_a_scheduled_message_changes_what_will_go_out(app, daem
         "cy": "channel_message",
     }
     assert await app.column("select distinct body from tocsin.inbox") == ["new @bo"]
+
+
+async def test_a_held_email_keeps_waiting_when_the_mode_changes_and_follows_its_user(
+    app, sandbox, daemons
+):
+    await sleeper(app, sandbox)
+    await daemons.start()
+    await app.send("notify", {"user": "bo", "title": "Hello", "email": True})
+
+    await app.call("set_preferences", "bo", {"quiet_hours": {"mode": "suppress"}})
+    email = "select {} from tocsin.delivery_status where medium = 'email'"
+    await app.until(email.format("error"), equals="quiet_hours")
+    await app.call("set_user", "bo", {"email": "new@example.org"})
+    await wake_up(app)
+
+    assert [each.address for each in sandbox.resend.accepted] == ["new@example.org"]
+    assert await app.value(email.format("address")) == "new@example.org"
+
+
+async def test_a_digest_that_waits_for_quiet_hours_follows_them(app, sandbox, daemons):
+    await correspondent(app)
+    await app.call("set_preferences", "bo", quiet_now("hold"))
+    await daemons.start(DIGESTS)
+    await dm(app, "one")
+    await ripen_first_hold(app)
+    await app.until("select bool_and(due_at > now()) from tocsin.holds")
+
+    await wake_up(app)
+
+    assert len(sandbox.resend.accepted) == 1

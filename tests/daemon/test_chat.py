@@ -365,3 +365,23 @@ async def test_mark_read_takes_ids_a_channel_a_workspace_or_all(app, daemons):
     assert await app.column(unread) == ["d"]
     await app.call("mark_read", "bo")
     assert await app.column("select user_id from tocsin.inbox where read_at is null") == ["cy"] * 4
+
+
+async def test_a_mute_can_last_for_ever(app, daemons):
+    times = {"bo": "infinity", "cy": "9999-12-31T23:59:59-05:00", "di": "-infinity"}
+    await app.channel("general", ["ana", *times])
+    for user_id, until in times.items():
+        await app.call("set_member", "general", user_id, {"muted_until": until})
+    await daemons.start()
+
+    summary = await app.send("channel_message", message())
+
+    assert await skipped(app, summary) == {"ana": "self", "bo": "muted", "cy": "muted"}
+
+
+@pytest.mark.parametrize("time", ["to_timestamp(1798000000000)", "'infinity'", "'0044-03-15 BC'"])
+async def test_a_time_that_no_driver_could_read_is_refused(app, time):
+    with pytest.raises(asyncpg.InvalidParameterValueError, match="run_at must be between"):
+        await app.execute(
+            f"select tocsin.enqueue('channel_message', $1, run_at => {time})", message()
+        )

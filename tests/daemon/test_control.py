@@ -118,6 +118,9 @@ async def test_what_stops_start_up_is_named_without_a_traceback(app, cluster, da
 
     code, error = await refused({"push": {"web": {"private_key": "nonsense"}}})
     assert (code, "push.web.private_key" in error) == (2, True)
+    for path in "absent.pem", ROOT / "run.py":
+        code, error = await refused({"outbound": {"ca_file": path}})
+        assert (code, "outbound.ca_file" in error) == (2, True)
     code, error = await refused({"database_url": cluster.url_for("absent")})
     assert (code, '"absent" does not exist' in error) == (1, True)
     await app.execute("insert into tocsin.migrations (version) values (99)")

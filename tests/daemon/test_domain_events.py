@@ -13,6 +13,7 @@ CATALOG = """
 managers = "select user_id from roles where club::text = $1 and role = 'manager';"
 sleepers = "select 'x' from pg_sleep(30)"
 writers = "select nextval('tocsin.claims')"
+uncast = "select 1 where 42 = $1"
 broken = "select user_id from no_such_table"
 
 [kinds.banned]
@@ -205,10 +206,11 @@ async def test_a_computed_group_is_read_only_and_has_a_time_limit(app, daemons):
         ("sleepers", "group_timeout"),
         ("writers", "read-only"),
         ("broken", "no_such"),
+        ("uncast:42", "$1 is text"),
     ):
         summary = await app.send("notify", {"group": group, "title": "Hi"})
         assert summary["status"] == "failed"
-        assert group in summary["error"]
+        assert group.partition(":")[0] in summary["error"]
         assert cause in summary["error"]
 
 

@@ -1,5 +1,7 @@
 """`retract`, `delete_user`, `delete_channel` and retention, through the real daemon."""
 
+import pytest
+
 from commands.sandbox import Answer
 from tests.support.database import connect
 from tests.support.traffic import block_page, crowd, message, purged, quiet_now, subscribe
@@ -235,3 +237,74 @@ async def test_retention_prunes_only_old_finished_work_and_threads_outlive_it(
     reply = {"parent_id": "m1", "message_id": "r1", "sender": "cy", "text": "late"}
     assert (await app.send("thread_reply", reply))["in_app"]["inserted"] == 1
     assert (await app.send("channel_message", message()))["in_app"]["duplicates"] == 0
+
+
+@pytest.mark.parametrize(
+    ("erasure", "kind", "payload"),
+    [
+        (("retract", "message:m1"), "message_edited", {"message_id": "m1", "text": "xyzzy @bo"}),
+        (("delete_user", "ana"), "channel_message", message("xyzzy", "m2")),
+        (("delete_channel", "general"), "channel_message", message("xyzzy", "m2")),
+    ],
+)
+async def test_what_slips_in_before_an_erasure_commits_goes_too(
+    app, daemons, erasure, kind, payload
+):
+    await app.channel("general", ["ana", "bo"])
+    await daemons.start()
+    await app.send("channel_message", message())
+
+    async with app.transaction() as erasing:
+        await erasing.call(*erasure)
+        assert (await app.send(kind, payload))["in_app"]["inserted"] == 1
+    await purged(app)
+
+    assert "xyzzy" not in await app.dump()
+
+
+async def test_delete_user_takes_failed_events_that_were_for_them_alone(app, daemons):
+    await daemons.start(catalog=CATALOG)
+    for kind, payload in [
+        ("notify", {"user": "yan", "title": "xyzzy", "unknown_key": 1}),
+        ("reminder", {"user_id": "yan", "what": "xyzzy, with no n for its key"}),
+        ("reminder", {"user_id": "yan", "n": 1, "wat": "xyzzy"}),
+        ("notify", {"users": ["yan", "bo"], "title": "for both", "unknown_key": 1}),
+    ]:
+        assert (await app.send(kind, payload))["status"] == "failed"
+
+    await app.call("delete_user", "yan")
+    await purged(app)
+
+    assert "xyzzy" not in await app.dump()
+    assert await app.column(STATUSES) == ["cancelled"] * 3 + ["failed"]
+
+
+@pytest.mark.parametrize("user_id", ["ana", "bo"])
+async def test_delete_user_takes_their_words_from_a_webhooks_error_page(
+    app, sandbox, daemons, user_id
+):
+    await app.channel("general", ["ana", "bo"])
+    endpoint = sandbox.webhooks.endpoint()
+    fields = {"url": endpoint.url, "secret": endpoint.secret, "channel": "general"}
+    await app.call("set_webhook", "hook", fields)
+    sandbox.webhooks.inject(Answer(422, "cannot read xyzzy"))
+    await daemons.start({"webhooks": {"max_attempts": 1}})
+    await app.send("channel_message", message("xyzzy"))
+    await app.delivered()
+
+    await app.call("delete_user", user_id)
+    await purged(app)
+
+    assert "xyzzy" not in await app.dump()
+    assert await app.column("select error from tocsin.delivery_attempts") == ["http_422"]
+
+
+async def test_a_sensitive_kinds_key_still_works_but_is_not_kept(app, daemons):
+    await app.call("set_user", "bo", {})
+    await daemons.start(catalog=CATALOG.replace("dedup_key", "sensitive = true\ndedup_key"))
+    payload = {"user_id": "bo", "n": "xyzzy", "what": "Hi"}
+    counts = [(await app.send("reminder", payload))["in_app"]["duplicates"] for _ in range(2)]
+    await purged(app)
+
+    assert counts == [0, 1]
+    assert "xyzzy" not in await app.dump()

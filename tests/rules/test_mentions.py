@@ -16,6 +16,7 @@ from actors.rules.plans import PlanError
         ("@ana's and @jean-luc.p- ok", {"ana", "jean-luc.p"}),
         ("@ana/@bo\r\n@cy", {"ana", "bo", "cy"}),
         ("_@ana_ *@bo*", {"ana_", "ana", "bo"}),
+        ("@ana_ and snake_case @bo_", {"ana_", "bo_"}),
         ("@e\u0301mile", {"émile"}),
         ("请@ana看", {"ana", "ana看"}),
         ("ana@example.org, a_@example.org, @ana@example.social", set()),

@@ -104,6 +104,10 @@ def test_except_takes_null_an_id_or_a_list(actors, ids):
     assert shipped(BIG | {"actors": actors}).in_app[1].excluded == ids
 
 
+def test_an_absent_except_field_leaves_out_nobody():
+    assert not shipped({key: BIG[key] for key in BIG if key != "actors"}).in_app[1].excluded
+
+
 @pytest.mark.parametrize(("given", "kept"), [(" Not one ", " Not one "), ("", ""), (None, "")])
 def test_an_unusable_address_does_not_fail_the_event(given, kept):
     assert shipped(SMALL | {"email": given}).email[0].target == Address(kept, None)
@@ -130,7 +134,6 @@ def test_an_address_is_written_to_in_the_payloads_locale():
         (BIG | {"group": "managers:"}, "needs an argument"),
         (BIG | {"group": "staff:1"}, "takes no argument"),
         (BIG | {"actors": [1.5]}, "item 1 of 'actors'"),
-        ({key: BIG[key] for key in BIG if key != "actors"}, "except needs 'actors'"),
     ],
 )
 def test_a_bad_payload_is_refused_by_field(payload, cause):

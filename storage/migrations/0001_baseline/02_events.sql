@@ -27,7 +27,7 @@ create table events (
     needs_label boolean not null,
     holds_secret boolean not null default false,
     has_remains boolean not null default false, -- Cancelled, but its rows are still to be deleted.
-    addressee text collate "C", -- The only user that a scheduled event is for.
+    addressee text collate "C", -- The only user that a scheduled or failed event is for.
 
     status event_state not null default 'pending',
     lane event_lane not null,
@@ -129,6 +129,7 @@ create table holds (
     notification_id bigint,
     event_id bigint not null,
     due_at timestamptz not null,
+    is_postponed boolean not null default false, -- It came due once, in quiet hours.
     expires_at timestamptz,
     primary key (user_id, medium, notification_id)
 );

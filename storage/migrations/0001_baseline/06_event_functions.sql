@@ -14,8 +14,8 @@ begin
         perform refuse('the payload must be a JSON object');
     elsif bytes > 1048576 then
         perform refuse('the payload has %s bytes; the limit is 1 MiB', bytes::text);
-    elsif not isfinite(run_at) then
-        perform refuse('run_at must be a finite time');
+    elsif run_at not between '1000-01-01Z' and '9999-01-01Z' then
+        perform refuse('run_at must be between the years 1000 and 9999');
     end if;
     event.weight := 1 + bytes / 65536;
     event.dedup_key := nullif(dedup_key, '');

@@ -84,7 +84,8 @@ end $$;
 create function checked_time(what text, value text) returns timestamptz
 language plpgsql as $$
 begin
-    return value::timestamptz;
+    -- "For ever" is a fair wish, but most drivers cannot read a time past the year 9999.
+    return least(greatest(value::timestamptz, '1970-01-01Z'), '9999-01-01Z');
 exception when data_exception then
     perform refuse('"%s" must be a time such as 2030-01-31T08:00:00Z', what);
 end $$;
