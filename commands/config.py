@@ -36,6 +36,11 @@ EMBEDDED = "embedded"
 _SCHEME = re.compile(r"postgres(ql)?(\+\w+)?://", re.IGNORECASE)  # SQLAlchemy adds `+driver`.
 _HOST = r"(\[[^\]@/]+\]|[^@/?#:,\[\]]*)(:\d{0,5})?"
 _AFTER_SCHEME = re.compile(rf"([^@/?#\[\]]*@)?{_HOST}(,{_HOST})*(/[^@?#]*)?(\?[^#]*)?")
+# The URL is often the application's. Our driver would pass these to the server, which refuses them.
+_OTHER_CLIENTS_OPTION = re.compile(
+    r"(connect_timeout|channel_binding|gssencmode|keepalives\w*|fallback_application_name|schema"
+    r"|pgbouncer|connection_limit|pool\w*|socket_timeout|\w*statement_cache_size|encoding)="
+)
 _WEB_URL = re.compile(r"https?://[^\s/?#@]+(/\S*)?", re.IGNORECASE)
 
 
@@ -53,7 +58,12 @@ def _database_url(text: str) -> str:
     if not _AFTER_SCHEME.fullmatch(rest):
         problem = "is not a valid URL: check the port, and percent-encode @ / ? # [ ] in a password"
         raise SettingError("database_url", problem)
-    return f"postgresql://{rest}"
+    place, _, query = rest.partition("?")
+    if "channel_binding=require" in query:
+        problem = "has channel_binding=require, which is not supported: use sslmode=verify-full"
+        raise SettingError("database_url", problem)
+    kept = "&".join(each for each in query.split("&") if not _OTHER_CLIENTS_OPTION.match(each))
+    return f"postgresql://{place}?{kept}".removesuffix("?")
 
 
 def _check_app_url(_config: object, _field: object, url: str | None) -> None:

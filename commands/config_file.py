@@ -35,10 +35,13 @@ def read_config_file(path: Path | None, environ: Mapping[str, str]) -> ConfigFil
     if not chosen and not DEFAULT_FILE.exists():
         return ConfigFile(None, {})
     path = resolve_path(str(chosen or DEFAULT_FILE), Path(), environ)
+    text = read_text(path, f"the configuration file {path}")
     try:
-        return ConfigFile(path, tomllib.loads(read_text(path, f"the configuration file {path}")))
+        return ConfigFile(path, tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"{path} is not valid TOML: {error}") from None
+        from actors.rules.errors import unseen_cause
+
+        raise ConfigError(f"{path} is not valid TOML: {error}{unseen_cause(text, error)}") from None
     except (RecursionError, ValueError):
         raise ConfigError(f"{path} has a value that is too long or too deeply nested") from None
 

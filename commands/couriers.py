@@ -24,7 +24,10 @@ class Couriers:
 
 
 def make_couriers(config: Config, database: Database) -> Couriers:
-    """Does no I/O. Raises `ConfigError`."""
+    """Contacts nobody. Raises `ConfigError`."""
+    if config.outbound.ca_file:
+        with in_section("outbound"):
+            config.outbound.check_ca_file()
     with in_section("push"):
         push = PushCourier(config.push, config.outbound, config.app_url)
     with in_section("email"):

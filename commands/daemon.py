@@ -45,7 +45,7 @@ class Daemon:
         control: socket.socket,
         extra_routes: Sequence[BaseRoute] = (),
     ) -> None:
-        """Does no I/O but to read the catalog. Raises `ConfigError`."""
+        """Reads files, but contacts nobody. Raises `ConfigError`."""
         self.pools = pools
         self.drain = Drain()
         self._started = time.monotonic()

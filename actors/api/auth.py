@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import time
 
 import jwt
 from attrs import frozen
@@ -13,6 +14,8 @@ from actors.rules.ids import as_id
 
 # As seconds this is the year 5138; as milliseconds, 1973.
 LATEST_EXPIRY = 10**11
+# Forgiven in "nbf", which some libraries set to the present. An expiry is exact.
+CLOCK_SKEW = 60
 
 
 @frozen
@@ -48,6 +51,7 @@ def require_token(request: Request, secret: str | None) -> Token:
             _bearer(request),
             secret,
             algorithms=["HS256"],
+            leeway=CLOCK_SKEW,
             options={
                 "require": ["exp", "sub"],
                 "verify_sub": False,  # It may be an integer.
@@ -62,6 +66,8 @@ def require_token(request: Request, secret: str | None) -> Token:
         raise unauthorized("the user token was refused: it is malformed") from None
     if not isinstance(claims["exp"], int | float) or claims["exp"] > LATEST_EXPIRY:
         raise unauthorized('the user token was refused: "exp" must be a number of seconds')
+    if claims["exp"] <= time.time():
+        raise unauthorized("the user token was refused: it has expired")
     return Token(user, claims["exp"])
 
 

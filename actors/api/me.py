@@ -10,6 +10,7 @@ from storage import calls, inbox
 
 USUAL_PAGE = 50
 LARGEST_PAGE = 200
+DEVICE_NAMES = ("address", "endpoint", "token", "installation_id")
 
 
 async def list_inbox(call: Call) -> Response:
@@ -27,9 +28,10 @@ async def list_inbox(call: Call) -> Response:
 async def mark_read(call: Call) -> Response:
     body = call.body()
     body.allow_only("ids", "channel")
-    # A null is refused here: to the SQL function it would mean "everything".
-    ids = _notification_ids(body.fields["ids"]) if "ids" in body.fields else None
-    channel = as_id(body.fields["channel"], '"channel"') if "channel" in body.fields else None
+    # Nulls alone are refused below, since they may be a mistake that would mark everything.
+    given = {name: value for name, value in body.fields.items() if value is not None} or body.fields
+    ids = _notification_ids(given["ids"]) if "ids" in given else None
+    channel = as_id(given["channel"], '"channel"') if "channel" in given else None
     await inbox.mark_read(call.database, call.user, ids, channel, call.workspace)
     call.services.hub.wake()
     return JSONResponse({"unread": await inbox.unread(call.database, call.user, call.workspace)})
@@ -60,8 +62,9 @@ async def register_device(call: Call) -> Response:
 
 async def remove_device(call: Call) -> Response:
     body = call.body()
-    body.allow_only("address")
-    address = body.text_of("address") or call.request.query_params.get("address", "")
+    body.allow_only(*DEVICE_NAMES)
+    given = (body.text_of(name) or call.request.query_params.get(name) for name in DEVICE_NAMES)
+    address = next(filter(None, given), "")
     await call.sql("remove_device", call.user, storable(address, "the address"))
     return Response(status_code=204)
 

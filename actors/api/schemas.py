@@ -100,7 +100,7 @@ SCHEMAS: dict[str, Schema] = {
         environment=_nullable(_choice("production", "sandbox")),
         **INSTALLATION,
     ),
-    "Address": _request(address=KEY),
+    "Address": _request(address=KEY, endpoint=KEY, token=KEY, installation_id=KEY),
     "ResendEvent": _reply(type=TEXT, data={"type": "object"}),
     "Id": _reply(id=SERIAL),
     "Ok": _reply(status=_choice("ok")),

@@ -25,6 +25,9 @@ from actors.outbound.settings import OutboundSettings
 LONGEST_REPLY = 64 * 1024
 # Enough that a burst to an HTTP/1.1 service keeps its connections between batches.
 IDLE_CONNECTIONS = 256
+# Fewer requests than this dial for themselves, so that one which hangs holds up no other.
+# Under 5, which is how many closing connections libcurl tries before it gives a request up.
+SMALLEST_BURST = 3
 # Users choose the hosts, so what is remembered of them needs a bound.
 MOST_SILENT_HOSTS = 1024
 
@@ -53,9 +56,19 @@ class Transport(httpx.AsyncBaseTransport):
     """
 
     def __init__(
-        self, settings: OutboundSettings, *, guarded: bool, connections_per_host: int = 0
+        self,
+        settings: OutboundSettings,
+        *,
+        guarded: bool,
+        bursts: bool = False,
+        connections_per_host: int = 0,
     ) -> None:
-        """With `connections_per_host`, requests queue for a stream rather than dial again."""
+        """With `bursts`, requests wait to learn whether a connection that is opening can be shared.
+        If it cannot, libcurl leaves them waiting until some other request has ended.
+
+        With `connections_per_host`, requests queue for a stream rather than dial again.
+        """
+        self._bursts = bursts
         self._settings = settings
         self._guarded = guarded
         self._connections_per_host = connections_per_host
@@ -108,7 +121,8 @@ class Transport(httpx.AsyncBaseTransport):
         if self._multi is None:
             raise RuntimeError("the transport is not connected")
         handle = self._idle.pop() if self._idle else _Handle(self._settings, self._guarded)
-        handle.load(request, self._oldest_connection(request.url))
+        shares = self._bursts and len(self._busy) >= SMALLEST_BURST
+        handle.load(request, shares, self._oldest_connection(request.url))
         self._multi.start(handle.curl, partial(self._finish, request, take))
         self._busy[request] = handle
 
@@ -169,7 +183,7 @@ class _Handle:
         if guarded:
             curl.setopt(pycurl.OPENSOCKETFUNCTION, self._open_socket)
 
-    def load(self, request: httpx.Request, oldest_connection: int) -> None:
+    def load(self, request: httpx.Request, shares: bool, oldest_connection: int) -> None:
         self._head.clear()
         self._body.clear()
         self._refused, self._dialled, self._sends = None, False, 0
@@ -179,7 +193,7 @@ class _Handle:
         # The pushes of a broadcast differ in nothing else.
         options = (
             request.headers.raw,
-            url.startswith(b"https"),
+            shares and url.startswith(b"https"),
             request.extensions.get("http2_only", False),
             oldest_connection,
         )
@@ -188,14 +202,13 @@ class _Handle:
             self._options = options
 
     def _set_options(
-        self, headers: list[tuple[bytes, bytes]], is_tls: bool, http2_only: bool, oldest: int
+        self, headers: list[tuple[bytes, bytes]], shares: bool, http2_only: bool, oldest: int
     ) -> None:
         setopt = self.curl.setopt
         # Without an empty Expect, a large body waits a second for a `100 Continue`.
         setopt(pycurl.HTTPHEADER, [b"%b: %b" % header for header in headers] + [b"Expect:"])
         setopt(pycurl.MAXLIFETIME_CONN, oldest)
-        # Wait to learn whether a connection being opened can be shared, where it might be.
-        setopt(pycurl.PIPEWAIT, http2_only or is_tls)
+        setopt(pycurl.PIPEWAIT, http2_only or shares)
         setopt(
             pycurl.HTTP_VERSION,
             pycurl.CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE

@@ -146,7 +146,7 @@ class Apns:
             verdict, reason = BY_STATUS.get(status, Verdict.RETRY), f"http_{status}"
 
         if reason == "ExpiredProviderToken" and self._renew(request.extensions["token"]):
-            verdict = Verdict.RETRY
+            verdict = Verdict.DEFERRED
         elif verdict is Verdict.PAUSED:
             reason = f"APNs answered {reason}; check {SETTINGS_BY_REASON[reason]}"
         elif verdict is Verdict.GONE and _registered_since(device, body.get("timestamp")):
@@ -195,7 +195,9 @@ def _registered_since(device: Device, milliseconds: object) -> bool:
 def _required(key: str, value: str | None, meaning: str) -> str:
     value = tidy(value or "")
     if not re.fullmatch(r"[\w.-]+", value, re.ASCII):
-        raise SettingError(f"apns.{key}", f"must be {meaning}, since auth_key is set")
+        raise SettingError(
+            f"apns.{key}", f"must be {meaning}, since auth_key or $APNS_AUTH_KEY is set"
+        )
     return value
 
 

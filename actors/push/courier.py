@@ -32,7 +32,7 @@ STRETCH = 34
 STRETCH_IN_A_RUSH = 2
 
 UNCONFIGURED = {
-    Medium.WEB: ("web", "push.web.private_key is not set"),
+    Medium.WEB: ("web", "push.web.private_key and push.web.subject are not both set"),
     Medium.ANDROID: ("fcm", "push.fcm.service_account is not set"),
     Medium.IOS: ("apns", "push.apns.auth_key is not set"),
 }
@@ -51,7 +51,7 @@ class PushCourier:
     ) -> None:
         self.vapid_public_key: str | None = None
         self._providers: dict[Medium, Provider] = {}
-        if settings.web.private_key:
+        if settings.web.private_key and settings.web.subject:
             vapid = Vapid(settings.web.private_key, settings.web.subject, settings.web.public_key)
             self.vapid_public_key = vapid.public_key
             self._providers[Medium.WEB] = WebPush(vapid, outbound, app_url, clock)

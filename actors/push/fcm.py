@@ -48,7 +48,7 @@ class Fcm:
         outbound: OutboundSettings,
         clock: Clock = time.time,
     ) -> None:
-        self.transport = Transport(outbound, guarded=False)
+        self.transport = Transport(outbound, guarded=False, bursts=True)
         self.health = ProviderHealth("fcm", clock=clock)
         self._account = account
         self._settings = settings
@@ -103,6 +103,7 @@ class Fcm:
             if token.on_trial:
                 reason = "FCM refuses new access tokens (http_401); check push.fcm.service_account"
                 return Outcome(Verdict.PAUSED, reason, reply)
+            return Outcome(Verdict.DEFERRED, "token_refused", reply)
         if code is None and status == 403:
             reason = (
                 "FCM denies permission (http_403); enable the Firebase Cloud Messaging API and "

@@ -2,7 +2,7 @@
 
 from attrs import field, frozen
 
-from actors.outbound.settings import PipelineLimits
+from actors.outbound.settings import PipelineLimits, lane_share
 from supervision.settings import optional, positive, secret
 
 # FCM refuses a longer time to live, and the others keep nothing much longer.
@@ -50,7 +50,7 @@ class PushSettings:
     def limits(self) -> PipelineLimits:
         return PipelineLimits(
             concurrency=self.concurrency,
-            lane_concurrency=max(1, self.concurrency // 2),
+            lane_concurrency=lane_share(self.concurrency, lanes=2),
             batch_size=self.batch_size,
             max_attempts=self.max_attempts,
             retry_base=self.retry_base,

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from functools import lru_cache, partial
-from typing import Any
 
 import httpx
 from attrs import define, evolve
@@ -21,8 +20,11 @@ from actors.push.refusals import Refusals
 from actors.push.vapid import TOKEN_LIFE, Vapid
 from storage.records import Delivery, Device, Json, Outcome, Priority, Verdict
 
-# Firefox on Android takes less than the standard's 3,993, and its endpoints look like any other.
+# Firefox on Android takes less than the standard allows, and its endpoints look like any other.
 LARGEST_PLAINTEXT = 2600
+STANDARD_PLAINTEXT = 3993
+# Devices that subscribed under another key are refused for good, and would wait for ever.
+LONGEST_PAUSE = 3 * 86_400
 # Apple forbids renewing more often than hourly.
 RENEW_TOKEN_AFTER = TOKEN_LIFE / 2
 
@@ -43,7 +45,7 @@ class WebPush:
         app_url: str | None,
         clock: Clock = time.time,
     ) -> None:
-        self.transport = Transport(outbound, guarded=True)
+        self.transport = Transport(outbound, guarded=True, bursts=True)
         self.health = LaneHealth("web", clock)
         self._vapid = vapid
         self._app_url = configured_url("app_url", app_url) + "/" if app_url else None
@@ -60,13 +62,19 @@ class WebPush:
     def request(self, delivery: Delivery[Device], ttl: int) -> httpx.Request | Outcome:
         device, service, now = delivery.target, self._service(delivery.lane), self._clock()
         if device.id in service.refusals and (pause := self.health.pause(delivery.lane)):
+            if delivery.enqueued_at and now - delivery.enqueued_at.timestamp() > LONGEST_PAUSE:
+                return Outcome(Verdict.DROP, pause.reason)
             if wait := pause.probe_in:
-                return Outcome(Verdict.DEFERRED, retry_after=wait)
+                return Outcome(Verdict.DEFERRED, pause.reason, retry_after=wait)
             pause.observe(Outcome(Verdict.DEFERRED))  # This push is the probe: put the next off.
 
         origin, target = split_url(device.address)
         render = partial(self._render, delivery)
-        plaintext = self._packer.pack(delivery, own_data(delivery), render, LARGEST_PLAINTEXT)
+        try:
+            plaintext = self._packer.pack(delivery, own_data(delivery), render, LARGEST_PLAINTEXT)
+        except Unsendable:  # A long URL. Most browsers are better than none.
+            render = partial(_plain, delivery)
+            plaintext = self._packer.pack(delivery, own_data(delivery), render, STANDARD_PLAINTEXT)
         urgency = "normal" if delivery.priority is Priority.BULK else "high"
         headers = service.headers(self._vapid, origin, now, ttl, urgency)
         return post(origin, headers, _Encrypted(plaintext, device), target=target)
@@ -112,16 +120,15 @@ class WebPush:
         )
 
     def _render(self, delivery: Delivery[Device], title: str, body: str, data: Json) -> Json:
-        notification: dict[str, Any] = {
-            "title": title,
-            "body": body,
-            "tag": tag(delivery),
-            "data": data,
-        }
+        message = _plain(delivery, title, body, data)
         if self._app_url is None or not title:  # Safari rejects a declarative push with no title.
-            return {"notification": notification}
-        notification["navigate"] = navigate(self._app_url, delivery.content.url)
-        return {"web_push": 8030, "notification": notification}
+            return message
+        message["notification"]["navigate"] = navigate(self._app_url, delivery.content.url)
+        return {"web_push": 8030, **message}
+
+
+def _plain(delivery: Delivery[Device], title: str, body: str, data: Json) -> Json:
+    return {"notification": {"title": title, "body": body, "tag": tag(delivery), "data": data}}
 
 
 class _Service:

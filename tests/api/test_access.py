@@ -66,6 +66,7 @@ async def test_bad_tokens_are_refused_with_the_cause(api):
         (signed({"sub": "ana"}), '"exp"'),
         (signed({"exp": soon}), '"sub"'),
         (signed({"sub": "ana", "exp": 1}), "expired"),
+        (signed({"sub": "ana", "exp": time.time() - 1}), "expired"),
         (signed({"sub": "ana", "exp": soon * 1000}), "seconds"),
         (signed({"sub": "ana", "exp": str(int(soon))}), "seconds"),
         (signed({"sub": "ana", "exp": float("inf")}), "refused"),
@@ -83,6 +84,7 @@ async def test_tokens_as_libraries_make_them_are_accepted(api, app):
     now = int(time.time())
     for headers in [
         signed({"sub": 42, "exp": now + 600, "iat": now + 5, "aud": "tocsin"}),
+        signed({"sub": 42, "exp": now + 600, "nbf": now + 30}),
         {"Authorization": f"bearer  {token('42')}"},
     ]:
         assert (await api.get("/v1/me/inbox", headers=headers)).json()["unread"] == 1

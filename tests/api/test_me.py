@@ -35,7 +35,7 @@ async def test_marking_read_by_id_channel_workspace_or_all(api, app):
         assert_problem(await read(mistake), 422)
     assert (await read({"ids": []})).json() == {"unread": 4}
     assert (await read({"ids": [str(first)]})).json() == {"unread": 3}
-    assert (await read({"channel": 7})).json() == {"unread": 2}
+    assert (await read({"channel": 7, "ids": None})).json() == {"unread": 2}
     assert (await read({}, "?workspace=acme")).json() == {"unread": 0}
     assert (await read({"ids": [first]})).json() == {"unread": 1}
     assert (await read({})).json() == {"unread": 0}
@@ -92,5 +92,6 @@ async def test_devices_are_registered_up_to_a_limit_and_removed(api, app):
     assert_problem(await register(100), 422, "at most 100")
     await api.request("DELETE", "/v1/me/devices", json={"address": 0}, headers=ANA)
     await api.delete("/v1/me/devices?address=t1", headers=ANA)
-    assert await app.column("select id from tocsin.device_status order by id") == ids[2:]
+    await api.request("DELETE", "/v1/me/devices", json={"token": "t2"}, headers=ANA)
+    assert await app.column("select id from tocsin.device_status order by id") == ids[3:]
     assert_problem(await api.delete("/v1/me/devices", headers=ANA), 422, "address")

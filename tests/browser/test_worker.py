@@ -36,7 +36,7 @@ def push(page, site):
     """Hands the worker one push for each URL, and returns the notifications in order."""
     page.context.grant_permissions(["notifications"])
 
-    def push(urls):
+    def push(urls, tag="tocsin-{}"):
         devtools = page.context.new_cdp_session(page)
         found = []
         devtools.on(
@@ -49,7 +49,7 @@ def push(page, site):
         worker = page.context.service_workers[-1]
         worker.evaluate(COUNT_SHOWN)
         for number, url in enumerate(urls):
-            content = {"title": str(number), "tag": f"tocsin-{number}", "data": {"url": url}}
+            content = {"title": str(number), "tag": tag.format(number), "data": {"url": url}}
             message = target | {"data": json.dumps({"notification": content})}
             devtools.send("ServiceWorker.deliverPushMessage", message)
         eventually(lambda: worker.evaluate("self.shown"), len(urls))
@@ -84,7 +84,7 @@ def test_a_url_that_leaves_the_site_gives_way_to_the_fallback(site, install, pus
 
 def test_the_default_icon_and_badge_are_images(page, site, install, push):
     install()
-    [shown] = push(["/"])
+    [shown] = push(["/"], tag="any-{}")
     page.goto("about:blank")
     measure = """async (src) => {
         const image = Object.assign(new Image(), {src});

@@ -264,3 +264,22 @@ def test_the_manual_lists_every_key_under_its_section():
             prefix = "" if heading == "Top level" else heading.strip("`[]") + "."
             documented |= {prefix + line.split("`")[1] for line in lines if line.startswith("| `")}
     assert documented == {setting.key for setting in KEYS}
+
+
+@pytest.mark.parametrize(
+    ("query", "kept"),
+    [
+        ("?schema=public", ""),
+        ("?connect_timeout=10&sslmode=require&channel_binding=prefer", "?sslmode=require"),
+    ],
+)
+def test_other_drivers_options_are_left_out_of_the_url(load, query, kept):
+    assert load("", DATABASE_URL=URL + query).database_url == URL + kept
+
+
+def test_channel_binding_is_not_dropped_in_silence(refusal):
+    assert "channel_binding" in refusal("", DATABASE_URL=f"{URL}?channel_binding=require")
+
+
+def test_a_no_break_space_is_named(refusal):
+    assert "no-break space" in refusal(f"{DATABASE}poll_interval =\u00a01")

@@ -2,12 +2,15 @@
 
 from collections import Counter
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from actors.outbound.backoff import retry_delay
 from actors.outbound.settings import PipelineLimits
 from actors.outbound.shares import share_out
+from actors.push.settings import PushSettings
+from actors.webhooks.settings import WebhookSettings
 from storage.records import Medium, Priority, Queue
 
 SECONDS = st.floats(0.001, 100_000)
@@ -87,3 +90,12 @@ def test_a_paused_lane_gets_only_its_probe():
     assert {each: count for each, count in held.items() if each.lane != "fine"} == {
         queue("probing", Priority.CRITICAL): 1
     }
+
+
+@pytest.mark.parametrize("settings", [PushSettings, WebhookSettings])
+@pytest.mark.parametrize("concurrency", [4, 8, 16, 128])
+def test_a_lane_of_a_small_pool_sends_several_at_once_and_leaves_room(settings, concurrency):
+    within = settings(concurrency=concurrency).limits
+    held = saturate([queue("stuck")], within)
+    assert 1 < held.total() < concurrency
+    assert share_out([queue("fine")], held, within, lambda _: None)

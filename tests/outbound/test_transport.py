@@ -16,8 +16,8 @@ from tests.support.sandbox import sandbox  # noqa: F401
 both_protocols = pytest.mark.parametrize("protocol", ["HTTP/2", "HTTP/1.1"])
 
 
-def connect(sandbox, *, guarded=True, **changes):
-    return Transport(outbound(sandbox, **changes), guarded=guarded).connect()
+def connect(sandbox, *, guarded=True, bursts=False, **changes):
+    return Transport(outbound(sandbox, **changes), guarded=guarded, bursts=bursts).connect()
 
 
 def serve(sandbox, fault, protocol="HTTP/2"):
@@ -163,7 +163,7 @@ async def test_a_lower_stream_limit_or_a_goaway_loses_and_repeats_nothing(sandbo
         for number in numbers:
             flight.start(number, transport, httpx.Request("POST", f"{server.url}/{number}"))
 
-    async with connect(sandbox) as transport:
+    async with connect(sandbox, bursts=True) as transport:
         with Flight(replies.__setitem__) as flight:
             start(range(20))
             await hang.wait_for(20)
@@ -171,7 +171,7 @@ async def test_a_lower_stream_limit_or_a_goaway_loses_and_repeats_nothing(sandbo
             start(range(20, 40))
             hang.release()
             await flight.land()
-    assert [reply.status_code for reply in replies.values()] == [200] * 40
+    assert [getattr(reply, "status_code", reply) for reply in replies.values()] == [200] * 40
     assert server.request_count == 40
 
 

@@ -7,8 +7,8 @@ from storage.records import Medium, Priority, Verdict
 from supervision.settings import SettingError
 from tests.support.couriers import Clock, health, push_courier, send, send_all, to_ios
 
-SENT, RETRY, DROP, GONE, PAUSED = (
-    Verdict[name] for name in ("SENT", "RETRY", "DROP", "GONE", "PAUSED")
+SENT, RETRY, DROP, GONE, PAUSED, DEFERRED = (
+    Verdict[name] for name in ("SENT", "RETRY", "DROP", "GONE", "PAUSED", "DEFERRED")
 )
 REASONS = {
     GONE: "BadDeviceToken DeviceTokenNotForTopic ExpiredToken Unregistered",
@@ -16,7 +16,8 @@ REASONS = {
     "InvalidPushType MissingDeviceToken PayloadEmpty BadPath MethodNotAllowed PayloadTooLarge",
     PAUSED: "BadTopic MissingTopic TopicDisallowed InvalidProviderToken MissingProviderToken "
     "BadCertificate BadCertificateEnvironment BadEnvironmentKeyIdInToken",
-    RETRY: "IdleTimeout ExpiredProviderToken UnrelatedKeyIdInToken TooManyRequests Shutdown "
+    DEFERRED: "ExpiredProviderToken",
+    RETRY: "IdleTimeout UnrelatedKeyIdInToken TooManyRequests Shutdown "
     "TooManyProviderTokenUpdates InternalServerError ServiceUnavailable",
 }
 VERDICTS = {reason: verdict for verdict, names in REASONS.items() for reason in names.split()}
@@ -98,7 +99,7 @@ async def test_the_token_is_renewed_inside_apples_window(sandbox):
 async def test_an_expired_token_is_renewed_once_and_then_the_clock_is_blamed(sandbox):
     batch = pushes(sandbox, 10)
     async with (courier := push_courier(sandbox)).connect():
-        for expire, verdict in ((False, SENT), (True, RETRY), (False, SENT), (True, PAUSED)):
+        for expire, verdict in ((False, SENT), (True, DEFERRED), (False, SENT), (True, PAUSED)):
             if expire:
                 sandbox.apns.expire_tokens()
             assert {sent.verdict for sent in await send_all(courier, batch)} == {verdict}

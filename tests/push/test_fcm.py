@@ -16,8 +16,8 @@ from tests.support.couriers import (
     to_browser,
 )
 
-SENT, RETRY, DROP, GONE, PAUSED = (
-    Verdict[name] for name in ("SENT", "RETRY", "DROP", "GONE", "PAUSED")
+SENT, RETRY, DROP, GONE, PAUSED, DEFERRED = (
+    Verdict[name] for name in ("SENT", "RETRY", "DROP", "GONE", "PAUSED", "DEFERRED")
 )
 FCM_ERROR = "type.googleapis.com/google.firebase.fcm.v1.FcmError"
 
@@ -79,7 +79,7 @@ async def test_data_goes_as_strings_without_reserved_keys(sandbox):
         (Error("UNAVAILABLE"), RETRY, "UNAVAILABLE", 10),
         (Error("INTERNAL"), RETRY, "INTERNAL", 10),
         (Error("UNSPECIFIED_ERROR"), RETRY, "http_500", 10),
-        (Error("UNAUTHENTICATED"), RETRY, "http_401", 10),
+        (Error("UNAUTHENTICATED"), DEFERRED, "token_refused", 0),
         (Error("NOT_FOUND"), RETRY, "http_404", 10),
         (Error("PERMISSION_DENIED"), PAUSED, "FCM denies permission", 0),
         (Answer(400), DROP, "http_400", 0),
@@ -143,7 +143,7 @@ async def test_a_refused_token_is_renewed_once_for_all(sandbox):
         await send_together(courier, sandbox)
         for exchanges in (2, 3):
             sandbox.fcm.expire_tokens()
-            assert await send_together(courier, sandbox) - {SENT} == {RETRY}
+            assert await send_together(courier, sandbox) - {SENT} == {DEFERRED}
             assert await send_together(courier, sandbox) == {SENT}
             assert sandbox.fcm.exchanges == exchanges
 
@@ -157,7 +157,7 @@ async def test_refused_credentials_pause_fcm_alone_until_a_probe_passes(sandbox,
             sandbox.fcm.revoke_key()
         else:
             sandbox.fcm.inject(Error("UNAUTHENTICATED"))
-        assert [(await send(courier, push)).verdict for _ in range(2)] == [RETRY, PAUSED]
+        assert [(await send(courier, push)).verdict for _ in range(2)] == [DEFERRED, PAUSED]
         assert [provider.state for provider in courier.health] == ["ok", "paused", "ok"]
         assert "push.fcm.service_account" in health(courier, "fcm").reason
         assert courier.allowance(Medium.ANDROID, "android") == 0

@@ -1,4 +1,5 @@
 import os
+from datetime import UTC, datetime
 
 import pytest
 from attrs import evolve
@@ -208,3 +209,28 @@ async def test_a_subscription_that_cannot_be_used_is_dropped_alone(sandbox):
         outcomes = await send_all(courier, batch)
     assert [outcome.verdict for outcome in outcomes] == [DROP, DROP, DROP, SENT]
     assert "p256dh" in outcomes[0].reason
+
+
+async def test_a_push_that_a_pause_has_held_for_days_fails(sandbox):
+    sandbox.web_push.inject(Error("BadJwtToken"))
+    clock = Clock()
+    push = to_browser(sandbox.web_push.subscribe(), enqueued_at=datetime.now(UTC))
+    async with (courier := push_courier(sandbox, clock=clock)).connect():
+        assert (await send(courier, push)).verdict is PAUSED
+        assert "VAPID credentials refused" in (await send(courier, push)).reason
+        clock.now += 4 * 86_400
+        assert (await send(courier, push)).verdict is DROP
+
+
+async def test_a_long_url_goes_without_the_declarative_members(sandbox):
+    url = "/signed?" + "x" * 3000
+    push = to_browser(sandbox.web_push.subscribe(), url=url, body="word " * 500)
+    async with (courier := push_courier(sandbox, app_url=APP)).connect():
+        assert (await send(courier, push)).verdict is SENT
+    [sent] = sandbox.web_push.accepted
+    assert (list(sent.json), sent.json["notification"]["data"]["url"]) == (["notification"], url)
+
+
+async def test_a_key_without_a_subject_leaves_web_push_unconfigured(sandbox):
+    web = health(push_courier(sandbox, web={"subject": None}), "web")
+    assert (web.state, "push.web.subject" in web.reason) == ("unconfigured", True)

@@ -35,10 +35,13 @@
     return absolute(options.fallback);
   }
 
+  /** A worker that sets `self.TOCSIN` is the application's own, and may have other senders. */
+  const isOurs = ({ tag }) => !self.TOCSIN || String(tag).startsWith("tocsin-");
+
   function contentOf(event) {
     try {
       const { notification } = event.data.json();
-      return notification?.tag?.startsWith("tocsin-") ? notification : null;
+      return notification && isOurs(notification) ? notification : null;
     } catch {
       return null;
     }
@@ -76,7 +79,7 @@
   }
 
   self.addEventListener("notificationclick", (event) => {
-    if (!event.notification.tag.startsWith("tocsin-")) return;
+    if (!isOurs(event.notification)) return;
     event.notification.close();
     event.waitUntil(open(ownUrl(event.notification.data?.url)));
   });
