@@ -38,7 +38,7 @@ def make_couriers(config: Config, database: Database) -> Couriers:
             public_url=config.http.public_url if config.http else None,
             app_url=config.app_url,
         )
-    return Couriers(push, email, WebhookCourier(config.webhooks, config.outbound))
+    return Couriers(push, email, WebhookCourier(config.outbound))
 
 
 def fanout_policy(config: Config, catalog: Catalog, couriers: Couriers) -> Policy:

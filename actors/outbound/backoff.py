@@ -2,8 +2,6 @@
 
 import random
 
-# A provider's Retry-After is obeyed up to this, so that a wild one cannot park a send for ever.
-LONGEST_RETRY_AFTER = 7 * 86_400
 JITTER = 0.25
 
 
@@ -15,4 +13,4 @@ def retry_delay(
     chance = random.Random(f"{seed} {attempts}").random() if seed else random.random()
     spread = 1 + JITTER * chance
     delay = doubled * spread if doubled * spread <= cap else max(min(base, cap), cap / spread)
-    return max(delay, min(at_least, LONGEST_RETRY_AFTER))
+    return max(delay, at_least)

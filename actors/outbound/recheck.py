@@ -12,7 +12,7 @@ from actors.rules.addresses import address_hash, normalise_address
 from actors.rules.gate import Gate, Reason
 from actors.rules.preferences import preferences_of
 from actors.rules.summaries import digest, summary_push, why_dropped
-from storage import deliveries, facts, holds
+from storage import deliveries, email_batches, facts, holds
 from storage.database import Database
 from storage.facts import RecipientRequest, StandingRequest
 from storage.records import (
@@ -112,10 +112,12 @@ class Rechecker:
                 wait = (end - now).total_seconds()
                 outcome = Outcome(Verdict.DEFERRED, Reason.QUIET_HOURS, retry_after=wait)
             checked.append((delivery, outcome))
+            if reason and delivery.target.batch_key:  # Or the batch's repeat would take it along.
+                await email_batches.thaw(self.database, [delivery])
         return checked
 
     async def _readdressed(self, email: Delivery[Mailbox], found: list[Recipient]) -> Delivery[Any]:
-        """Mail follows a user to a new address, unless it is critical or may have gone already."""
+        """Mail follows a user to a new address, unless it is critical or frozen in a batch."""
         address = normalise_address(found[0].email) if found else None
         is_fixed = email.priority is Priority.CRITICAL or email.target.batch_key
         if address in (None, email.target.address) or is_fixed:

@@ -30,7 +30,6 @@ REASONS = {
     "already_read": "they had read it by then",
     "expired": "it expired before it could be sent",
     # Cancel a send that was queued.
-    "token_refused": "the provider refused our access token, so a new one will be tried",
     "retracted": "it was retracted, or its sender or channel was deleted",
     "user_deleted": "the user was deleted",
     "device_removed": "the device was removed, or now belongs to someone else",
@@ -40,6 +39,7 @@ REASONS = {
     "erased": "its text had been erased",
     # Put a send off.
     "provider_paused": "the provider is paused (see `tocsin status`)",
+    "token_refused": "the provider refused our access token, so a new one will be tried",
     "database_unavailable": "the database did not answer",
     "claim_lost": "another daemon took it over",
     # Account for a user of whom an event left no trace.

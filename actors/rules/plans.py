@@ -81,7 +81,11 @@ def sole_addressee(catalog: Catalog, kind: str, payload_text: str) -> str | None
             targets = {_notify_target(catalog, payload)}
         elif declared := catalog.kinds.get(kind):
             rules, variables = declared.in_app + declared.email, variables_of(payload)
-            targets = {_target(catalog, rule, payload, variables) for rule in rules}
+            targets = {
+                _target(catalog, rule, payload, variables)
+                for rule in rules
+                if rule.when is None or rule.when.render(variables)
+            }
     match list(targets):
         case [Users(ids=(user_id,))]:
             return user_id

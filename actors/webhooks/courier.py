@@ -12,14 +12,12 @@ from actors.outbound.replies import excerpt, retry_after, unanswered
 from actors.outbound.requests import Flight, Unsendable, parse_url, post
 from actors.outbound.settings import OutboundSettings
 from actors.outbound.transport import Reply, Transport
-from actors.webhooks.settings import WebhookSettings
 from actors.webhooks.signing import signed_headers
 from storage.records import Delivery, Medium, Outcome, Verdict, Webhook
 
 
 class WebhookCourier:
-    def __init__(self, settings: WebhookSettings, outbound: OutboundSettings) -> None:
-        self.limits = settings.limits
+    def __init__(self, outbound: OutboundSettings) -> None:
         self._transport = Transport(outbound, guarded=True)
 
     def connect(self) -> AbstractAsyncContextManager[object]:

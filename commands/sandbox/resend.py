@@ -96,10 +96,6 @@ class ResendService(HttpsStandIn[ResendEmail]):
         self._second = self._used = 0
         self._remembered: dict[str, _Remembered] = {}
 
-    def forget_keys(self) -> None:
-        """As if a day had passed since each Idempotency-Key was used."""
-        self._remembered.clear()
-
     def hook(
         self, kind: str, email: ResendEmail | str, *, at: datetime | None = None, **data: Any
     ) -> Hook:

@@ -83,10 +83,6 @@ class StandIn(ABC, Generic[A]):
         await self._wait(lambda: self.refused_count >= count, timeout)
         return list(self.refused)
 
-    async def wait_for_requests(self, count: int = 1, *, timeout: float = 10) -> list[Request]:  # noqa: ASYNC109
-        await self._wait(lambda: self.request_count >= count, timeout)
-        return list(self.requests)
-
     async def respond(self, request: Request) -> Reply:
         request.addresses = self.addresses(request)
         self.request_count += 1

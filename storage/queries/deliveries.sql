@@ -86,7 +86,12 @@ where id = any (array(
 ));
 
 -- name: readdress
-update deliveries set address = $3, address_hash = $4 where id = $1 and claim = $2;
+update deliveries d
+set address = $3, address_hash = $4::uuid,
+    once_key = case when d.once_key is not null
+        then short_hash(coalesce(e.key_hash::text, e.id::text) || ' ' || $4::uuid) end
+from events e
+where d.id = $1 and d.claim = $2 and e.id = d.event_id;
 
 -- name: record
 -- `revision` is the device's registration, or the webhook's revision, that the send went to.

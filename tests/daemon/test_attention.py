@@ -258,7 +258,8 @@ async def test_a_held_email_keeps_waiting_when_the_mode_changes_and_follows_its_
 ):
     await sleeper(app, sandbox)
     await daemons.start()
-    await app.send("notify", {"user": "bo", "title": "Hello", "email": True})
+    hello = {"user": "bo", "title": "Hello", "email": True}
+    await app.send("notify", hello, dedup_key="hello")
 
     await app.call("set_preferences", "bo", {"quiet_hours": {"mode": "suppress"}})
     email = "select {} from tocsin.delivery_status where medium = 'email'"
@@ -268,6 +269,7 @@ async def test_a_held_email_keeps_waiting_when_the_mode_changes_and_follows_its_
 
     assert [each.address for each in sandbox.resend.accepted] == ["new@example.org"]
     assert await app.value(email.format("address")) == "new@example.org"
+    assert (await app.send("notify", hello, dedup_key="hello"))["email"]["queued"] == 0
 
 
 async def test_a_digest_that_waits_for_quiet_hours_follows_them(app, sandbox, daemons):

@@ -54,3 +54,14 @@ async def test_a_withdrawn_member_is_left_out_unless_it_has_gone_already(
     assert await app.tuples(
         "select user_id, provider_id from tocsin.delivery_status where status = 'sent' order by 1"
     ) == [("a", accepted["a"]), ("c", accepted["c"])]
+
+
+async def test_a_member_who_has_turned_email_off_is_left_out(app, sandbox, daemons):
+    await stalled_batch(app, sandbox, daemons, list("abc"), Error("application_error"))
+
+    await app.call("set_preferences", "b", {"email": False})
+    await app.execute("update tocsin.deliveries set due_at = now()")
+    await app.delivered()
+
+    assert [each.address[0] for each in sandbox.resend.accepted] == ["a", "c"]
+    assert await app.tuples(STATUSES) == [("a", "sent"), ("b", "cancelled"), ("c", "sent")]

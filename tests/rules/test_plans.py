@@ -1,4 +1,5 @@
 import contextlib
+import json
 import re
 
 import pytest
@@ -6,7 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from actors.rules.catalog import parse_catalog
-from actors.rules.plans import Address, ComputedGroup, PlanError, StoredGroup, Users, build_plan
+from actors.rules.plans import (
+    Address,
+    ComputedGroup,
+    PlanError,
+    StoredGroup,
+    Users,
+    build_plan,
+    sole_addressee,
+)
 from storage.records import Content
 from tests.support.catalog import Person, plan
 
@@ -236,3 +245,19 @@ def test_any_payload_gives_storable_text_or_a_plan_error(field, value):
         for envelope in result.in_app + result.email:
             content = envelope.render(Person())
             assert b"\0" not in (content.title + content.body).encode()
+
+
+@pytest.mark.parametrize(("manager", "sole"), [({}, "1"), ({"boss": 1}, "1"), ({"boss": 2}, None)])
+def test_the_sole_addressee_counts_only_envelopes_that_apply(manager, sole):
+    catalog = parse_catalog(
+        """[[kinds.late.in_app]]
+        user = "who"
+        title = "{{ missing }}"
+        [[kinds.late.in_app]]
+        when = "boss is defined"
+        user = "boss"
+        title = "Late"
+        """,
+        "en",
+    )
+    assert sole_addressee(catalog, "late", json.dumps({"who": 1} | manager)) == sole

@@ -6,7 +6,6 @@ import trio
 from standardwebhooks import Webhook as Verifier
 
 from actors.webhooks import WebhookCourier
-from actors.webhooks.settings import WebhookSettings
 from actors.webhooks.signing import signed_headers
 from commands.sandbox import Answer, Endless, Hang, Reset, html_page, huge_body, redirect
 from commands.sandbox.webhooks import new_secret
@@ -21,7 +20,7 @@ def call(url, *secrets):
 
 
 def courier_for(sandbox, **changes):
-    return WebhookCourier(WebhookSettings(), outbound(sandbox, **changes))
+    return WebhookCourier(outbound(sandbox, **changes))
 
 
 @pytest.mark.parametrize("dress", ["whsec_{}", "{}", "whsec_{}\r\n"])

@@ -60,8 +60,7 @@ create index attempts_by_delivery on attempts (delivery_id);
 -- The exact bytes of a request, kept until its outcome is known so that a repeat sends once.
 create table email_batches (
     key uuid primary key,
-    body bytea not null,
-    created_at timestamptz not null default now()
+    body bytea not null
 );
 
 -- Apart from `devices` and `webhooks`, so that the daemon never locks the application's rows.
