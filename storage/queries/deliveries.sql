@@ -31,12 +31,16 @@ with claimed as (
     set status = 'sending', claim = nextval('claims'), attempts = d.attempts + 1, touched_at = now()
     where d.id = any (array(
         select picked.id
-        from unnest($1::text[]::medium[], $2::text[], $3::smallint[], $4::timestamptz[], $5::bigint[], $6::integer[])
+        from unnest(
+            $1::text[]::medium[], $2::text[], $3::smallint[], $4::timestamptz[], $5::bigint[],
+            $6::integer[]
+        )
             as share (medium, lane, priority, after_due_at, after_id, quota)
         cross join lateral (
             select d.id from deliveries d
             where d.status = 'pending' and d.medium = share.medium and d.lane = share.lane
-              and d.priority = share.priority and (d.due_at, d.id) > (share.after_due_at, share.after_id)
+              and d.priority = share.priority
+              and (d.due_at, d.id) > (share.after_due_at, share.after_id)
               and d.due_at <= now()
             order by d.due_at, d.id
             limit share.quota
@@ -45,23 +49,27 @@ with claimed as (
     ))
     returning d.*
 )
-select d.id, d.claim, d.due_at, d.event_id, d.variant, d.medium::text, d.lane, d.priority, d.attempts,
-    d.user_id, d.notification_id, d.expires_at, d.covers,
+select d.id, d.claim, d.due_at, d.event_id, d.variant, d.medium::text, d.lane, d.priority,
+    d.attempts, d.user_id, d.notification_id, d.expires_at, d.covers,
     case
         when checked.id is null then 'user_deleted'
         when checked.obsolete is not null then checked.obsolete
         when d.device_id is not null and v.id is null then 'device_inactive'
         when d.webhook_number is not null and w.id is null then 'webhook_disabled'
     end as obsolete,
-    v.id as device_id, v.registration, v.registered_at, v.address as device_address, v.p256dh, v.auth,
-    v.environment,
+    v.id as device_id, v.registration, v.registered_at, v.address as device_address, v.p256dh,
+    v.auth, v.environment,
     w.id as webhook_id, w.revision, w.url as webhook_url, w.secrets,
-    d.address, replace(d.public_id::text, '-', '') as public_id, d.batch_key::text, d.batch_position,
-    shared.*
+    d.address, replace(d.public_id::text, '-', '') as public_id, d.batch_key::text,
+    d.batch_position, shared.*
 from (select *, row_number() over (partition by event_id, variant) = 1 as is_first from claimed) d
-left join lateral (select c.id, c.obsolete from checked_deliveries c where c.id = d.id offset 0) checked on true
+left join lateral (
+    select c.id, c.obsolete from checked_deliveries c where c.id = d.id offset 0
+) checked on true
 left join lateral (select * from live_devices v where v.id = d.device_id offset 0) v on true
-left join lateral (select * from live_webhooks w where w.number = d.webhook_number offset 0) w on true
+left join lateral (
+    select * from live_webhooks w where w.number = d.webhook_number offset 0
+) w on true
 left join lateral (
     select c.type, c.category, c.title,
         case when d.device_id is null then c.body else left(c.body, 4096) end as body,
@@ -100,15 +108,19 @@ with recorded as (
     set status = o.status::delivery_state, claim = null, error = o.error,
         provider_id = coalesce(o.provider_id, d.provider_id),
         attempts = d.attempts - (not o.spends_attempt)::integer,
-        due_at = case when o.status = 'pending' then now() + make_interval(secs => o.wait) else d.due_at end,
+        due_at = case when o.status = 'pending' then now() + make_interval(secs => o.wait)
+            else d.due_at end,
         finished_at = case when o.status <> 'pending' then now() end
     from unnest(
         $1::bigint[], $2::bigint[], $3::text[], $4::boolean[], $5::float8[], $6::text[], $7::text[],
         $8::text[], $9::text[], $10::bigint[]
-    ) as o (id, claim, status, spends_attempt, wait, error, provider_id, logged_as, dead_because, revision)
+    ) as o (
+        id, claim, status, spends_attempt, wait, error, provider_id, logged_as, dead_because,
+        revision
+    )
     where d.id = o.id and d.claim = o.claim
-    returning d.id, d.device_id, d.webhook_number, d.address_hash, o.error, o.provider_id, o.logged_as,
-        o.dead_because, o.revision
+    returning d.id, d.device_id, d.webhook_number, d.address_hash, o.error, o.provider_id,
+        o.logged_as, o.dead_because, o.revision
 ), logged as (
     insert into attempts (delivery_id, outcome, error, provider_id)
     select id, logged_as, error, provider_id from recorded where logged_as is not null
@@ -130,5 +142,6 @@ with recorded as (
     where x.revision < excluded.revision
 )
 insert into suppressions (address_hash, reason)
-select address_hash, dead_because from recorded where dead_because is not null and address_hash is not null
+select address_hash, dead_because from recorded
+where dead_because is not null and address_hash is not null
 on conflict do nothing;

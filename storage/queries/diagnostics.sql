@@ -24,7 +24,9 @@ limit 3;
 
 -- name: access
 select n.oid is not null,
-    coalesce(has_schema_privilege(n.oid, 'create'), has_database_privilege(current_database(), 'create')),
+    coalesce(
+        has_schema_privilege(n.oid, 'create'), has_database_privilege(current_database(), 'create')
+    ),
     n.nspowner::regrole::text,
     array(
         select 'the schema' where not has_schema_privilege(n.oid, 'usage')
@@ -62,7 +64,10 @@ left join pg_namespace n on n.nspname = 'tocsin';
 -- name: recent_failures
 -- A dead device is routine, so a delivery that found one is not counted.
 select
-    (select count(*) from events where status = 'failed' and finished_at > now() - interval '1 hour'),
+    (
+        select count(*) from events
+        where status = 'failed' and finished_at > now() - interval '1 hour'
+    ),
     (
         select count(*) from deliveries d
         where status = 'failed' and finished_at > now() - interval '1 hour'

@@ -42,19 +42,25 @@ with stone as (
     from stone
     cross join lateral (
         select id, kind, message_id, pages from events
-        where key_hash = case when stone.scope = 'key' then stone.id::uuid end and status < 'cancelled'
+        where key_hash = case when stone.scope = 'key' then stone.id::uuid end
+          and status < 'cancelled'
         union all
         select id, kind, message_id, pages from events
-        where stone.scope = 'message' and message_id = stone.id and kind <> 'reaction' and status <> 'cancelled'
+        where stone.scope = 'message' and message_id = stone.id and kind <> 'reaction'
+          and status <> 'cancelled'
         union all
         select id, kind, message_id, pages from events
-        where stone.scope = 'message' and parent_id = stone.id and kind = 'reaction' and status <> 'cancelled'
+        where stone.scope = 'message' and parent_id = stone.id and kind = 'reaction'
+          and status <> 'cancelled'
         union all
-        select id, kind, message_id, pages from events where stone.scope = 'user' and sender = stone.id
+        select id, kind, message_id, pages from events
+        where stone.scope = 'user' and sender = stone.id
         union all
-        select id, kind, message_id, pages from events where stone.scope = 'user' and addressee = stone.id
+        select id, kind, message_id, pages from events
+        where stone.scope = 'user' and addressee = stone.id
         union all
-        select id, kind, message_id, pages from events where stone.scope = 'channel' and channel = stone.id
+        select id, kind, message_id, pages from events
+        where stone.scope = 'channel' and channel = stone.id
         offset 0
     ) e
     where e.id < stone.before_event or stone.is_gone and e.pages > 0
@@ -65,22 +71,26 @@ with stone as (
     select follower.id, case when named.scope = 'channel' then 'channel' else 'message' end
     from named
     cross join lateral (
-        select id from events where message_id = named.message_id and kind = 'message_edited' and kind <> 'reaction'
+        select id from events
+        where message_id = named.message_id and kind = 'message_edited' and kind <> 'reaction'
         union all
         select id from events
-        where parent_id = named.message_id and (kind = 'reaction' or named.scope = 'channel' and channel is null)
+        where parent_id = named.message_id
+          and (kind = 'reaction' or named.scope = 'channel' and channel is null)
         offset 0
     ) follower
     where named.kind not in ('reaction', 'message_edited')
       and (follower.id < named.before_event or not exists (
           select from known_messages m
-          where m.message_id = named.message_id and m.event_id > greatest(named.before_event, named.id)
+          where m.message_id = named.message_id
+            and m.event_id > greatest(named.before_event, named.id)
           offset 0
       ))
 )
 update events e
-set status = 'cancelled', finished_at = coalesce(e.finished_at, now()), claim = null, has_remains = true,
-    payload = '{}', progress = null, mentions = null, addressee = null, error = null, holds_secret = false,
+set status = 'cancelled', finished_at = coalesce(e.finished_at, now()), claim = null,
+    has_remains = true, holds_secret = false,
+    payload = '{}', progress = null, mentions = null, addressee = null, error = null,
     sender = case when not (erased.is_user or erased.is_channel) then e.sender end,
     dedup_key = case when not (erased.is_user or erased.is_channel) then e.dedup_key end,
     channel = case when not erased.is_channel then e.channel end,
@@ -96,12 +106,13 @@ returning e.id;
 select id from events where has_remains order by id limit $1;
 
 -- name: clear_rows
--- Deletes up to $2 rows of each kind that cancelled events left, and says whether there may be more.
--- Deliveries stay, as history.
+-- Deletes up to $2 rows of each kind that cancelled events left, and says whether there may be
+-- more. Deliveries stay, as history.
 with inbox_rows as (
     delete from notifications
     where ctid = any (array(
-        select ctid from notifications where event_id = any ($1::bigint[]) limit $2 for update skip locked
+        select ctid from notifications
+        where event_id = any ($1::bigint[]) limit $2 for update skip locked
     ))
     returning user_id, id
 ), changes as (
@@ -113,15 +124,20 @@ with inbox_rows as (
 ), unsent as (
     update deliveries set status = 'cancelled', finished_at = now(), error = 'retracted'
     where id = any (array(
-        select id from deliveries where event_id = any ($1) and status = 'pending' and covers is null
+        select id from deliveries
+        where event_id = any ($1) and status = 'pending' and covers is null
         limit $2 for update skip locked
     ))
     returning 1
 ), held as (
-    delete from holds where ctid = any (array(select ctid from holds where event_id = any ($1) limit $2))
+    delete from holds where ctid = any (array(
+        select ctid from holds where event_id = any ($1) limit $2
+    ))
     returning 1
 ), skip_rows as (
-    delete from skipped where ctid = any (array(select ctid from skipped where event_id = any ($1) limit $2))
+    delete from skipped where ctid = any (array(
+        select ctid from skipped where event_id = any ($1) limit $2
+    ))
     returning 1
 )
 select greatest(
@@ -162,7 +178,9 @@ with stone as (
         select n.ctid from stone cross join lateral (
             select ctid from notifications n
             where n.user_id = stone.user_id and (n.event_id < stone.kept_from) is not false
-              and not exists (select from events e where e.id = n.event_id and e.finished_at is null offset 0)
+              and not exists (
+                  select from events e where e.id = n.event_id and e.finished_at is null offset 0
+              )
             limit $2 for update skip locked
         ) n limit $2
     ))
@@ -173,7 +191,9 @@ with stone as (
         select s.ctid from stone cross join lateral (
             select ctid from skipped s
             where s.user_id = stone.user_id and (s.event_id < stone.kept_from) is not false
-              and not exists (select from events e where e.id = s.event_id and e.finished_at is null offset 0)
+              and not exists (
+                  select from events e where e.id = s.event_id and e.finished_at is null offset 0
+              )
             limit $2
         ) s limit $2
     ))
@@ -184,7 +204,9 @@ with stone as (
         select d.id from stone cross join lateral (
             select id from deliveries d
             where d.user_id = stone.user_id and (d.event_id < stone.kept_from) is not false
-              and not exists (select from events e where e.id = d.event_id and e.finished_at is null offset 0)
+              and not exists (
+                  select from events e where e.id = d.event_id and e.finished_at is null offset 0
+              )
             limit $2
         ) d limit $2
     ))
@@ -195,7 +217,8 @@ with stone as (
     from (
         select d.* from stone cross join lateral (
             select id, variant from deliveries d
-            where d.address_hash = stone.address_hash and d.user_id is null and d.finished_at is not null
+            where d.address_hash = stone.address_hash and d.user_id is null
+              and d.finished_at is not null
             limit $2
         ) d limit $2
     ) mail
@@ -218,14 +241,20 @@ with texts as (
     delete from contents c
     using unnest($1::bigint[], $2::bigint[]) as used (event_id, variant)
     where c.event_id = used.event_id and c.variant = used.variant
-      and not exists (select from notifications n where n.event_id = c.event_id and n.variant = c.variant offset 0)
-      and not exists (select from deliveries d where d.event_id = c.event_id and d.variant = c.variant offset 0)
+      and not exists (
+          select from notifications n
+          where n.event_id = c.event_id and n.variant = c.variant offset 0
+      )
+      and not exists (
+          select from deliveries d where d.event_id = c.event_id and d.variant = c.variant offset 0
+      )
 ), bodies as (
     delete from contents c
     where c.event_id = any ($1) and c.variant = 0
       and not exists (
           select from deliveries d
-          where d.event_id = c.event_id and d.medium = 'webhook' and d.status not in ('sent', 'cancelled')
+          where d.event_id = c.event_id and d.medium = 'webhook'
+            and d.status not in ('sent', 'cancelled')
           offset 0
       )
 )
@@ -233,7 +262,9 @@ update events e
 set holds_secret = true, dedup_key = case when e.message_id is not null then e.dedup_key end
 where e.id = any ($1) and e.status = 'done'
   and not exists (select from notifications n where n.event_id = e.id offset 0)
-  and not exists (select from deliveries d where d.event_id = e.id and d.user_id is not null offset 0);
+  and not exists (
+      select from deliveries d where d.event_id = e.id and d.user_id is not null offset 0
+  );
 
 -- name: drop_tombstones
 -- Erases the last traces, and drops each tombstone in $2 that has nothing left to hide.
@@ -244,9 +275,11 @@ with stone as (
     from tombstones t where t.id = any ($1::bigint[])
 ), gone as (
     select user_id from stone
-    where user_id is not null and not exists (select from users u where u.id = stone.user_id offset 0)
+    where user_id is not null
+      and not exists (select from users u where u.id = stone.user_id offset 0)
 ), held as (
-    delete from holds h using stone where h.user_id = stone.user_id and h.event_id < stone.before_event
+    delete from holds h using stone
+    where h.user_id = stone.user_id and h.event_id < stone.before_event
 ), changes as (
     delete from inbox_changes where user_id = any (array(select user_id from gone))
 ), written as (
@@ -274,7 +307,9 @@ with ended as (
     where e.id = any (array(
         select e.id from events e
         where e.holds_secret and e.finished_at is not null
-          and not exists (select from deliveries d where d.event_id = e.id and d.finished_at is null offset 0)
+          and not exists (
+              select from deliveries d where d.event_id = e.id and d.finished_at is null offset 0
+          )
           and not exists (select from holds h where h.event_id = e.id offset 0)
         limit $1 for update skip locked
     ))
@@ -293,7 +328,9 @@ with ended as (
     delete from email_batches
     where key = any (array(
         select b.key from email_batches b
-        where not exists (select from deliveries d where d.batch_key = b.key and d.finished_at is null offset 0)
+        where not exists (
+            select from deliveries d where d.batch_key = b.key and d.finished_at is null offset 0
+        )
         order by b.key limit $1 for update skip locked
     ))
     returning 1

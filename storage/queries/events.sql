@@ -9,7 +9,8 @@ with picked as (
         from (
             select r.id, r.due_at, r.weight
             from claimable_events r
-            where r.lane = share.lane::event_lane and (r.due_at, r.id) > (share.after_due_at, share.after_id)
+            where r.lane = share.lane::event_lane
+              and (r.due_at, r.id) > (share.after_due_at, share.after_id)
             order by r.due_at, r.id
             limit share.quota
             for update of r skip locked
@@ -19,7 +20,9 @@ with picked as (
     union
     select next.id
     from unnest($5::bigint[]) waiting (id)
-    cross join lateral (select r.id from claimable_events r where r.id = waiting.id for update of r skip locked) next
+    cross join lateral (
+        select r.id from claimable_events r where r.id = waiting.id for update of r skip locked
+    ) next
 )
 update events e
 set status = 'processing', claim = nextval('claims'), attempts = e.attempts + 1, touched_at = now()
@@ -55,7 +58,9 @@ with labelled as (
     update events e
     set needs_label = false,
         -- A key is rendered from the payload, so a sensitive one is kept only as its hash.
-        dedup_key = coalesce(e.dedup_key, case when not label.is_sensitive then label.dedup_key end),
+        dedup_key = coalesce(
+            e.dedup_key, case when not label.is_sensitive then label.dedup_key end
+        ),
         key_hash = coalesce(e.key_hash, short_hash(label.dedup_key)),
         holds_secret = label.is_sensitive,
         addressee = label.addressee,

@@ -8,7 +8,9 @@ select id from (
     (select id, created_at from events where id = $1)
     union all
     (
-        select * from (select id, created_at from events where key_hash = short_hash($2) offset 0) keyed
+        select * from (
+            select id, created_at from events where key_hash = short_hash($2) offset 0
+        ) keyed
         order by id desc limit $4
     )
     union all
@@ -20,7 +22,8 @@ order by id desc;
 -- name: events
 -- A withdrawn event shows nothing that its tombstone may be about to erase.
 select s.id, s.kind, s.status, s.created_at, s.run_at, s.finished_at, s.attempts,
-    l.dedup_key, l.channel, l.error, s.status = 'pending' and s.run_at > now() is true as is_scheduled,
+    l.dedup_key, l.channel, l.error,
+    s.status = 'pending' and s.run_at > now() is true as is_scheduled,
     e.pages, e.inserted, e.duplicates, e.skipped, e.emails_queued
 from event_status s
 join events e using (id)
@@ -41,7 +44,8 @@ cross join lateral (
     (
         select distinct user_id from (select * from skipped where event_id = asked.id offset 0) s
         where user_id is not null and not exists (
-            select from tombstones t where t.subject = 'user:' || s.user_id and t.before_event > s.event_id
+            select from tombstones t
+            where t.subject = 'user:' || s.user_id and t.before_event > s.event_id
         )
         order by user_id limit $2
     )
@@ -74,7 +78,9 @@ from (
 ) seen
 cross join lateral (select * from events e where e.id = seen.event_id offset 0) e
 where (greatest(e.created_at, e.run_at, e.finished_at) >= now() - $2::interval) is not false
-  and not exists (select from tombstones t where t.subject = 'user:' || $1 and t.before_event > e.id)
+  and not exists (
+      select from tombstones t where t.subject = 'user:' || $1 and t.before_event > e.id
+  )
 order by e.id desc
 limit $3;
 
@@ -86,7 +92,8 @@ select asked.event_id, asked.user_id,
     ) as inbox,
     to_jsonb(array(
         select to_jsonb(s) from (
-            select medium, reason from skipped where event_id = asked.event_id and user_id = asked.user_id
+            select medium, reason from skipped
+            where event_id = asked.event_id and user_id = asked.user_id
             union
             select 'push', push_skip from live_notifications
             where event_id = asked.event_id and user_id = asked.user_id and push_skip is not null
@@ -129,7 +136,8 @@ where u.id = $1 and d.user_id is null and (d.created_at >= now() - $2::interval)
 order by d.id desc limit $3;
 
 -- name: deliveries
-select s.id, s.event_id, s.user_id, s.medium, s.status, s.error, s.device_id, s.address, s.webhook_id,
+select s.id, s.event_id, s.user_id, s.medium, s.status, s.error, s.device_id, s.address,
+    s.webhook_id,
     s.provider_id, s.next_attempt_at, s.sent_at, s.attempts, d.covers,
     to_jsonb(array(
         select to_jsonb(a) from attempts a where a.delivery_id = s.id order by a.at
@@ -158,7 +166,8 @@ with kept as not materialized (
         select user_id, medium, 'held', null from holds where event_id = $1
     ) decided
     where not exists (
-        select from tombstones t where t.subject = 'user:' || decided.user_id and t.before_event > $1
+        select from tombstones t
+        where t.subject = 'user:' || decided.user_id and t.before_event > $1
     )
 )
 select * from (
@@ -200,8 +209,10 @@ select u.id, u.name, u.email, u.timezone, u.is_bot,
     )) as preferences,
     to_jsonb(array(
         select to_jsonb(m) from (
-            select channel, level, is_muted, case when muted_until > now() then muted_until end as muted_until
-            from members where user_id = u.id and (level <> 'all' or is_muted or muted_until > now())
+            select channel, level, is_muted,
+                case when muted_until > now() then muted_until end as muted_until
+            from members where user_id = u.id
+                and (level <> 'all' or is_muted or muted_until > now())
             order by channel limit $2
         ) m
     )) as channels
@@ -228,9 +239,14 @@ cross join lateral (select * from live_events e where e.id = recent.id offset 0)
 where (e.finished_at >= now() - $2::interval) is not false
   and (
       exists (select from memberships m where m.channel = e.channel and m.user_id = $1 offset 0)
-      or exists (select from group_members g where g.group_id = e.payload ->> 'group' and g.user_id = $1 offset 0)
+      or exists (
+          select from group_members g
+          where g.group_id = e.payload ->> 'group' and g.user_id = $1 offset 0
+      )
       or e.payload ->> 'group' = 'everyone'
-      or exists (select from jsonb_path_query(e.payload, 'lax $.*[*]') named where named #>> '{}' = $1)
+      or exists (
+          select from jsonb_path_query(e.payload, 'lax $.*[*]') named where named #>> '{}' = $1
+      )
   )
 order by e.id desc
 limit $4;

@@ -66,7 +66,8 @@ from unnest($1::integer[], $2::text[], $3::text[]) as asked (slot, workspace, ha
 cross join lateral (
     select p.user_id
     from profiles p
-    where p.workspace = asked.workspace and lower(p.handle) = lower(asked.handle) and p.handle is not null
+    where p.workspace = asked.workspace and lower(p.handle) = lower(asked.handle)
+      and p.handle is not null
     union all
     select u.id
     from users u
@@ -92,7 +93,8 @@ select who.id, u.id is not null, u.is_bot, coalesce(p.name, u.name), coalesce(p.
     ),
     r.medium is not null and (
         r.medium = 'in_app' and exists (
-            select from notifications n where n.event_id = r.event_id and n.user_id = who.id offset 0
+            select from notifications n
+            where n.event_id = r.event_id and n.user_id = who.id offset 0
         ) or exists (
             select from skipped s
             where s.event_id = r.event_id and s.user_id = who.id and s.medium = r.medium
@@ -104,7 +106,9 @@ from unnest(
     $1::text[], $2::text[], $3::jsonb[], $4::text[], $5::integer[],
     $6::text[], $7::text[], $8::bigint[], $9::uuid[], $10::text[]
 ) with ordinality
-    as r (source, group_id, ids, after, size, channel, workspace, event_id, key_hash, medium, position)
+    as r (
+        source, group_id, ids, after, size, channel, workspace, event_id, key_hash, medium, position
+    )
 cross join lateral (
     (
         select m.user_id as id, m.level, m.is_muted, m.muted_until
@@ -125,7 +129,8 @@ cross join lateral (
         select named.id, m.level, m.is_muted, m.muted_until
         from jsonb_array_elements_text(r.ids) as named (id)
         left join lateral (
-            select * from memberships m where m.channel = r.channel and m.user_id = named.id offset 0
+            select * from memberships m
+            where m.channel = r.channel and m.user_id = named.id offset 0
         ) m on true
     )
     offset 0
@@ -144,9 +149,13 @@ order by id;
 
 -- name: standings
 select exists (select from suppressions s where s.address_hash = a.hash offset 0),
-    exists (select from unsubscribes u where u.address_hash = a.hash and u.category = a.category offset 0),
+    exists (
+        select from unsubscribes u
+        where u.address_hash = a.hash and u.category = a.category offset 0
+    ),
     earlier.id, earlier.event_id, earlier.user_id, earlier.status = 'failed'
-from unnest($1::uuid[], $2::text[], $3::text[]) with ordinality as a (hash, category, scope, position)
+from unnest($1::uuid[], $2::text[], $3::text[])
+    with ordinality as a (hash, category, scope, position)
 left join lateral (
     select d.id, d.event_id, d.user_id, d.status
     from checked_deliveries d

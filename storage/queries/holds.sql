@@ -9,7 +9,8 @@ with reviewed as (
     where user_id = any (array(select user_id from reviewed)) and (medium = 'push' or is_postponed)
 ), deferred as (
     update deliveries set due_at = now()
-    where user_id = any (array(select user_id from reviewed)) and status = 'pending' and due_at > now()
+    where user_id = any (array(select user_id from reviewed)) and status = 'pending'
+      and due_at > now()
       and (attempts = 0 and error is null or error = 'quiet_hours')
 )
 select count(*) from reviewed;
@@ -23,7 +24,8 @@ from (
 ) first
 cross join lateral (
     select * from holds h
-    where h.user_id = first.user_id and h.medium = first.medium and (h.medium = 'email' or h.due_at <= now())
+    where h.user_id = first.user_id and h.medium = first.medium
+      and (h.medium = 'email' or h.due_at <= now())
     offset 0
 ) h;
 
@@ -37,21 +39,25 @@ select i.id, i.user_id, i.event_id, i.type, i.category, i.title, left(i.body, 10
         offset 0
     ) as has_rejoined
 from unnest($1::text[], $2::bigint[]) as asked (user_id, id)
-cross join lateral (select * from inbox i where i.user_id = asked.user_id and i.id = asked.id offset 0) i
+cross join lateral (
+    select * from inbox i where i.user_id = asked.user_id and i.id = asked.id offset 0
+) i
 where i.title <> ''
 order by i.id;
 
 -- name: take
 delete from holds h
 using unnest($1::text[], $2::text[], $3::bigint[]) as taken (user_id, medium, notification_id)
-where h.user_id = taken.user_id and h.medium = taken.medium and h.notification_id = taken.notification_id
+where h.user_id = taken.user_id and h.medium = taken.medium
+  and h.notification_id = taken.notification_id
 returning h.notification_id;
 
 -- name: postpone
 update holds h set due_at = later.due_at, is_postponed = true
 from unnest($1::text[], $2::text[], $3::bigint[], $4::timestamptz[])
     as later (user_id, medium, notification_id, due_at)
-where h.user_id = later.user_id and h.medium = later.medium and h.notification_id = later.notification_id;
+where h.user_id = later.user_id and h.medium = later.medium
+  and h.notification_id = later.notification_id;
 
 -- name: skip
 insert into skipped (event_id, user_id, medium, reason)
@@ -64,7 +70,8 @@ with queued as (
         event_id, user_id, notification_id, covers, priority, address, address_hash, public_id,
         medium, lane, device_id
     )
-    select s.event_id, s.user_id, s.notification_id, s.covers::bigint[], $7, s.address, s.address_hash,
+    select s.event_id, s.user_id, s.notification_id, s.covers::bigint[], $7, s.address,
+        s.address_hash,
         case when s.address is not null then gen_random_uuid() end, target.*
     from unnest($1::bigint[], $2::text[], $3::bigint[], $4::text[], $5::text[], $6::uuid[])
         as s (event_id, user_id, notification_id, covers, address, address_hash)
@@ -72,7 +79,8 @@ with queued as (
         select 'email'::medium, 'email' collate "C", null::bigint where s.address is not null
         union all
         select d.platform, d.lane collate "C", d.id from live_devices d
-        where s.address is null and d.user_id = s.user_id and d.platform = any ($8::text[]::medium[])
+        where s.address is null and d.user_id = s.user_id
+          and d.platform = any ($8::text[]::medium[])
         offset 0
     ) target
     returning lane, medium, priority

@@ -8,7 +8,8 @@ set pages = e.pages + 1, attempts = case when page.progress is null then e.attem
     mentions = case when e.pages = 0 then page.mentions else e.mentions end,
     channel = page.channel, workspace = page.workspace, sender = page.sender,
     inserted = e.inserted + page.inserted, duplicates = e.duplicates + page.duplicates,
-    skipped = e.skipped + page.skipped, emails_requested = e.emails_requested + page.emails_requested,
+    skipped = e.skipped + page.skipped,
+    emails_requested = e.emails_requested + page.emails_requested,
     emails_queued = e.emails_queued + page.emails_queued,
     emails_refused = e.emails_refused + page.emails_refused,
     status = case when page.progress is null then 'done' else e.status end,
@@ -25,7 +26,8 @@ set pages = e.pages + 1, attempts = case when page.progress is null then e.attem
     end
 from unnest(
     $1::bigint[], $2::bigint[], $3::integer[], $4::jsonb[], $5::jsonb[], $6::text[], $7::text[],
-    $8::text[], $9::integer[], $10::integer[], $11::integer[], $12::integer[], $13::integer[], $14::integer[]
+    $8::text[], $9::integer[], $10::integer[], $11::integer[], $12::integer[], $13::integer[],
+    $14::integer[]
 ) as page (
     event_id, claim, number, progress, mentions, channel, workspace, sender,
     inserted, duplicates, skipped, emails_requested, emails_queued, emails_refused
@@ -100,7 +102,8 @@ with email as (
         $1::bigint[], $2::text[], $3::smallint[], $4::timestamptz[], $5::text[], $6::bigint[],
         $7::text[], $8::uuid[], $9::timestamptz[], $10::bigint[]
     ) as email (
-        event_id, scope, priority, expires_at, user_id, variant, address, address_hash, held_until, failed_id
+        event_id, scope, priority, expires_at, user_id, variant, address, address_hash, held_until,
+        failed_id
     )
 ), again as (
     update deliveries d
@@ -117,7 +120,8 @@ insert into deliveries (
     due_at, expires_at
 )
 select event_id, variant, 'email', 'email', priority, user_id, address, address_hash,
-    short_hash(scope || ' ' || address_hash), gen_random_uuid(), greatest(held_until, now()), expires_at
+    short_hash(scope || ' ' || address_hash), gen_random_uuid(), greatest(held_until, now()),
+    expires_at
 from email
 where failed_id is null;
 
@@ -162,7 +166,9 @@ select distinct lane, 'webhook', $6::smallint from calls;
 -- Applies the edit $1, whose payload is $3, to the message $2 and to its earlier edits. Unsent
 -- pushes share their text with the inbox, so they change too. Webhook bodies stay as they were.
 with edit as (
-    select coalesce(jsonb_object_agg(key, value) filter (where key in ('url', 'data')), '{}') as kept,
+    select coalesce(
+        jsonb_object_agg(key, value) filter (where key in ('url', 'data')), '{}'
+    ) as kept,
         jsonb_object_agg(key, value) as whole
     from jsonb_each($3::jsonb)
     where key in ('text', 'mentions', 'url', 'data') and value <> 'null'

@@ -49,27 +49,35 @@ with found as (
             when checked.id is null then 'user_deleted'
             when checked.obsolete is not null then checked.obsolete
             when d.covers is null and not exists (
-                select from contents c where c.event_id = d.event_id and c.variant = d.variant offset 0
+                select from contents c
+                where c.event_id = d.event_id and c.variant = d.variant offset 0
             ) then 'erased'
             when d.device_id is not null
                 and not exists (select from live_devices v where v.id = d.device_id offset 0)
                 then 'device_inactive'
             when d.webhook_number is not null
-                and not exists (select from live_webhooks w where w.number = d.webhook_number offset 0)
+                and not exists (
+                    select from live_webhooks w where w.number = d.webhook_number offset 0
+                )
                 then 'webhook_disabled'
             when exists (select from suppressions s where s.address_hash = d.address_hash offset 0)
                 then 'suppressed'
         end as obstacle
     from deliveries d
-    left join lateral (select c.id, c.obsolete from checked_deliveries c where c.id = d.id offset 0) checked on true
+    left join lateral (
+        select c.id, c.obsolete from checked_deliveries c where c.id = d.id offset 0
+    ) checked on true
     where d.id = any ($1::bigint[]) and d.status = 'failed'
-      and ($2::text is null or exists (select from events e where e.id = d.event_id and e.kind = $2 offset 0))
+      and ($2::text is null or exists (
+          select from events e where e.id = d.event_id and e.kind = $2 offset 0
+      ))
       and ($3::text is null or strpos(lower(d.error), lower($3)) > 0)
     order by d.id
     for update of d
 ), queued as (
     update deliveries d
-    set status = 'pending', attempts = 0, stalls = 0, error = null, finished_at = null, due_at = now(),
+    set status = 'pending', attempts = 0, stalls = 0, error = null, finished_at = null,
+        due_at = now(),
         (batch_key, batch_position) = (
             select b.key, d.batch_position from email_batches b where b.key = d.batch_key for share
         )
@@ -87,7 +95,8 @@ with found as (
       and (x.at >= now() - $3::interval) is not false
       and ($4::text is null or exists (
           select from deliveries f join events e on e.id = f.event_id
-          where f.status = 'failed' and f.finished_at = x.at and f.device_id = x.device_id and e.kind = $4
+          where f.status = 'failed' and f.finished_at = x.at and f.device_id = x.device_id
+            and e.kind = $4
           offset 0
       ))
       and ($5::text is null or strpos(lower(x.reason), lower($5)) > 0)
@@ -115,6 +124,7 @@ with found as (
     order by x.webhook_number limit $1
     for update of x
 ), revived as (
-    delete from dead_webhooks where $6 and webhook_number = any (array(select webhook_number from found))
+    delete from dead_webhooks
+    where $6 and webhook_number = any (array(select webhook_number from found))
 )
 select webhook_number, 'webhook', reason, null from found order by webhook_number;

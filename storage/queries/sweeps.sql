@@ -43,7 +43,9 @@ returning id;
 -- name: prunable
 select e.id from events e
 where e.finished_at < now() - make_interval(secs => $1) and not e.has_remains
-  and not exists (select from deliveries d where d.event_id = e.id and d.finished_at is null offset 0)
+  and not exists (
+      select from deliveries d where d.event_id = e.id and d.finished_at is null offset 0
+  )
   and not exists (select from holds h where h.event_id = e.id offset 0)
 order by e.finished_at
 limit $2;
@@ -53,7 +55,8 @@ limit $2;
 with inbox_rows as (
     delete from notifications
     where ctid = any (array(
-        select ctid from notifications where event_id = any ($1::bigint[]) limit $2 for update skip locked
+        select ctid from notifications
+        where event_id = any ($1::bigint[]) limit $2 for update skip locked
     ))
     returning 1
 ), skip_rows as (
@@ -71,7 +74,8 @@ with inbox_rows as (
     delete from attempts where delivery_id = any (array(select id from delivery_rows))
 )
 select greatest(
-    (select count(*) from inbox_rows), (select count(*) from skip_rows), (select count(*) from delivery_rows)
+    (select count(*) from inbox_rows), (select count(*) from skip_rows),
+    (select count(*) from delivery_rows)
 ) = $2;
 
 -- name: prune_events
@@ -97,7 +101,8 @@ select count(*) from pruned;
 -- name: prune_changes
 -- Ids follow time closely enough, and save an index.
 delete from inbox_changes
-where id = any (array(select id from inbox_changes order by id limit $1)) and at < now() - interval '24 hours'
+where id = any (array(select id from inbox_changes order by id limit $1))
+  and at < now() - interval '24 hours'
 returning id;
 
 -- name: backlog

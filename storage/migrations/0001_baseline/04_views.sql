@@ -46,7 +46,8 @@ select n.*
 from notifications n
 where exists (select from live_events e where e.id = n.event_id offset 0)
   and not exists (
-      select from tombstones t where t.subject = 'user:' || n.user_id and t.before_event > n.event_id
+      select from tombstones t
+      where t.subject = 'user:' || n.user_id and t.before_event > n.event_id
       offset 0
   );
 

@@ -60,8 +60,9 @@ begin
     end if;
     for field in select key, value, jsonb_typeof(value) as type from jsonb_each(fields) loop
         if not types ? field.key then
-            perform refuse('unknown key %s in %s; the keys are %s', to_json(left(field.key, 80))::text,
-                what, (select string_agg(k, ', ' order by k) from jsonb_object_keys(types) k));
+            perform refuse('unknown key %s in %s; the keys are %s',
+                to_json(left(field.key, 80))::text, what,
+                (select string_agg(k, ', ' order by k) from jsonb_object_keys(types) k));
         elsif field.type <> 'null'
             and field.type <> all (string_to_array(types ->> field.key, ' or ')) then
             perform refuse('"%s" in %s must be of type %s, not %s',

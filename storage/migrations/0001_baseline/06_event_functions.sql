@@ -89,7 +89,8 @@ begin
         perform refuse('the dedup key must not be null or empty');
     end if;
     insert into tombstones (subject) values ('key:' || short_hash(dedup_key));
-    if starts_with(dedup_key, 'message:') and octet_length(dedup_key) <= length('message:') + 512 then
+    if starts_with(dedup_key, 'message:')
+        and octet_length(dedup_key) <= length('message:') + 512 then
         insert into tombstones (subject) values (dedup_key);
     end if;
     perform wake('tombstones');
@@ -124,7 +125,8 @@ begin
     select array_agg(id order by id) into marked from updated;
 
     if marked is not null then
-        insert into inbox_changes (change, user_id, notification_ids) values ('read', user_id, marked);
+        insert into inbox_changes (change, user_id, notification_ids)
+        values ('read', user_id, marked);
         perform wake('inbox');
     end if;
     return coalesce(cardinality(marked), 0);
@@ -142,7 +144,8 @@ language sql stable security definer set search_path = tocsin, pg_temp as $$
             'duplicates', e.duplicates,
             'skipped', e.skipped,
             'notification_ids', array(
-                select n.id from live_notifications n where n.event_id = e.id order by n.id limit 1000
+                select n.id from live_notifications n
+                where n.event_id = e.id order by n.id limit 1000
             )
         ),
         'email', jsonb_build_object(

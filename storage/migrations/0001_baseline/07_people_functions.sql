@@ -99,7 +99,9 @@ declare
 begin
     perform check_fields('a member''s fields', fields,
         '{"level": "string", "is_muted": "boolean", "muted_until": "string"}');
-    new_level := coalesce(checked_choice('level', fields ->> 'level', 'all', 'mentions', 'none'), 'all');
+    new_level := coalesce(
+        checked_choice('level', fields ->> 'level', 'all', 'mentions', 'none'), 'all'
+    );
     new_is_muted := coalesce((fields ->> 'is_muted')::boolean, false);
     if fields ->> 'muted_until' is not null then
         new_muted_until := checked_time('muted_until', fields ->> 'muted_until');
@@ -110,14 +112,16 @@ begin
     insert into memberships (channel, user_id, level, is_muted, muted_until)
     select channel, user_id, new_level, new_is_muted, new_muted_until
     where not exists (
-        select from memberships m where m.channel = set_member.channel and m.user_id = set_member.user_id
+        select from memberships m
+        where m.channel = set_member.channel and m.user_id = set_member.user_id
     )
     on conflict do nothing;
     if not found then
         update memberships m
         set level = case when fields ? 'level' then new_level else m.level end,
             is_muted = case when fields ? 'is_muted' then new_is_muted else m.is_muted end,
-            muted_until = case when fields ? 'muted_until' then new_muted_until else m.muted_until end
+            muted_until = case when fields ? 'muted_until' then new_muted_until
+                else m.muted_until end
         where m.channel = set_member.channel and m.user_id = set_member.user_id
           and not to_jsonb(m) @> fields;
     end if;
@@ -136,7 +140,8 @@ language plpgsql security definer set search_path = tocsin, pg_temp as $$
 begin
     perform ensure_user(user_id);
     if checked_id('the group id', group_id) <> 'everyone' then
-        insert into group_members (group_id, user_id) values (group_id, user_id) on conflict do nothing;
+        insert into group_members (group_id, user_id)
+        values (group_id, user_id) on conflict do nothing;
     end if;
 end $$;
 

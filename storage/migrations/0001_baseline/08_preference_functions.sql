@@ -3,7 +3,9 @@
 create function checked_clock(what text, value text) returns text
 language plpgsql as $$
 declare
-    parts text[] := regexp_match(trimmed(value), '^([01]?[0-9]|2[0-3]|24(?=:00)):([0-5][0-9])(?::00)?$');
+    parts text[] := regexp_match(
+        trimmed(value), '^([01]?[0-9]|2[0-3]|24(?=:00)):([0-5][0-9])(?::00)?$'
+    );
 begin
     if parts is null then
         perform refuse('quiet_hours needs "%s": a time of day as HH:MM', what);
@@ -15,7 +17,9 @@ end $$;
 create function patched_quiet_hours(previous jsonb, patch jsonb) returns jsonb
 language plpgsql as $$
 begin
-    perform check_fields('quiet_hours', patch, '{"start": "string", "end": "string", "mode": "string"}');
+    perform check_fields(
+        'quiet_hours', patch, '{"start": "string", "end": "string", "mode": "string"}'
+    );
     if not patch ?& array['start', 'end'] then
         patch := coalesce(previous, '{}') || patch;
     end if;
@@ -37,7 +41,8 @@ declare
     );
 begin
     if wrong is not null then
-        perform refuse('%s in "categories" must be a boolean, under a name of at most 200 characters',
+        perform refuse(
+            '%s in "categories" must be a boolean, under a name of at most 200 characters',
             to_json(left(wrong, 80))::text);
     elsif (select count(*) from jsonb_object_keys(merged)) > 500 then
         perform refuse('"categories" has more than 500 entries');
@@ -70,7 +75,8 @@ begin
     insert into hold_reviews (user_id) values (user_id);
 end $$;
 
-create function set_preferences(user_id text, fields jsonb, workspace text default null) returns void
+create function set_preferences(user_id text, fields jsonb, workspace text default null)
+returns void
 language plpgsql security definer set search_path = tocsin, pg_temp as $$
 begin
     perform check_fields('preferences', fields, '{"categories": "object", "push": "boolean",

@@ -4,7 +4,9 @@
 create function checked_origin(what text, url text) returns text
 language plpgsql as $$
 declare
-    origin text := substring(url from '(?i)^(https?://[^/?#[:space:][:cntrl:]]+)(?:[/?#][^[:space:][:cntrl:]]*)?$');
+    origin text := substring(
+        url from '(?i)^(https?://[^/?#[:space:][:cntrl:]]+)(?:[/?#][^[:space:][:cntrl:]]*)?$'
+    );
 begin
     if origin is null or octet_length(origin) > 512 then
         perform refuse('"%s" must be an http or https URL', what);
@@ -50,7 +52,9 @@ begin
     made.platform := platform;
     made.address := trimmed(device ->> 'token');
     made.lane := platform;
-    made.environment := checked_choice('environment', device ->> 'environment', 'production', 'sandbox');
+    made.environment := checked_choice(
+        'environment', device ->> 'environment', 'production', 'sandbox'
+    );
     if platform = 'ios' then
         -- Apple's tokens are hex, which iOS prints in groups between angle brackets.
         if made.address ~ '^<?[0-9A-Fa-f ]+>?$' then
@@ -124,7 +128,8 @@ begin
     where d.user_id = remove_device.user_id
       and (d.installation_id = remove_device.address
         or d.address = trimmed(remove_device.address)
-        or d.platform = 'ios' and d.address = lower(translate(trimmed(remove_device.address), '<> ', '')));
+        or d.platform = 'ios'
+            and d.address = lower(translate(trimmed(remove_device.address), '<> ', '')));
 end $$;
 
 -- Writes each secret as the standard has it, so that senders need not.
@@ -132,13 +137,16 @@ create function checked_secrets(secret jsonb) returns text[]
 language plpgsql as $$
 declare
     given text[] := checked_texts('secret',
-        case when jsonb_typeof(secret) = 'array' then secret else jsonb_build_array(secret) end, 10);
+        case when jsonb_typeof(secret) = 'array' then secret else jsonb_build_array(secret) end,
+        10);
 begin
     if given = '{}' or exists (
         select from unnest(given) s
         where not starts_with(s, 'whsec_') or coalesce(length(from_base64(substr(s, 7))), 0) < 16
     ) then
-        perform refuse('"secret" must be whsec_ and then at least 16 bytes in base64, or a list of those');
+        perform refuse(
+            '"secret" must be whsec_ and then at least 16 bytes in base64, or a list of those'
+        );
     end if;
     return array(
         select 'whsec_' || translate(encode(from_base64(substr(s, 7)), 'base64'), E'\n', '')
