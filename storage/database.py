@@ -165,10 +165,11 @@ class Database:
         while self._idle:
             if not (connection := self._idle.pop()).is_closed():
                 return connection
+        was_behind_pooler = self.is_behind_pooler  # Another task may find out meanwhile.
         connection = await self.connect()
         try:
             async with asyncio.timeout(CONNECT_TIMEOUT):
-                is_ready = self.is_behind_pooler or await self._prepare_session(connection)
+                is_ready = was_behind_pooler or await self._prepare_session(connection)
         except BaseException as error:
             connection.terminate()
             if isinstance(error, (OSError, asyncpg.PostgresError, asyncpg.InterfaceError)):

@@ -1,5 +1,6 @@
 """Everything through PgBouncer in transaction mode, the application included."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -10,7 +11,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import trio
+import trio.testing
 
+from storage.database import open_database
 from tests.chaos.stage import CALM_SETTINGS, settle_and_audit
 from tests.chaos.tenant import CATALOG
 from tests.chaos.traffic import Traffic
@@ -113,4 +116,24 @@ async def test_mixed_traffic_behind_pgbouncer(empty_database_url, sandbox, daemo
         assert (status["state"], status["backlog"]["events"]["due"]) == ("drained", 0)
         await daemon.command("resume")
         assert await daemon.stop() == 0
+        assert await left_on_server_connections(url) == []
+
+
+async def test_a_connection_that_was_opening_when_the_pooler_was_noticed_is_not_kept(database_url):
+    async with pgbouncer(database_url) as url, open_database(url) as database:
+        connect_now, noticed = database.connect, asyncio.Event()
+
+        async def connect_slowly():
+            database.connect = connect_now
+            connection = await connect_now()
+            await noticed.wait()
+            return connection
+
+        database.connect = connect_slowly
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(database.fetch, "select 1")
+            await trio.testing.wait_all_tasks_blocked()
+            await database.fetch("select 2")
+            noticed.set()
+
         assert await left_on_server_connections(url) == []
