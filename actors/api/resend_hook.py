@@ -1,6 +1,5 @@
 """Resend's word that an address bounces, or that its owner reported our mail as spam."""
 
-import base64
 import json
 from email.utils import parseaddr
 from typing import Any
@@ -12,6 +11,7 @@ from starlette.responses import JSONResponse, Response
 from actors.api.calls import Call
 from actors.api.problems import Problem
 from actors.rules.addresses import address_hash, normalise_address
+from actors.rules.encoding import webhook_key
 from storage import opt_outs
 from supervision.settings import SettingError
 
@@ -21,11 +21,7 @@ SHORTEST_KEY = 16
 
 
 def verifier(secret: str) -> Webhook:
-    encoded = secret.strip().removeprefix("whsec_").rstrip("=")
-    try:
-        key = base64.b64decode(encoded + "=" * (-len(encoded) % 4), altchars=b"-_", validate=True)
-    except ValueError:
-        key = b""
+    key = webhook_key(secret)
     if len(key) < SHORTEST_KEY:
         raise SettingError("webhook_secret", "must be the whsec_… secret that Resend shows")
     return Webhook(key)

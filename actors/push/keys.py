@@ -9,6 +9,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 from cryptography.hazmat.primitives.serialization import load_der_private_key
 
+from actors.rules.encoding import from_base64
+
 _PEM_BODY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY-----(.*?)-----END", re.DOTALL)
 # Old versions of npm's web-push dropped a scalar's leading zero bytes.
 _SCALAR_BYTES = range(30, 33)
@@ -17,12 +19,6 @@ _SCALAR_BYTES = range(30, 33)
 def tidy(text: str) -> str:
     """Without the byte order mark, line end and quotes that files and shells add."""
     return text.strip("\ufeff \t\r\n\"'")
-
-
-def from_base64(text: str) -> bytes:
-    """Either alphabet, padded or not, on any number of lines, even ones ended by a literal \\n."""
-    compact = re.sub(r"\s|\\[rn]|=", "", text)
-    return base64.b64decode(compact + "=" * (-len(compact) % 4), altchars=b"-_", validate=True)
 
 
 def to_base64url(raw: bytes) -> str:

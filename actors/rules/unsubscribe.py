@@ -4,6 +4,8 @@ import base64
 import hmac
 from uuid import UUID
 
+from actors.rules.encoding import from_base64
+
 # Keeps these signatures apart from anything else that the installation's key may sign.
 PURPOSE = b"unsubscribe\0"
 SIGNATURE_BYTES = 16
@@ -23,7 +25,7 @@ def read_token(key: bytes, token: str) -> tuple[UUID, str] | None:
     if len(token) > LONGEST_TOKEN:
         return None
     try:
-        claim = base64.urlsafe_b64decode(token + "==")[SIGNATURE_BYTES:]
+        claim = from_base64(token)[SIGNATURE_BYTES:]
         address_hash, category = UUID(bytes=claim[:HASH_BYTES]), claim[HASH_BYTES:].decode()
     except ValueError:
         return None

@@ -5,6 +5,7 @@ import hmac
 from collections.abc import Iterable
 
 from actors.outbound.requests import Unsendable
+from actors.rules.encoding import webhook_key
 
 
 def signed_headers(secrets: Iterable[str], call_id: str, now: int, body: bytes) -> dict[str, str]:
@@ -21,11 +22,6 @@ def signed_headers(secrets: Iterable[str], call_id: str, now: int, body: bytes) 
 
 
 def _key(secret: str) -> bytes:
-    encoded = secret.strip().removeprefix("whsec_").rstrip("=")
-    try:
-        key = base64.b64decode(encoded + "=" * (-len(encoded) % 4), altchars=b"-_", validate=True)
-    except ValueError:
-        key = b""
-    if not key:
+    if not (key := webhook_key(secret)):
         raise Unsendable("the webhook's secret is not whsec_ followed by base64")
     return key

@@ -5,10 +5,11 @@ import pytest
 from attrs import evolve
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from actors.push.keys import from_base64, to_base64url
+from actors.push.keys import to_base64url
 from actors.push.refusals import DEVICES_TO_PAUSE
 from actors.push.vapid import generate_pair
 from actors.push.web import encrypt, navigate
+from actors.rules.encoding import from_base64
 from commands.sandbox import Answer, Error
 from storage.records import Priority, Verdict
 from tests.support.couriers import Clock, device, health, push_courier, send, send_all, to_browser

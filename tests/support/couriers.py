@@ -7,8 +7,8 @@ from ipaddress import ip_network
 
 from actors.outbound.settings import OutboundSettings
 from actors.push import PushCourier
-from actors.push.keys import from_base64
 from actors.push.settings import ApnsSettings, FcmSettings, PushSettings, WebPushSettings
+from actors.rules.encoding import from_base64
 from storage.records import Content, Delivery, Device, Medium, Priority
 
 LOOPBACK = (ip_network("127.0.0.0/8"),)
