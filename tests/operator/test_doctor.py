@@ -60,14 +60,14 @@ async def test_it_names_each_bad_group_and_credential_and_a_newer_schema(app, sa
 
 
 async def test_it_finds_a_role_without_rights(app, daemons, database_url):
-    await app.execute("create role visitor login; create table roles (user_id text, club text)")
+    await app.execute("create role onlooker login; create table roles (user_id text, club text)")
     await app.execute("grant execute on function tocsin.retract to public")
-    url = f"{database_url}&options=-crole%3Dvisitor"
+    url = f"{database_url}&options=-crole%3Donlooker"
 
     code, (privileges, group, *_), said = await doctor(daemons, {"database_url": url}, GROUPS)
 
     assert code == 1
-    assert "visitor may not use the schema" in privileges
+    assert "onlooker may not use the schema" in privileges
     assert "permission denied" in group
     assert "PUBLIC has rights on retract" in said
 
