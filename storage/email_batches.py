@@ -1,6 +1,8 @@
 """The members and bytes of a call to Resend, kept so that it can be repeated exactly."""
 
+import json
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 from uuid import UUID
 
 from storage.database import Database
@@ -10,6 +12,14 @@ from storage.sql import load_queries
 SQL = load_queries("email_batches")
 
 
+class Batch(NamedTuple):
+    """`wanted` and each of the `shortenings` are positions among the emails of `body`."""
+
+    body: bytes
+    wanted: set[int]
+    shortenings: list[list[int]]
+
+
 async def freeze(
     database: Database, key: UUID, body: bytes, members: Sequence[Delivery[Mailbox]]
 ) -> bool:
@@ -17,10 +27,14 @@ async def freeze(
     return bool(await database.fetch_value(SQL["freeze"], key, body, *_fence(members)))
 
 
-async def read(database: Database, key: UUID) -> tuple[bytes, set[int]] | None:
-    """A batch's bytes, and the positions of the emails in it that are still wanted."""
-    rows = await database.fetch(SQL["read"], key)
-    return (rows[0][0], set(rows[0][1])) if rows else None
+async def read(database: Database, key: UUID) -> Batch | None:
+    for body, wanted, shortenings in await database.fetch(SQL["read"], key):
+        return Batch(body, set(wanted), json.loads(shortenings))
+    return None
+
+
+async def note_shortening(database: Database, key: UUID, positions: Sequence[int]) -> None:
+    await database.fetch(SQL["note_shortening"], key, positions)
 
 
 async def mark_sent(database: Database, key: UUID, provider_ids: Mapping[int, str | None]) -> None:

@@ -27,11 +27,13 @@ from actors.outbound.settings import OutboundSettings
 from actors.outbound.transport import Transport
 from storage import email_batches
 from storage.database import Database, DatabaseUnavailable
+from storage.email_batches import Batch
 from storage.records import Delivery, Mailbox, Outcome, Priority, Verdict
 from supervision.settings import SettingError
 
 NO_DATABASE = Outcome(Verdict.DEFERRED, "database_unavailable", retry_after=1)
 CLAIM_LOST = Outcome(Verdict.DEFERRED, "claim_lost")
+LEFT_OUT = Outcome(Verdict.DEFERRED)  # By another daemon, which saw that it was withdrawn.
 OLD_SENDER = Outcome(Verdict.DROP, "outcome_unknown", "it was first tried with another email.from")
 
 
@@ -133,33 +135,34 @@ class Resend:
         # Members come due apart, and Resend refuses a key that is in use at that moment.
         async with self._replaying.setdefault(key, trio.Lock()):
             try:
-                stored = await email_batches.read(self._database, key)
+                batch = await email_batches.read(self._database, key)
+                answer = batch and await self._repeat(key, batch, members)
             except DatabaseUnavailable:
                 return _settle_all(members, NO_DATABASE, settle)
-            if stored is None:  # These had ended, and were queued again after it was swept.
+            if not batch or not answer:  # These had ended, and were queued again after its sweep.
                 return await self._send_anew(members, settle)
-            body, wanted = stored
-            wanted |= {mail.position for mail in members}
-            answer = await self._repeat(key, body, sorted(wanted), members[0].delivery.priority)
             if not isinstance(answer, Refusal):
                 await self._mark_others_sent(key, answer)
-            return await self._conclude(key, body, answer, members, settle, first=False)
+            return await self._conclude(key, batch.body, answer, members, settle, first=False)
 
-    async def _repeat(
-        self, key: UUID, body: bytes, wanted: Sequence[int], priority: Priority
-    ) -> Answer:
+    async def _repeat(self, key: UUID, batch: Batch, members: Sequence[Mail]) -> Answer:
         """Leaves out withdrawn emails if it still can.
 
-        Resend takes fewer under the same key only if the whole never arrived. If it did, the
-        whole is repeated, which sends nothing and fetches the first answer.
+        Resend takes fewer under the same key only if no earlier call arrived. If one did, that
+        one is repeated, which sends nothing and fetches its answer.
         """
-        emails = json.loads(body)
-        if len(wanted) < len(emails):
-            fewer = _encode([emails[position] for position in wanted])
-            answer = await self._call(key, fewer, wanted, priority)
+        emails = json.loads(batch.body)
+        earlier = [list(range(len(emails))), *batch.shortenings]
+        wanted = sorted(batch.wanted | {mail.position for mail in members})
+        if wanted not in earlier:
+            await email_batches.note_shortening(self._database, key, wanted)
+        for positions in wanted, *(each for each in earlier if each != wanted):
+            is_whole = len(positions) == len(emails)
+            body = batch.body if is_whole else _encode([emails[each] for each in positions])
+            answer = await self._call(key, body, positions, members[0].delivery.priority)
             if not (isinstance(answer, Refusal) and answer.key_is_taken):
-                return answer
-        return await self._call(key, body, range(len(emails)), priority)
+                break
+        return answer
 
     async def _mark_others_sent(self, key: UUID, outcomes: Mapping[int, Outcome]) -> None:
         accepted = {
@@ -202,7 +205,7 @@ class Resend:
     ) -> None:
         rejected = []
         for mail in members:
-            outcome = outcomes[mail.position]
+            outcome = outcomes.get(mail.position, LEFT_OUT)
             if outcome.verdict is Verdict.SENT:
                 settle(mail, outcome)
             else:

@@ -23,8 +23,12 @@ select exists (select from batch);
 select body, array(
     select batch_position from checked_deliveries
     where batch_key = $1 and status <> 'cancelled' and obsolete is null
-)
+), shortenings
 from email_batches where key = $1;
+
+-- name: note_shortening
+update email_batches set shortenings = shortenings || jsonb_build_array($2::integer[])
+where key = $1;
 
 -- name: mark_sent
 -- For the members that nobody has claimed, which went out with those that were.

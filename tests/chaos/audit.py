@@ -1,5 +1,6 @@
 """Compares the model with the database, and with what the stand-ins received."""
 
+import json
 import re
 from collections import Counter, defaultdict
 
@@ -77,8 +78,19 @@ async def audit(app, model, sandbox, *, was_cut=lambda stand_in, push: False, mo
     for stand_in in sandbox.stand_ins:
         for refusal in stand_in.refused:
             is_fair = refusal.injected or refusal.reason.startswith(FAIR_REFUSALS)
+            is_fair = is_fair or _is_another_cut_of_its_batch(refusal, sandbox.resend.accepted)
             report.check(is_fair, "bad request", stand_in.name, refusal.reason)
     return report
+
+
+def _is_another_cut_of_its_batch(refusal, emails):
+    """A repeat may leave out withdrawn emails, and change nothing else."""
+    if refusal.reason != "invalid_idempotent_request":
+        return False
+    key = refusal.request.headers["idempotency-key"]
+    taken = [each.json for each in emails if each.request.headers["idempotency-key"] == key]
+    fewer, more = sorted([taken, json.loads(refusal.request.body)], key=len)
+    return 0 < len(fewer) < len(more) and all(each in more for each in fewer)
 
 
 def _check_inbox(report, model, rows):

@@ -65,3 +65,19 @@ async def test_a_member_who_has_turned_email_off_is_left_out(app, sandbox, daemo
 
     assert [each.address[0] for each in sandbox.resend.accepted] == ["a", "c"]
     assert await app.tuples(STATUSES) == [("a", "sent"), ("b", "cancelled"), ("c", "sent")]
+
+
+async def test_a_shorter_call_whose_reply_is_lost_is_found_again(app, sandbox, daemons):
+    await stalled_batch(app, sandbox, daemons, list("abc"), Error("application_error"))
+    sandbox.resend.inject(LoseReply())
+    await app.call("delete_user", "b")
+    await app.execute("update tocsin.deliveries set due_at = now()")
+    await app.until(WAITING.replace("attempts = 1", "attempts = 2"), equals=2)
+
+    sandbox.resend.clear_faults()
+    await app.call("delete_user", "c")
+    await app.execute("update tocsin.deliveries set due_at = now()")
+    await app.delivered()
+
+    assert [each.address[0] for each in sandbox.resend.accepted] == ["a", "c"]
+    assert await app.tuples(STATUSES) == [("a", "sent")]

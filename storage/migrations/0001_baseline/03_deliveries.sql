@@ -60,7 +60,8 @@ create index attempts_by_delivery on attempts (delivery_id);
 -- The exact bytes of a request, kept until its outcome is known so that a repeat sends once.
 create table email_batches (
     key uuid primary key,
-    body bytea not null
+    body bytea not null,
+    shortenings jsonb not null default '[]' -- The positions in each call that left some out.
 );
 
 -- Apart from `devices` and `webhooks`, so that the daemon never locks the application's rows.
