@@ -1,4 +1,5 @@
 from ipaddress import ip_network
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
@@ -50,6 +51,30 @@ def test_no_configuration_means_the_private_database():
     assert config.control_socket == Path("/home/ada/.local/state/tocsin/control.sock")
     assert config.http is None
     assert load_config(None, {"XDG_STATE_HOME": "/var/lib"}).state_dir == Path("/var/lib/tocsin")
+
+
+@pytest.mark.parametrize(
+    ("key", "default"),
+    [
+        ("default_locale", "en"),
+        ("poll_interval", 1),
+        ("fanout.reactions", "channel"),
+        ("sweeper.interval", 15),
+        ("sweeper.stuck_after", 60),
+        ("sweeper.max_attempts", 5),
+        ("sweeper.retention_days", 90),
+        ("outbound.timeout", 15),
+        ("push.batch_size", 200),
+        ("email.batch_size", 20),
+        ("email.max_attempts", 8),
+        ("email.retry_base", 60),
+        ("email.retry_cap", 6 * 3600),
+        ("email.unread_after", None),
+        ("email.resend.rate", 10),
+    ],
+)
+def test_defaults_that_deployments_rely_on(load, key, default):
+    assert attrgetter(key)(load()) == default
 
 
 def test_a_file_must_name_its_database(load, refusal):

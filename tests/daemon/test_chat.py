@@ -185,6 +185,17 @@ async def test_a_channel_of_any_size_is_paged_whole(app, daemons, members):
     assert await app.value("select attempts from tocsin.event_status") == 1
 
 
+async def test_a_summary_counts_everyone_and_lists_the_first_thousand(app, daemons):
+    await crowd(app, 1001)
+    await daemons.start()
+
+    in_app = (await app.send("channel_message", message()))["in_app"]
+
+    ids = await app.column("select id from tocsin.inbox order by id")
+    assert in_app["inserted"] == len(ids) == 1001
+    assert in_app["notification_ids"] == ids[:1000]
+
+
 async def test_a_direct_message_names_only_its_sender(app, daemons):
     await app.channel("7", ["1", "2"], is_dm=True)
     await app.call("set_user", "1", {"name": "Ana\r\nBcc: x"})

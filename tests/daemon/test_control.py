@@ -6,6 +6,7 @@ import socket
 import stat
 import subprocess
 import sys
+from functools import partial
 
 import trio
 
@@ -179,6 +180,31 @@ async def test_send_enqueues_waits_and_reports_failure(app, daemons):
     assert (unknown.returncode, "unknown kind" in unknown.stderr) == (1, True)
     assert (refused.returncode, '"title"' in refused.stderr) == (1, True)
     assert (garbled.returncode, "not valid JSON" in garbled.stderr) == (2, True)
+
+
+async def test_send_shows_its_progress_while_it_waits(app, daemons):
+    await crowd(app, 50)
+    send = [sys.executable, ROOT / "run.py", "send", "channel_message", json.dumps(message())]
+    send += ["--wait", "--config", daemons.configure()]
+
+    async def wait_for(progress):
+        shown = b""
+        with trio.fail_after(PATIENCE):
+            while progress not in shown:
+                more = await process.stderr.receive_some()
+                assert more, shown
+                shown += more
+
+    async with trio.open_nursery() as nursery, connect(app.url) as blocker:
+        run = partial(trio.run_process, send, stderr=subprocess.PIPE, env=clean_environment())
+        process = await nursery.start(run)
+        await wait_for(b"waiting for the daemon")
+        await blocker.execute("begin")
+        await block_page(blocker, "u00015", await app.value("select id from tocsin.event_status"))
+        await daemons.start({"fanout": {"page_size": 10}})
+        await wait_for(b" 10 recipients so far")
+
+    assert await app.value("select status from tocsin.event_status") == "done"
 
 
 async def test_a_dry_run_foretells_the_real_one_and_writes_nothing(app, sandbox, daemons):
