@@ -136,10 +136,8 @@ def _inlined(document: str) -> str:
     if document.count("<") > MOST_TAGS_INLINED:
         return document
     try:
-        # The first option keeps it from the network and from files alike.
-        return css_inline.inline(
-            document, load_remote_stylesheets=False, keep_link_tags=True, keep_at_rules=True
-        )
+        # Inlining a `link` would let a template read any URL or file that the daemon can.
+        return css_inline.inline(document, link_tags="keep", keep_uninlined_css="at_rules")
     except css_inline.InlineError:  # Mail programs make what they can of CSS that is not valid.
         return document
 
