@@ -4,16 +4,13 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import asyncpg
 from attrs import frozen
 
-from storage.database import Connection, Database
+from storage.database import Database
 from storage.records import Priority
 from storage.sql import load_queries
 
 SQL = load_queries("diagnostics")
-
-TEXT_TYPES = ("text", "varchar", "bpchar", "name", "citext")
 
 
 @frozen
@@ -87,23 +84,3 @@ async def zones(database: Database) -> dict[str, int]:
 async def inactive_webhooks(database: Database) -> dict[str, str]:
     """Why each was switched off, by id."""
     return {row[0]: row[1] for row in await database.fetch(SQL["inactive_webhooks"])}
-
-
-async def group_problem(database: Database, query: str) -> str | None:
-    """Why one of the catalog's queries would fail. It is planned, and never run."""
-    try:
-        return await database.transact(_plan_group, query)
-    except asyncpg.PostgresError as error:
-        return str(error.args[0])
-
-
-async def _plan_group(connection: Connection, query: str) -> str | None:
-    await connection.execute("set transaction read only; set local search_path to default")
-    # Preparing checks names and types; only EXPLAIN goes on to check privileges.
-    plan = f"explain select id::text from (\n{query.strip().rstrip(';')}\n) g (id)"
-    parameters = (await connection.prepare(plan, name="")).get_parameters()
-    for name in (parameter.name for parameter in parameters):
-        if name not in TEXT_TYPES:
-            return f"$1 is given as text, but used as {name}; write $1::text::{name}"
-    await connection.fetch(plan, *[None] * len(parameters))
-    return None

@@ -6,7 +6,6 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Literal, NamedTuple
 from uuid import UUID
 
-import asyncpg
 from attrs import evolve
 
 from storage.database import Connection, Database
@@ -23,17 +22,8 @@ from storage.sql import columns, load_queries
 
 SQL = load_queries("facts")
 
-LARGEST_COMPUTED_GROUP = 1_000_000
 # More than fit the page of a small size class, so a reply that stays in one needs no others.
 REPLIERS_IN_CONTEXT = 256
-
-
-class GroupError(Exception):
-    """A computed group's query failed, and would fail again."""
-
-
-class GroupTooSlow(GroupError):
-    pass
 
 
 class HandleRequest(NamedTuple):
@@ -163,49 +153,3 @@ async def subscribed_webhooks(
 ) -> list[str]:
     rows = await database.fetch(SQL["subscribed_webhooks"], channel, kind, has_post, workspace)
     return [row[0] for row in rows]
-
-
-async def computed_group(
-    database: Database, query: str, argument: str | None, time_limit: float
-) -> list[str]:
-    """Runs one of the catalog's queries, read-only. Returns its distinct ids in order."""
-    return await database.transact(_computed_group, query, argument, time_limit)
-
-
-async def _computed_group(
-    connection: Connection, query: str, argument: str | None, time_limit: float
-) -> list[str]:
-    # The query is the application's, so it finds tables where the application would.
-    await connection.execute(
-        "set transaction read only; set local search_path to default;"
-        f" set local statement_timeout = {max(1, round(time_limit * 1000))}"
-    )
-    members = (
-        "select coalesce(array_agg(id order by id), '{}') from ("
-        f'select distinct id::text collate "C" as id from (\n{query.strip().rstrip(";")}\n) g (id)'
-        f" where id::text <> '' limit {LARGEST_COMPUTED_GROUP + 1}) members"
-    )
-    try:
-        ids: list[str] = await connection.fetchval(members, *([argument] if argument else []))
-    except asyncpg.QueryCanceledError as error:
-        raise GroupTooSlow(
-            f"it took longer than fanout.group_timeout ({time_limit:g} s)"
-        ) from error
-    except _QUERY_MISTAKES as error:
-        is_mistyped = "query argument $1" in str(error)
-        cause = "$1 is text, so cast one side, as in club_id::text = $1" if is_mistyped else error
-        raise GroupError(str(cause)) from error
-    if len(ids) > LARGEST_COMPUTED_GROUP:
-        raise GroupError(f"it has more than {LARGEST_COMPUTED_GROUP:,} members")
-    return ids
-
-
-_QUERY_MISTAKES = (
-    asyncpg.SyntaxOrAccessError,
-    asyncpg.DataError,
-    asyncpg.ReadOnlySQLTransactionError,
-    asyncpg.FeatureNotSupportedError,
-    asyncpg.InvalidSchemaNameError,
-    asyncpg.CardinalityViolationError,
-    asyncpg.RaiseError,
-)

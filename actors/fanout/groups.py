@@ -6,10 +6,11 @@ import trio
 
 from actors.fanout.sizes import DIRECT, Overflow
 from actors.rules.catalog.envelopes import ComputedGroup
+from actors.rules.catalog.kinds import GroupQuery
 from actors.rules.errors import PlanError
-from storage import facts
+from storage import computed_groups
+from storage.computed_groups import GroupError, GroupTooSlow
 from storage.database import Database
-from storage.facts import GroupError, GroupTooSlow
 from storage.records import EventQueue
 
 # Seconds. A group that takes longer makes its event too large for the first size class.
@@ -27,12 +28,15 @@ class Groups:
         self._waiting: dict[EventQueue, trio.Semaphore] = defaultdict(lambda: trio.Semaphore(2))
         self._slow: set[tuple[str, int]] = set()
 
-    async def members(self, group: ComputedGroup, queue: EventQueue) -> list[str]:
+    async def members(
+        self, group: ComputedGroup, workspace: str | None, queue: EventQueue
+    ) -> list[str]:
         """Raises `PlanError`, or `Overflow` in the first size class."""
         must_be_quick = queue.size_class == DIRECT
         sort = "critical" if queue.is_critical else "quick" if must_be_quick else "slow"
         time_limit = min(QUICK, self._time_limit) if must_be_quick else self._time_limit
         database, key = self._database, (group.name, queue.line)
+        arguments = GroupQuery(group.query).arguments(group.argument, workspace)
 
         async with self._waiting[queue], self._connections[sort]:
             if must_be_quick and key in self._slow:
@@ -40,7 +44,7 @@ class Groups:
             started = trio.current_time()
             try:
                 ids = await database.retrying(
-                    facts.computed_group, database, group.query, group.argument, time_limit
+                    computed_groups.members, database, group.query, arguments, time_limit
                 )
             except GroupError as error:
                 if must_be_quick and isinstance(error, GroupTooSlow):

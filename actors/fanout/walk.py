@@ -171,7 +171,8 @@ class Walk:
 
     async def _listed_ids(self, audience: Users | ComputedGroup) -> Sequence[str]:
         if self._ids is None and isinstance(audience, ComputedGroup):
-            self._ids = await self._store.groups.members(audience, self._event.claim.queue)
+            workspace, queue = self._route.workspace, self._event.claim.queue
+            self._ids = await self._store.groups.members(audience, workspace, queue)
         elif self._ids is None and isinstance(audience, Users):
             self._ids = sorted(audience.ids)
         return self._ids or ()

@@ -7,7 +7,7 @@ from actors.rules.catalog.parser import Catalog
 from actors.rules.errors import quoted
 from actors.rules.phrasing import duration
 from actors.rules.zones import zone_of
-from storage import diagnostics
+from storage import computed_groups, diagnostics
 from storage.database import Database, DatabaseRefused, DatabaseUnavailable, QueryTooSlow
 from storage.diagnostics import Access, Server
 from storage.migrate import SchemaError, installed_version
@@ -35,7 +35,10 @@ async def check_database(database: Database, catalog: Catalog) -> list[Finding]:
                 findings += await _webhooks(database)
         findings += _privileges(access, server.role)
         for name, group in catalog.groups.items():
-            findings.append(_group(name, await diagnostics.group_problem(database, group.sql)))
+            problem = await computed_groups.problem(
+                database, group.sql, group.arguments(None, None)
+            )
+            findings.append(_group(name, problem))
     except DatabaseRefused as error:
         fix = "correct the role, password, database or options in database_url; see pg_hba.conf"
         findings.append(Finding("database", False, str(error), fix))
@@ -163,6 +166,8 @@ def _group(name: str, problem: str | None) -> Finding:
     if problem is None:
         return Finding("catalog", True, f"the group {name} is a valid query")
     fix = f"correct groups.{name} in the catalog, or grant this role select on what it reads"
+    if "row-level security" in problem:
+        fix = "have it read a view that the table's owner owns, or give this role BYPASSRLS"
     return Finding("catalog", False, f"the group {name} would fail: {problem}", fix)
 
 

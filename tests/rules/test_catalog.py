@@ -154,7 +154,7 @@ def test_a_built_in_name_is_taken(name):
         ('[kinds."a b"]', "no space"),
         ('groups.everyone = "select 1"', "groups.everyone: this group is built in"),
         ('groups."a:b" = "select 1"', "no colon"),
-        ('groups.a = "select $1, $2"', "only one parameter"),
+        ('groups.a = "select $1, $3"', "can use only"),
         ("groups.a = [1]", "groups.a: must be text"),
     ],
 )

@@ -49,7 +49,7 @@ class StoredGroup:
 
 @frozen
 class ComputedGroup:
-    """`argument` is the query's `$1`, and None when it has no parameter."""
+    """`argument` is the query's `$1`, and None when it has none."""
 
     name: str
     query: str

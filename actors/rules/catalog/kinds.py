@@ -29,11 +29,21 @@ _PARAMETER = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|(?<![\w$])\$(\d+)
 
 @frozen
 class GroupQuery:
+    """`$1` is the argument that follows the group's name, and `$2` the event's workspace."""
+
     sql: str
 
     @property
     def parameters(self) -> set[str]:
         return set(_PARAMETER.findall(self.sql)) - {""}
+
+    @property
+    def takes_argument(self) -> bool:
+        return "1" in self.parameters
+
+    def arguments(self, argument: str | None, workspace: str | None) -> dict[int, str | None]:
+        given = {1: argument, 2: workspace}
+        return {number: value for number, value in given.items() if str(number) in self.parameters}
 
 
 @frozen

@@ -99,8 +99,10 @@ def _groups(table: Table) -> dict[str, GroupQuery]:
         if ":" in name or not _NAME.fullmatch(name):
             table.refuse(name, "a group's name is 1 to 200 characters, with no colon or space")
         groups[name] = GroupQuery(table.text(name) or "")
-        if groups[name].parameters - {"1"}:
-            table.refuse(name, "a group's query can have only one parameter, $1")
+        if groups[name].parameters - {"1", "2"}:
+            table.refuse(
+                name, "a group's query can use only $1, its argument, and $2, the workspace"
+            )
     return groups
 
 
@@ -115,11 +117,11 @@ def _check_group(template: Template, groups: Mapping[str, GroupQuery]) -> None:
                 f"{template.where}: did you mean {meant!r}? "
                 f"If {name!r} is a stored group, give it a more distinct name"
             )
-    elif groups[name].parameters and not colon:
+    elif groups[name].takes_argument and not colon:
         raise CatalogError(
             f'{template.where}: the query of {name} has a $1; write "{name}:{{{{ field }}}}"'
         )
-    elif colon and not groups[name].parameters:
+    elif colon and not groups[name].takes_argument:
         raise CatalogError(f'{template.where}: the query of {name} has no $1; write "{name}"')
 
 

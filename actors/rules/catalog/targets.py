@@ -100,8 +100,8 @@ def _group(catalog: Catalog, value: object, where: str) -> StoredGroup | Compute
     query = catalog.groups.get(name)
     if query is None:
         return StoredGroup(group)
-    if query.parameters and not argument:
+    if query.takes_argument and not argument:
         raise PlanError(f"{where}: the group {name} needs an argument, as in {name}:42")
-    if colon and not query.parameters:
+    if colon and not query.takes_argument:
         raise PlanError(f"{where}: the group {name} takes no argument")
     return ComputedGroup(name, query.sql, argument or None)
