@@ -84,3 +84,8 @@ async def zones(database: Database) -> dict[str, int]:
 async def inactive_webhooks(database: Database) -> dict[str, str]:
     """Why each was switched off, by id."""
     return {row[0]: row[1] for row in await database.fetch(SQL["inactive_webhooks"])}
+
+
+async def customers_webhooks(database: Database) -> list[str]:
+    """Those of workspaces that name neither kinds nor a channel."""
+    return [row[0] for row in await database.fetch(SQL["customers_webhooks"])]

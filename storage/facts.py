@@ -12,6 +12,7 @@ from storage.database import Connection, Database
 from storage.records import (
     AddressStanding,
     Context,
+    Disclosure,
     Event,
     HandleOwner,
     Original,
@@ -149,7 +150,13 @@ async def standings(
 
 
 async def subscribed_webhooks(
-    database: Database, channel: str | None, workspace: str | None, kind: str, *, has_post: bool
+    database: Database,
+    channel: str | None,
+    workspace: str | None,
+    kind: str,
+    disclosure: Disclosure,
+    *,
+    has_post: bool,
 ) -> list[str]:
-    rows = await database.fetch(SQL["subscribed_webhooks"], channel, kind, has_post, workspace)
-    return [row[0] for row in rows]
+    asked = kind, channel, workspace, has_post, disclosure.is_offered, disclosure.includes_post
+    return [row[0] for row in await database.fetch(SQL["subscribed_webhooks"], *asked)]

@@ -17,7 +17,7 @@ from storage.batches.records import Arrival, BatchKey, Member, Terms
 from storage.database import Connection, Database
 from storage.deliveries import queue_of
 from storage.facts import once_scope
-from storage.records import Content, DeliveryQueue, Event, Priority, Recipient
+from storage.records import Content, DeliveryQueue, Disclosure, Event, Priority, Recipient
 from storage.sql import columns, load_queries
 
 SQL = load_queries("pages")
@@ -76,6 +76,7 @@ class Page:
     mentions: str | None = None
     calls_webhooks: bool = False
     post: Content | None = None  # What those of them that post in a room get.
+    disclosure: Disclosure = field(factory=Disclosure)
     rewrites_message: bool = False
     edited_plain_body: str | None = None
     all_mentions: str | None = None  # After an edit: everyone the message has ever mentioned.
@@ -134,7 +135,7 @@ class Page:
         self.arrivals[Arrival(key, terms, member, address)].append(recipient)
 
     def variant(self, content: Content) -> int:
-        """The number under which the text is stored. Never 0, which is a webhook's body."""
+        """The number under which the text is stored. It is odd, as 0 and 2 are for webhooks."""
         if (variant := self.variants.get(content)) is None:
             digest = hashlib.blake2b(repr(content).encode(), digest_size=8).digest()
             variant = self.variants[content] = int.from_bytes(digest, signed=True) | 1
@@ -266,22 +267,17 @@ async def _add_to_addresses(connection: Connection, pages: Sequence[Page]) -> li
 async def _add_calls(connection: Connection, pages: Sequence[Page]) -> list[DeliveryQueue]:
     events = [
         (
-            page.event.id,
-            once_scope(page.event),
-            page.webhook_channel,
-            page.expires_at,
-            page.event.payload,
-            page.workspace,
+            *(page.event.id, once_scope(page.event), page.webhook_channel, page.expires_at),
+            *(page.event.payload, page.workspace, *_post(page.post)),
+            *(page.disclosure.is_offered, page.disclosure.includes_post),
+            None if page.disclosure.fields is None else json.dumps(page.disclosure.fields),
         )
         for page in pages
         if page.calls_webhooks
     ]
     if not events:
         return []
-    posts = [_post(page.post) for page in pages if page.calls_webhooks]
-    return await _queue(
-        connection, "add_calls", *columns(events, 6), Priority.DIRECT, *columns(posts, 3)
-    )
+    return await _queue(connection, "add_calls", *columns(events, 12), Priority.DIRECT)
 
 
 def _post(post: Content | None) -> tuple[str | None, ...]:

@@ -188,6 +188,14 @@ class Recipient(NamedTuple):
     was_reached: bool = False  # By an earlier envelope of the same event.
 
 
+class Disclosure(NamedTuple):
+    """What a workspace's webhook, which belongs to a customer, is told of one kind's events."""
+
+    is_offered: bool = False  # Otherwise the webhook gets the kind only by naming it.
+    fields: tuple[str, ...] | None = None  # Of the payload. None is all of them.
+    includes_post: bool = True
+
+
 class Subscription(NamedTuple):
     """What an unsubscribe link names. `workspace` is the hash of the one that the mail was from."""
 

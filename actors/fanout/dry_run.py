@@ -57,7 +57,12 @@ async def dry_run(
 
     route = routed.route
     webhooks = await facts.subscribed_webhooks(
-        database, page.webhook_channel, page.workspace, kind, has_post=route.post is not None
+        database,
+        page.webhook_channel,
+        page.workspace,
+        kind,
+        route.disclosure,
+        has_post=route.post is not None,
     )
     return DryRun(list(found.values()), webhooks if route.calls_webhooks else [])
 

@@ -127,6 +127,7 @@ class Walk:
             mentions=route.mentions.to_json() if is_first and route.mentions else None,
             calls_webhooks=is_first and route.calls_webhooks and self._routed.context.has_webhooks,
             post=route.post,
+            disclosure=route.disclosure,
             rewrites_message=is_first and self._routed.edited_mentions is not None,
             edited_plain_body=self._routed.edited_plain_body,
         )

@@ -9,7 +9,7 @@ from actors.rules.catalog.envelopes import AT_ONCE, Target, Waiting
 from actors.rules.catalog.plans import Plan
 from actors.rules.catalog.waiting import Throttling
 from actors.rules.chat.mentions import Mentions
-from storage.records import INBOX, Content, Recipient
+from storage.records import INBOX, Content, Disclosure, Recipient
 
 
 @frozen
@@ -48,6 +48,7 @@ class Route:
     critical: bool = False
     calls_webhooks: bool = True
     post: Content | None = None  # For webhooks that post in a room, which get nothing without it.
+    disclosure: Disclosure = field(factory=Disclosure)
     expires_after: float | None = None
     is_chat: bool = False
     throttle: Throttling | None = None
@@ -79,5 +80,6 @@ def plan_route(plan: Plan) -> Route:
         critical=plan.critical,
         calls_webhooks=not plan.sensitive,
         post=plan.post,
+        disclosure=plan.disclosure,
         expires_after=plan.expires_after,
     )

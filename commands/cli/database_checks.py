@@ -30,9 +30,11 @@ async def check_database(database: Database, catalog: Catalog) -> list[Finding]:
         access = await diagnostics.access(database)
         if not access.denied:
             findings.append(schema := await _schema(database, access, server.role))
-            if schema.ok and await installed_version(database):
+            if version := schema.ok and await installed_version(database):
                 findings += await _zones(database)
                 findings += await _webhooks(database)
+            if version > 1:  # Release 1.0 had no workspaces of its own.
+                findings += await _customers_webhooks(database, catalog)
         findings += _privileges(access, server.role)
         for name, group in catalog.groups.items():
             problem = await computed_groups.problem(
@@ -141,6 +143,16 @@ async def _webhooks(database: Database) -> list[Finding]:
     message = "switched off: " + _some([f"{name} ({why})" for name, why in inactive.items()])
     fix = "give set_webhook a URL that works, or call delete_webhook; webhook_status lists them"
     return [Finding("webhooks", True, message, fix)]
+
+
+async def _customers_webhooks(database: Database, catalog: Catalog) -> list[Finding]:
+    if not (ids := await diagnostics.customers_webhooks(database)):
+        return []
+    offered = [name for name, kind in catalog.kinds.items() if kind.disclosure.is_offered]
+    gets = f"only {_some(offered)}" if offered else "nothing"
+    message = f"a workspace's webhook that names no kinds gets {gets}: {_some(ids)}"
+    fix = "give `webhook = true` to each kind that customers may see, or `kinds` to set_webhook"
+    return [Finding("webhooks", True, message, None if offered else fix)]
 
 
 def _privileges(access: Access, role: str) -> Iterator[Finding]:

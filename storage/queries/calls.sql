@@ -79,7 +79,8 @@ select coalesce(p.timezone, u.timezone), u.locale, u.email, u.phone, u.preferenc
         from (select event_id from notifications where user_id = $1 order by id desc limit $3) n
         cross join lateral (
             select coalesce(e.category, (
-                select c.category from contents c where c.event_id = e.id and c.variant <> 0 limit 1
+                select c.category from contents c
+                where c.event_id = e.id and c.category is not null limit 1
             )) as category
             from events e
             where e.id = n.event_id and e.message_id is null

@@ -93,3 +93,6 @@ select timezone, count(*) from users where timezone <> '' group by 1 order by 2 
 
 -- name: inactive_webhooks
 select id, deactivated_reason from webhook_status where not active order by id;
+
+-- name: customers_webhooks
+select id from webhooks where workspace is not null and kinds is null and channel is null order by id;

@@ -172,10 +172,7 @@ left join lateral (
 ) p on true;
 
 -- name: subscribed_webhooks
-select id from live_webhooks
-where channel is not distinct from $1 and (kinds is null or $2 = any (kinds))
-  and (format = 'standard' or $3) and (workspace is null or workspace = $4)
-order by id;
+select id from webhooks_for($1, $2, $3, $4, $5, $6) order by id;
 
 -- name: standings
 select exists (select from suppressions s where s.address_hash = a.hash offset 0),

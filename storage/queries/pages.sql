@@ -172,55 +172,58 @@ insert into former_recipients (event_id, recipient) select event_id, address_has
 -- name: add_calls
 -- Fixes each body now, from the payload as it was enqueued, so that every attempt sends the same.
 -- The event's post, for webhooks of the other formats, shares that row and so is erased with it.
+-- The row is variant 0. Where a kind limits the fields, a workspace's webhooks get variant 2.
 with event as (
     select asked.*, e.kind, e.created_at
     from unnest(
-        $1::bigint[], $2::text[], $3::text[], $4::timestamptz[], $5::jsonb[],
-        $6::text[], $8::text[], $9::text[], $10::text[]
-    ) as asked (id, scope, channel, expires_at, payload, workspace, post_title, post_body, post_url)
+        $1::bigint[], $2::text[], $3::text[], $4::timestamptz[], $5::jsonb[], $6::text[],
+        $7::text[], $8::text[], $9::text[], $10::boolean[], $11::boolean[], $12::jsonb[]
+    ) as asked (
+        id, scope, channel, expires_at, payload, workspace,
+        post_title, post_body, post_url, is_offered, includes_post, fields
+    )
     cross join lateral (select e.kind, e.created_at from events e where e.id = asked.id offset 0) e
+), called as (
+    select event.id as event_id, event.expires_at, w.id, w.number, w.format, key.once,
+        case when w.workspace is null or event.fields is null then 0 else 2 end as variant
+    from event
+    cross join lateral webhooks_for(
+        event.kind, event.channel, event.workspace,
+        event.post_title is not null, event.is_offered, event.includes_post
+    ) w
+    cross join short_hash(event.scope || ' ' || w.number) as key (once)
+    where not exists (
+        select from deliveries d
+        where d.once_key = key.once
+          and exists (select from live_events e where e.id = d.event_id offset 0)
+        offset 0
+    )
 ), calls as (
     insert into deliveries (
         event_id, variant, medium, lane, priority, webhook_number, once_key, public_id, expires_at
     )
-    select event.id, 0, 'webhook', w.id, $7, w.number, key.once, gen_random_uuid(), event.expires_at
-    from event
-    cross join lateral (
-        select * from live_webhooks w
-        where w.channel = event.channel and (w.workspace is null or w.workspace = event.workspace)
-        union all
-        select * from live_webhooks w
-        where event.channel is null and w.channel is null and w.workspace is null
-        union all
-        select * from live_webhooks w
-        where event.channel is null and w.channel is null and w.workspace = event.workspace
-        offset 0
-    ) w
-    cross join short_hash(event.scope || ' ' || w.number) as key (once)
-    where (w.kinds is null or event.kind = any (w.kinds))
-      and (w.format = 'standard' or event.post_title is not null)
-      and not exists (
-          select from deliveries d
-          where d.once_key = key.once
-            and exists (select from live_events e where e.id = d.event_id offset 0)
-          offset 0
-      )
-    returning event_id, lane, webhook_number
+    select event_id, variant, 'webhook', id, $13, number, once, gen_random_uuid(), expires_at
+    from called
 ), bodies as (
     insert into contents (event_id, variant, type, title, plain_body, url, body)
-    select id, 0, kind, coalesce(post_title, ''), post_body, post_url,
-        case when id in (
-            select event_id from calls where exists (
-                select from webhooks w where w.number = webhook_number and w.format = 'standard'
-                offset 0
-            )
-        ) then format('{"type": %s, "timestamp": "%s", "data": %s}',
-            to_json(kind), to_char(created_at, 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"'), payload
+    select id, variant, kind, coalesce(post.title, ''), post.body, post.url,
+        case when is_signed then format('{"type": %s, "timestamp": "%s", "data": %s}',
+            to_json(kind), to_char(created_at, 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"'),
+            case when variant = 0 then payload else (
+                select coalesce(jsonb_object_agg(key, value), '{}') from jsonb_each(payload)
+                where fields ? key
+            ) end
         ) else '' end
-    from event
-    where id in (select event_id from calls)
+    from (
+        select event_id as id, variant, bool_or(format = 'standard') as is_signed
+        from called group by 1, 2
+    ) used
+    join event using (id)
+    left join lateral (
+        select post_title, post_body, post_url where variant = 0 or includes_post
+    ) post (title, body, url) on true
 )
-select distinct 'webhook', lane, $7::smallint from calls;
+select distinct 'webhook', id, $13::smallint from called;
 
 -- name: rewrite_message
 -- Applies the edit $1, whose payload is $3, to the message $2 and to its earlier edits. Unsent

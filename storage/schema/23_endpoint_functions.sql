@@ -227,3 +227,26 @@ begin
     perform checked_id('the webhook id', id);
     delete from webhooks w where w.id = delete_webhook.id;
 end $$;
+
+-- Private: the webhooks that get an event. A workspace's belongs to a customer, so it gets only
+-- what it names by `kinds` or `channel`, and the kinds that the catalog offers. The last two
+-- arguments are of a `Disclosure`.
+create or replace function webhooks_for(
+    kind text, channel text, workspace text,
+    has_post boolean, is_offered boolean, includes_post boolean
+) returns table (id text, number bigint, format text, workspace text)
+language sql stable as $$
+    select w.id, w.number, w.format::text, w.workspace
+    from (
+        select * from live_webhooks w
+        where w.channel = $2 and (w.workspace is null or w.workspace = $3)
+        union all
+        select * from live_webhooks w where $2 is null and w.channel is null and w.workspace is null
+        union all
+        select * from live_webhooks w where $2 is null and w.channel is null and w.workspace = $3
+        offset 0
+    ) w
+    where case when w.kinds is not null then $1 = any (w.kinds)
+            else w.workspace is null or w.channel is not null or is_offered end
+      and (w.format = 'standard' or has_post and (w.workspace is null or includes_post))
+$$;

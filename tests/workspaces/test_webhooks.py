@@ -5,12 +5,27 @@ import json
 import asyncpg
 import pytest
 
+from actors.rules.errors import CatalogError
+from tests.operator.test_doctor import doctor
+from tests.support.catalog import parse_catalog
 from tests.support.traffic import message
 
 CATALOG = """
+[kinds.built]
+webhook = true
 [kinds.built.post]
 title = "Built in {{ workspace }}"
 url = "builds/7"
+"""
+LIMITED = """
+[kinds.invited.post]
+title = "Invited with {{ token }}"
+[kinds.paid]
+webhook = ["order", "total", "absent"]
+post = { title = "{{ brand.name }}: order {{ order }}" }
+[kinds.refunded]
+webhook = ["order"]
+post = { title = "Refunded at a margin of {{ margin }}" }
 """
 OWNERS = "select id, workspace from tocsin.webhook_status order by id"
 
@@ -58,3 +73,62 @@ async def test_an_empty_workspace_does_not_stand_for_all(app):
     room = {"url": "https://hooks.example.org/1", "format": "slack"}
     with pytest.raises(asyncpg.InvalidParameterValueError, match="workspace"):
         await app.call("set_webhook", "room", room | {"workspace": ""})
+
+
+async def test_it_gets_only_the_kinds_and_fields_that_are_offered(app, sandbox, daemons):
+    acme = {"workspace": "acme"}
+    await app.call("set_workspace", "acme", {"name": "Acme"})
+    hooks = {"ours": {}, "theirs": acme, "named": acme | {"kinds": ["invited", "paid", "notify"]}}
+    for name, fields in hooks.items():
+        end = sandbox.webhooks.endpoint()
+        await app.call("set_webhook", name, {"url": end.url, "secret": end.secret} | fields)
+    for name, fields in ("our room", {}), ("their room", acme):
+        room = {"url": sandbox.discord.room().url, "format": "discord"}
+        await app.call("set_webhook", name, room | fields)
+    daemon = await daemons.start(catalog=LIMITED)
+
+    async def called(kind, payload):
+        event = await app.send(kind, payload | acme)
+        query = "select webhook_id from tocsin.delivery_status where event_id = $1 order by 1"
+        names = await app.column(query, event["id"])
+        dry = await daemon.command("send", kind, json.dumps(payload | acme), "--dry-run", "--json")
+        assert json.loads(dry.stdout)["webhooks"] == names
+        return set(names) - {"ours", "our room"}
+
+    order = {"order": 7, "total": 12.5, "margin": 3}
+    assert await called("invited", {"token": "t0ken"}) == {"named"}
+    assert await called("notify", {"user": "ana", "title": "Private"}) == {"named"}
+    assert await called("paid", order) == {"named", "theirs", "their room"}
+    assert await called("refunded", order) == {"theirs"}
+    await app.delivered()
+
+    def sent(kind):
+        bodies = [each.json for each in sandbox.webhooks.accepted]
+        return sorted((each["data"] for each in bodies if each["type"] == kind), key=len)
+
+    assert sent("paid") == [{"order": 7, "total": 12.5}] * 2 + [order | acme]
+    assert sent("refunded") == [{"order": 7}, order | acme]
+    assert sorted(each.title for each in sandbox.discord.accepted) == [
+        *["Acme: order 7"] * 2,
+        "Invited with t0ken",
+        "Refunded at a margin of 3",
+    ]
+    said = (await doctor(daemons, catalog=LIMITED))[2]
+    assert "the post of refunded uses margin" in said
+    assert "gets only paid, refunded: their room, theirs" in said
+    assert "gets nothing: their room, theirs" in (await doctor(daemons))[2]
+
+
+@pytest.mark.parametrize(
+    ("keys", "problem"),
+    [
+        ('webhook = "order"', "a list of fields"),
+        ("webhook = [1]", "a list of fields"),
+        ('webhook = ["order.id"]', "top-level field"),
+        ('webhook = ["order, total"]', "top-level field"),
+        ("webhook = []\nsensitive = true", "calls no webhook"),
+    ],
+)
+def test_a_mistaken_offer_is_refused(keys, problem):
+    with pytest.raises(CatalogError, match=f"kinds.paid.webhook: .*{problem}"):
+        parse_catalog(f"[kinds.paid]\n{keys}", "en")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from actors.rules.catalog.disclosures import undisclosed
 from actors.rules.catalog.kinds import Catalog
 from actors.rules.errors import quoted
 
@@ -31,6 +32,13 @@ def doubts_about(catalog: Catalog) -> Iterator[Doubt]:
                 f"the category of {kind.name} is not a template, "
                 f"so every event has the same one: {quoted(kind.category)}",
                 "write a fixed name",
+            )
+        if not kind.disclosure.includes_post:
+            names = ", ".join(undisclosed(kind.post, kind.disclosure.fields or ()))
+            yield Doubt(
+                f"the post of {kind.name} uses {names}, which its `webhook` leaves out, "
+                "so no workspace's room gets it",
+                "if they should, add those fields to `webhook`, or take them out of the post",
             )
     for name, group in catalog.groups.items():
         if _TEMPLATE_IN_SQL.search(group.sql):

@@ -16,7 +16,7 @@ from actors.rules.catalog.templates import Template, variables_of
 from actors.rules.preferences import Cell, Defaults, Layer
 from actors.rules.timing import Pacing
 from actors.rules.wording import Wording
-from storage.records import NO_BRAND, Brand, Json
+from storage.records import NO_BRAND, Brand, Disclosure, Json
 
 CHAT_KINDS = ("channel_message", "dm_message", "thread_reply", "reaction", "message_edited")
 BUILT_IN_KINDS = ("notify", *CHAT_KINDS)
@@ -112,6 +112,7 @@ class Kind:
     sample: Json | None
     envelopes: Mapping[str, tuple[EnvelopeRule, ...]]  # By the name of their form.
     post: tuple[Template, ...] = ()
+    disclosure: Disclosure = field(factory=Disclosure)
 
     @property
     def rules(self) -> list[EnvelopeRule]:

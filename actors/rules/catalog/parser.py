@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from actors.rules import locales
 from actors.rules.catalog.categories import parse_categories
+from actors.rules.catalog.disclosures import parse_disclosure
 from actors.rules.catalog.forms import IN_APP, EnvelopeForm
 from actors.rules.catalog.kinds import (
     BUILT_IN_KINDS,
@@ -48,6 +49,7 @@ _KIND_KEYS = (
     "channel",
     "throttle",
     "post",
+    "webhook",
     "sample",
 )
 
@@ -133,6 +135,7 @@ def _kind(kinds: Table, name: str, forms: Sequence[EnvelopeForm], reader: TextRe
     if not _NAME.fullmatch(name):
         kinds.refuse(name, "a kind's name is 1 to 200 characters, with no space")
     table.allow((*_KIND_KEYS, *(form.name for form in forms)))
+    post = parse_post(table, reader)
     kind = Kind(
         name=name,
         category=_category(table),
@@ -146,7 +149,8 @@ def _kind(kinds: Table, name: str, forms: Sequence[EnvelopeForm], reader: TextRe
         targeted=table.field("targeted"),
         max_recipients=_max_recipients(table),
         sample=parse_sample(table),
-        post=parse_post(table, reader),
+        post=post,
+        disclosure=parse_disclosure(table, post),
         envelopes={form.name: _rules(table, form, reader) for form in forms},
     )
     _check_pacing(kind)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from actors.rules.catalog.brands import with_brand
 from actors.rules.catalog.envelopes import (
@@ -26,7 +26,7 @@ from actors.rules.errors import PlanError, describe, quoted, suggestion
 from actors.rules.ids import as_id
 from actors.rules.text import BODY, TITLE, URL, Part
 from actors.rules.times import as_time
-from storage.records import INBOX, NO_BRAND, Brand, Content, Json, Recipient
+from storage.records import INBOX, NO_BRAND, Brand, Content, Disclosure, Json, Recipient
 
 _HISTORY = ("created_at", "read_at")
 _NOTIFY_KEYS = (
@@ -52,6 +52,7 @@ class Plan:
     channel: str | None = None
     throttle: Throttling | None = None
     post: Content | None = None
+    disclosure: Disclosure = field(factory=Disclosure)
     history: tuple[tuple[str, str], ...] = ()  # When an old inbox's row was made and read.
 
 
@@ -177,6 +178,7 @@ def _plan_declared(
         channel=_channel(kind, fields),
         throttle=throttling_of(kind, variables),
         post=_post(kind, variables, catalog.default_locale) if kind.post else None,
+        disclosure=kind.disclosure,
     )
 
 

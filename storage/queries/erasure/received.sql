@@ -142,10 +142,10 @@ with texts as (
       )
 ), bodies as (
     delete from contents c
-    where c.event_id = any ($1) and c.variant = 0
+    where c.event_id = any ($1) and c.variant in (0, 2)
       and not exists (
           select from deliveries d
-          where d.event_id + 0 = c.event_id and d.variant + 0 = 0 and d.device_id is null
+          where d.event_id + 0 = c.event_id and d.variant + 0 = c.variant and d.device_id is null
             and d.status not in ('sent', 'cancelled')
           offset 0
       )
