@@ -223,7 +223,7 @@ async def _install(connection: Connection, baseline: Migration) -> None:
             role = await connection.fetchval("select quote_ident(current_user)")
             raise SchemaError(
                 f"the role {role} may not create a schema here; have the database's owner run: "
-                f"create schema tocsin authorization {role}"
+                f"grant {role} to current_user; create schema tocsin authorization {role}"
             )
         await connection.execute("create schema tocsin")
     await connection.execute(SQL["create_versions"])

@@ -11,6 +11,7 @@ pytest_plugins = [
     "tests.support.daemon",
     "tests.support.quick",
     "tests.support.fuzz",
+    "tests.support.installation",
 ]
 
 settings.register_profile(

@@ -118,7 +118,12 @@ async def _schema(database: Database, access: Access, role: str) -> Finding:
     if access.has_schema:
         grant = f"alter schema tocsin owner to {role}"
     message = f"{found}, and {role} may not migrate it"
-    return Finding("schema", False, message, f"have the database's owner run: {grant}")
+    return Finding(
+        "schema",
+        False,
+        message,
+        f"have the database's owner run: grant {role} to current_user; {grant}",
+    )
 
 
 async def _zones(database: Database) -> list[Finding]:

@@ -156,10 +156,19 @@ class Daemons:
         path.write_text(as_toml(merged(self.settings, own, settings or {})))
         return path
 
-    async def start(self, settings=None, *, catalog=None, env=None, program=("run.py",), wait=True):
+    async def start(
+        self,
+        settings=None,
+        *,
+        catalog=None,
+        env=None,
+        python=sys.executable,
+        program=("run.py",),
+        wait=True,
+    ):
         config = self.configure(settings, catalog=catalog)
         process = await trio.lowlevel.open_process(
-            [sys.executable, *program, "run", "--config", config],
+            [python, *program, "run", "--config", config],
             stderr=subprocess.PIPE,
             cwd=ROOT,
             env=clean_environment(**env or {}),

@@ -4,8 +4,8 @@ Of those that start a daemon, only the first in each folder is kept.
 """
 
 WHOLE = {"rules"}
-# Their tests need a browser, another release or many processes, and take seconds each.
-LEFT_OUT = {"browser", "chaos", "demo", "environments", "fuzz", "operator", "upgrade"}
+# Their tests need a browser, an install, another release or many processes, and are slow.
+LEFT_OUT = {"browser", "chaos", "demo", "environments", "fuzz", "install", "operator", "upgrade"}
 
 
 def pytest_addoption(parser):

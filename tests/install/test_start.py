@@ -5,7 +5,6 @@ import re
 import shlex
 import signal
 import subprocess
-import sys
 from contextlib import suppress
 
 import trio
@@ -32,11 +31,9 @@ async def typed(shell, commands):
     return printed.decode()
 
 
-async def test_the_page_prints_what_it_shows(app, database_url, tmp_path_factory):
+async def test_the_page_prints_what_it_shows(installed, app, database_url, tmp_path_factory):
     folder = tmp_path_factory.mktemp("shop")  # Short, because a socket's path has a limit.
-    program = shlex.join([sys.executable, str(ROOT / "run.py")])
-    (folder / "tocsin").write_text(f'#!/bin/sh\nexec {program} "$@"\n')
-    (folder / "tocsin").chmod(0o700)
+    path = f"{installed.tocsin.parent}:{os.environ['PATH']}"
     (folder / "catalog.toml").write_text(*blocks("toml"))
     await app.execute("drop schema tocsin cascade")
     shell = await trio.lowlevel.open_process(
@@ -45,7 +42,7 @@ async def test_the_page_prints_what_it_shows(app, database_url, tmp_path_factory
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         cwd=folder,
-        env=clean_environment(PATH=f"{folder}:{os.environ['PATH']}", XDG_STATE_HOME=f"{folder}/s"),
+        env=clean_environment(PATH=path, XDG_STATE_HOME=f"{folder}/s"),
         start_new_session=True,
     )
     printed = ""
