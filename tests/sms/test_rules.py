@@ -101,6 +101,23 @@ def test_what_cannot_be_seen_does_not_double_the_cost():
     )
 
 
+@pytest.mark.parametrize(
+    "unseen", "\u200c\u200d\u200e\u200f\u202a\u202c\u2066\u2069\u061c\u034f\ufe0f\U000e0020\x08"
+)
+def test_a_character_that_shows_nothing_costs_no_segment(unseen):
+    text = fit("a" * 44 + unseen + "b" * 44, 3)
+    assert (text, size_of(text)) == ("a" * 44 + "b" * 44, (1, "GSM-7"))
+
+
+def test_any_space_or_line_end_goes_as_a_plain_one():
+    assert fit("a\u2003b\u3000c\u2028d\x85e\u200c\u0301", 1) == "a b c\nd\né"
+
+
+@pytest.mark.parametrize("text", ["می\u200cخواهم", "Hi 👨\u200d👩\u200d👧 ❤\ufe0f"])
+def test_a_text_that_needs_its_joiners_keeps_them(text):
+    assert fit(text, 1) == text
+
+
 TYPED = {
     "+1 (415) 555-0123": "+14155550123",
     "\ufeff+44 (0)7400 123456\r\n": "+447400123456",

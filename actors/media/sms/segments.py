@@ -22,10 +22,9 @@ CUT_MARK = "..."
 LONGEST_READ = 5000
 _UNITS_ALONE = 160
 # Spaces such as those that the filters put in "9:00 AM", and marks that show nothing.
-_UNSEEN = str.maketrans(
-    dict.fromkeys("\t\xa0\u2007\u2009\u200a\u202f", " ")
-    | dict.fromkeys("\xad\u200b\u2060\ufeff", "")
-)
+_SPACE = regex.compile(r"[\t\p{Space_Separator}]")
+_LINE_END = regex.compile(r"\r\n|[\v\x85\u2028\u2029]")
+_UNSEEN = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Control}](?<![\n\r\f])")
 # No language has more in a row, and normalising takes the square of their number.
 _HEAPED_MARKS = regex.compile(r"(\p{M}{30})\p{M}+")
 _CHARACTER = regex.compile(r"\X")
@@ -86,7 +85,11 @@ def fit(text: str, most_segments: int) -> str:
 
 def _tidy(text: str) -> str:
     """Keeps what nobody can see from forcing UCS-2. GSM-7 has "é", but no accent by itself."""
-    whole = unicodedata.normalize("NFC", _HEAPED_MARKS.sub(r"\1", text.replace("\r\n", "\n")))
-    plain = whole.translate(_UNSEEN).strip()
-    # Thai and Mongolian need some of them, and are in UCS-2 anyway.
+    whole = _composed(_LINE_END.sub("\n", text))
+    plain = _composed(_UNSEEN.sub("", _SPACE.sub(" ", whole))).strip()
+    # Persian, Thai and emoji need some of them, and are in UCS-2 anyway.
     return plain if _GSM.issuperset(plain) else whole
+
+
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", _HEAPED_MARKS.sub(r"\1", text))
