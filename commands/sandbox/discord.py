@@ -77,7 +77,10 @@ class DiscordService(RoomService):
         hazards = [each["hazard"] for each in _TOKEN.finditer(f"{title}\n{body}") if each["hazard"]]
         if message.get("allowed_mentions") != {"parse": []}:
             hazards.append("mentions are allowed")
-        shown = {"title": _shown(title), "body": _shown(body), "link": embed.get("url")}
+        # A title shows its backslashes. An author's name is not read as Markdown at all.
+        author = embed.get("author", {})
+        link = embed.get("url") or author.get("url")
+        shown = {"title": title or author.get("name", ""), "body": _shown(body), "link": link}
         self.post(room, request, json=message, hazards=hazards, **shown)
         if parse_qs(request.target.partition("?")[2]).get("wait") != ["true"]:
             return Answer(204, headers=self._limit_headers(room))
@@ -91,7 +94,10 @@ class DiscordService(RoomService):
             raise self.error("50035", "an embed's url")
         if (footer := units(embed.get("footer", {}).get("text", ""))) > 2048:
             raise self.error("50035", "an embed's footer")
-        return footer + units(embed.get("title", "") + embed.get("description", ""))
+        author = units(embed.get("author", {}).get("name", "").strip())
+        if "author" in embed and not 1 <= author <= 256:
+            raise self.error("50035", "an embed's author")
+        return footer + author + units(embed.get("title", "") + embed.get("description", ""))
 
     def _limit_headers(self, room: Room) -> dict[str, str]:
         left, wait = self.allowance(room)

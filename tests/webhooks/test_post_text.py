@@ -57,6 +57,33 @@ def test_marks_and_mentions_show_as_they_were_typed(format_):
         assert (seen.link, seen.hazards) == (f"{APP}/builds/7?a=1&b=%7C%3E", [])
 
 
+@pytest.mark.parametrize(
+    "text", ["Build failed (web-app)", "#7: a > b - c", "At 12:30:45, v1. 2", "3 of 4 (75%)"]
+)
+def test_ordinary_punctuation_is_sent_as_it_is(text):
+    [embed] = SERVICES["discord"].message(post(text, f"So {text}"))["embeds"]
+    assert embed == {"title": text, "description": f"So {text}"}
+    assert SERVICES["slack"].message(post(text))["blocks"][0]["text"]["text"] == text
+    assert json.dumps(text) in json.dumps(SERVICES["teams"].message(post(text)))
+
+
+@pytest.mark.parametrize(
+    ("title", "is_formatting"),
+    [
+        *((each, False) for each in ("[ci] my_long_name", "2 * 3 | 4", "C:\\Users", "~5 `")),
+        *((each, True) for each in ("__init__.py", "*.py, *.js", "`a`", "<t:1>", ":x:", "a\\-b")),
+    ],
+)
+def test_a_title_that_discord_would_format_goes_as_plain_text(title, is_formatting):
+    [embed] = SERVICES["discord"].message(post(title))["embeds"]
+    assert embed == ({"author": {"name": title}} if is_formatting else {"title": title})
+
+
+def test_a_line_in_discord_starts_no_list_heading_or_quote():
+    [embed] = SERVICES["discord"].message(post(body="# a\n - b\n> c\n1. d\n-# e :x:"))["embeds"]
+    assert embed["description"] == "\\# a\n \\- b\n\\> c\n1\\. d\n\\-# e \\:x:"
+
+
 @settings(max_examples=60)
 @given(TEXT, TEXT, TEXT)
 @example("語" * 2000, "語" * 4096, "/" + "a" * 1970)

@@ -5,6 +5,7 @@ from typing import Any
 from urllib.parse import quote
 
 import httpx
+import regex
 
 from actors.media.webhooks.posts.service import Reading, Service
 from actors.media.webhooks.posts.text import Post, fit
@@ -34,15 +35,31 @@ ERRORS = {
     220003: ("not_a_forum", Verdict.DROP),
 }
 
-_MARK = re.compile(r"[\\*_~`|>#\[\]()<-]")
+# Notifications and some of the apps show the backslashes, so only what could be read gets one.
+_MARK = regex.compile(
+    r"[\\*_~`|\[\]<] | (?<![^\n])[ ]*\K[>\#-] | (?<![^\n])[ ]*\d+\K\.(?=[ ]) | :(?=[\w+-]+:(?!\d))",
+    regex.VERBOSE,
+)
+# Emphasis, code, a spoiler, a masked link, a mention or a time, an emoji's name, an escape.
+_FORMATTING = re.compile(
+    r"(\*|__|~~|`|\|\|).+\1 | \b_.+_\b | \]\( | <\S+> | :[\w+-]+:(?!\d) | \\[^A-Za-z0-9\s]",
+    re.VERBOSE | re.DOTALL | re.ASCII,
+)
 
 
 def message(post: Post) -> Json:
-    embed: dict[str, Any] = {"title": fit(post.title, LONGEST_TITLE, _literal)}
+    """A title shows a backslash, and yet may be read as Markdown. An author's name never is.
+
+    So a title that Discord would format goes as that name, which is the line above a title.
+    """
+    title, link = fit(post.title, LONGEST_TITLE), {"url": post.link} if post.link else {}
+    embed: dict[str, Any] = {"title": title, **link}
+    if _FORMATTING.search(title):
+        embed = {"author": {"name": title, **link}}
     if post.body:
         embed["description"] = fit(post.body, LONGEST_DESCRIPTION, _literal_with_links)
     if post.link:
-        embed |= {"url": post.link, "footer": {"text": post.host}}
+        embed["footer"] = {"text": post.host}
     return {"embeds": [embed], "allowed_mentions": {"parse": []}}
 
 
