@@ -87,7 +87,7 @@ def test_a_dedup_key_is_rendered_exactly_and_never_from_a_null():
         (EMAIL + 'user = "u"\nlocale = "l"', "email[1].locale", "only goes with address"),
         (EMAIL + 'address = "a"\nexcept = "u"', "email[1].except", "use when"),
         (TO_USER + 'title.fr = "t"', "in_app[1].title", "add 'en'"),
-        (TO_USER + 'title.en-GB = "t"', "in_app[1].title", "add 'en'"),
+        (TO_USER + 'title.fr-CA = "t"', "in_app[1].title", "add 'en'"),
         (TO_USER + 'title.english = "t"', "in_app[1].title.english", "like en or fr-CA"),
         (TO_USER + 'title = {en = "t", EN = "u"}', "in_app[1].title.EN", "given twice"),
         (TO_USER + "title.en = 3", "in_app[1].title.en", "text in quotes"),

@@ -19,13 +19,34 @@ from tests.support.catalog import Person, email
         ("sr-ME", "en sr sr-Latn", "sr-Latn"),
         ("pa-PK", "en pa pa-Arab", "pa-Arab"),
         ("fr-CA", "en fr-FR fr", "fr"),
-        ("fr-CA", "en fr-FR", "en"),
+        ("fr-CA", "en fr-FR", "fr-FR"),
+        ("pt", "en pt-BR he", "pt-BR"),
+        ("pt", "en pt-PT pt-BR", "pt-BR"),
+        ("pt-PT", "en pt-BR", "pt-BR"),
+        ("pt-AO", "en pt-BR pt pt-PT", "pt-PT"),
+        ("es-MX", "en es-ES es es-419", "es-419"),
+        ("es-AR", "en es-ES es-MX", "es-MX"),
+        ("de-AT", "en de-CH de-DE", "de-DE"),
+        ("en-AU", "fr en-US en-GB", "en-GB"),
+        ("en-AU", "en en-GB", "en"),
+        ("en-UK", "en en-GB", "en-GB"),
+        ("iw-IL", "en pt-BR he", "he"),
+        ("he", "en iw", "iw"),
+        ("in_ID", "en id", "id"),
+        ("tl-PH", "en fil", "fil"),
+        ("deu", "en de", "de"),
+        ("no", "en nn nb", "nb"),
+        ("nb-NO", "en no", "no"),
+        ("nn", "en nb", "nb"),
+        ("sh", "en sr sr-Latn", "sr-Latn"),
+        ("sr-Latn", "en sr-Cyrl", "en"),
+        ("hi-Latn", "en hi", "hi"),
         ("de-CH-1996", "en de de-CH", "de-CH"),
         ("qq-AA", "en qq-BB qq", "qq"),
         ("not a locale", "en fr", "en"),
     ],
 )
-def test_a_reader_gets_their_locale_or_its_script_or_its_parent(locale, offered, chosen):
+def test_a_reader_gets_their_locale_or_the_nearest_that_they_can_read(locale, offered, chosen):
     assert choose(offered.split(), locale, "en") == chosen
 
 
