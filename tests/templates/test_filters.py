@@ -1,5 +1,8 @@
 """Dates, numbers, plurals and lists, as each reader's locale and zone have them."""
 
+from datetime import datetime
+from zoneinfo import ZoneInfo, available_timezones
+
 import pytest
 
 from actors.rules.catalog.plans import build_plan
@@ -8,6 +11,8 @@ from tests.support.catalog import Person, parse_catalog
 from tests.templates.support import catalog_of, content_of
 
 AT = "2030-01-31T23:30:00Z"
+JULY = "2027-07-14T13:05:00Z"
+DUBLIN = {"locale": "en-IE", "timezone": "Europe/Dublin"}
 PARIS, TOKYO = {"locale": "fr", "timezone": "Europe/Paris"}, {"locale": "ja", "timezone": "Japan"}
 NEW_YORK = {"locale": "en_US", "timezone": "America/New_York"}
 FILES = "v | plural(one='{count} file', other='{count} files')"
@@ -32,6 +37,15 @@ def shown(source, value, **reader):
         ("v | time", "09:15", PARIS, "09:15"),
         ("v | time(zone='Asia/Tokyo')", AT, PARIS, "08:30"),
         ("v | time", AT, {"locale": "nonsense!", "timezone": "Mars"}, "11:30 PM UTC"),
+        ("v | time('long')", JULY, DUBLIN, "14:05:00 IST"),
+        ("v | time('long')", AT, DUBLIN, "23:30:00 GMT"),
+        ("v | time('full', zone='Eire')", JULY, DUBLIN, "14:05:00 Irish Standard Time"),
+        ("v | datetime(pattern='d MMM HH:mm z')", JULY, DUBLIN, "14 Jul 14:05 IST"),
+        ("v | time('long')", JULY, NEW_YORK, "9:05:00 AM EDT"),
+        ("v | time('long')", "2027-11-07T05:30:00Z", NEW_YORK, "1:30:00 AM EDT"),
+        ("v | time('long')", "2027-11-07T06:30:00Z", NEW_YORK, "1:30:00 AM EST"),
+        ("v | time('full')", JULY, TOKYO, "22時05分00秒 日本標準時"),
+        ("v | date('long')", AT, {"locale": "iw_IL"}, "31 בינואר 2030"),
         ("v | datetime", AT, PARIS, "1 févr. 2030, 00:30"),
         ("v | number", 1234567.5, {"locale": "de"}, "1.234.567,5"),
         ("v | number", 1234567, {"locale": "en-IN"}, "12,34,567"),
@@ -42,6 +56,14 @@ def shown(source, value, **reader):
         ("v | money('JPY', minor=true)", 1999, {}, "¥1,999"),
         ("v | money('EUR')", None, {}, ""),
         (FILES, 1, {}, "1 file"),
+        ("(v / 60) | plural(one='{count} hour', other='{count} hours')", 60, {}, "1 hour"),
+        (FILES, "1.00", {}, "1 file"),
+        (FILES, 0.9996, {}, "1 file"),
+        (FILES, 1.5, {}, "1.5 files"),
+        (FILES, "100.0", {}, "100 files"),
+        ("v | plural(zero='none', other='{count}')", 0.0001, {}, "none"),
+        (RUSSIAN, "5.0", {"locale": "ru"}, "файлов"),
+        (RUSSIAN, "20.0", {"locale": "ru"}, "файлов"),
         (FILES, 1200, {}, "1,200 files"),
         (FILES, [], {}, "0 files"),
         (FILES, 21, {"locale": "ru"}, "21 files"),
@@ -89,6 +111,17 @@ def test_a_time_is_read_as_applications_write_it(value):
 def test_a_translation_keeps_to_its_language(locale, text):
     french = "Le {{ v | date('short') }}, 0 {{ 0 | plural(one='fichier', other='fichiers') }}"
     assert shown({"en": "On {{ v | date('short') }}", "fr": french}, AT, locale=locale) == text
+
+
+def test_no_zones_name_stands_for_two_offsets():
+    catalog, offsets = catalog_of(text="{{ v | time(pattern='zzzz') }}"), {}
+    for at in JULY, "2027-01-14T13:05:00Z", "2027-02-20T13:05:00Z":
+        [envelope] = build_plan(catalog, "k", {"v": at}).envelopes["email"]
+        for zone in available_timezones() - {"localtime"}:
+            offset = datetime.fromisoformat(at).astimezone(ZoneInfo(zone)).utcoffset()
+            offsets.setdefault(envelope.render(Person(timezone=zone)).body, set()).add(offset)
+    assert {name: found for name, found in offsets.items() if len(found) > 1} == {}
+    assert {"Central European Summer Time", "Chile Standard Time"} < offsets.keys()
 
 
 def test_readers_of_one_locale_and_zone_share_one_text():

@@ -19,6 +19,7 @@ from actors.rules import locales
 from actors.rules.catalog.bounds import Refusal
 from actors.rules.errors import describe
 from actors.rules.text import BODY
+from actors.rules.zone_names import nameable
 from actors.rules.zones import zone_of
 
 if TYPE_CHECKING:
@@ -75,9 +76,12 @@ def _time(value: object, style: str = "short", *, pattern: str = "", zone: str =
     moment = _moment(value, zone)
     if not isinstance(moment, datetime | time):
         raise Refusal("gives time a day with no time")
+    has_name = "z" in pattern if pattern else style in ("long", "full")
+    if has_name and isinstance(moment, datetime):
+        moment = nameable(moment)
     text = format_time(moment, _form(style, pattern), locale=_conventions())
     # Someone whose zone is unknown would take the time for their own.
-    is_unsaid = not (zone or _region.get().zone or pattern or style in ("long", "full"))
+    is_unsaid = not (zone or _region.get().zone or pattern or has_name)
     return f"{text} UTC" if is_unsaid and isinstance(moment, datetime) else text
 
 
@@ -88,6 +92,7 @@ def _datetime(value: object, style: str = "medium", *, pattern: str = "", zone: 
     if not isinstance(moment, datetime):
         return _date(value, style, pattern=pattern)
     if pattern:
+        moment = nameable(moment) if "z" in pattern else moment
         return format_datetime(moment, _form(style, pattern), locale=_conventions())
     day, hour = _date(value, style, zone=zone), _time(value, zone=zone)
     joint: Any = get_datetime_format(style, _conventions())  # type: ignore[arg-type]
@@ -156,7 +161,10 @@ def _decimal(value: object) -> Decimal:
 
 def _plural(value: object, **forms: object) -> str:
     count = Decimal(len(value)) if isinstance(value, list) else _decimal(value)
-    form = locales.plural_form(_plural_locale(forms), count)
+    # The form goes by the number as it is shown. To Unicode's rules, 1.0 is not "one".
+    with localcontext(prec=3 * MOST_DIGITS, rounding=ROUND_HALF_UP):
+        count = round(count, _conventions().decimal_formats[None].frac_prec[1]).normalize()
+    form = locales.plural_form(_plural_locale(forms), int(count) if count == int(count) else count)
     if count == 0 and "zero" in forms:
         form = "zero"
     return str(forms.get(form, forms["other"])).replace("{count}", _number(str(count)))
