@@ -13,23 +13,26 @@ SQL = load_queries("opt_outs")
 
 class Standing(NamedTuple):
     is_unsubscribed: bool
+    is_unsubscribed_everywhere: bool
     suppressed_for: str | None
     workspace: Workspace
 
 
 async def standing(database: Database, of: Subscription) -> Standing:
-    [row] = await database.fetch(
-        SQL["standing"], of.address_hash, of.scope, of.category, of.workspace
-    )
-    return Standing(row[0], row[1], Workspace.of(row[2]))
+    [row] = await database.fetch(SQL["standing"], of.address_hash, of.workspace, of.category)
+    is_left_here, is_left_everywhere, suppressed_for, workspace = row
+    is_left = is_left_here if of.workspace else is_left_everywhere
+    return Standing(is_left, is_left_everywhere, suppressed_for, Workspace.of(workspace))
 
 
-async def unsubscribe(database: Database, of: Subscription) -> None:
-    await database.fetch(SQL["unsubscribe"], of.address_hash, of.scope, of.category)
+async def unsubscribe(database: Database, of: Subscription, *, everywhere: bool) -> None:
+    scope = None if everywhere else of.workspace
+    await database.fetch(SQL["unsubscribe"], of.address_hash, scope, of.category)
 
 
-async def resubscribe(database: Database, of: Subscription) -> None:
-    await database.fetch(SQL["resubscribe"], of.address_hash, of.scope, of.category)
+async def resubscribe(database: Database, of: Subscription, *, everywhere: bool) -> None:
+    scopes = [None, of.workspace] if everywhere else [of.workspace]
+    await database.fetch(SQL["resubscribe"], of.address_hash, scopes, of.category)
 
 
 async def suppress(database: Database, address_hashes: Sequence[UUID], reason: str) -> None:

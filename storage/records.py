@@ -202,11 +202,12 @@ class Subscription(NamedTuple):
     address_hash: UUID
     category: str
     workspace: UUID | None = None
-    is_for_workspace: bool = False  # Otherwise it covers them all.
+    has_own_sender: bool = False
 
     @property
-    def scope(self) -> UUID | None:
-        return self.workspace if self.is_for_workspace else None
+    def shares_sender(self) -> bool:
+        """Whether other workspaces' mail looks as if it came from the same place."""
+        return self.workspace is not None and not self.has_own_sender
 
 
 @frozen

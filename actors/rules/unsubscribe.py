@@ -14,7 +14,7 @@ SIGNATURE_BYTES = 16
 HASH_BYTES = 16
 LONGEST_TOKEN = 2048
 # Each announces a workspace's hash. No category begins with one, since UTF-8 has neither.
-FROM_WORKSPACE, FOR_WORKSPACE_ALONE = b"\xfe", b"\xff"
+SHARED_SENDER, OWN_SENDER = b"\xfe", b"\xff"
 
 
 def workspace_hash(workspace: str) -> UUID:
@@ -27,12 +27,12 @@ def sign_token(
     address_hash: UUID,
     category: str | None,
     workspace: UUID | None = None,
-    is_for_workspace: bool = False,
+    has_own_sender: bool = False,
 ) -> str:
     """Mail that has no category is read back with the empty one."""
     claim = address_hash.bytes
     if workspace:
-        claim += (FOR_WORKSPACE_ALONE if is_for_workspace else FROM_WORKSPACE) + workspace.bytes
+        claim += (OWN_SENDER if has_own_sender else SHARED_SENDER) + workspace.bytes
     claim += (category or "").encode()
     signature = hmac.digest(key, PURPOSE + claim, "sha256")[:SIGNATURE_BYTES]
     return base64.urlsafe_b64encode(signature + claim).rstrip(b"=").decode()
@@ -46,9 +46,9 @@ def read_token(key: bytes, token: str) -> Subscription | None:
         claim = from_base64(token)[SIGNATURE_BYTES:]
         address_hash, rest = UUID(bytes=claim[:HASH_BYTES]), claim[HASH_BYTES:]
         mark, workspace = rest[:1], None
-        if mark in (FROM_WORKSPACE, FOR_WORKSPACE_ALONE):
+        if mark in (SHARED_SENDER, OWN_SENDER):
             workspace, rest = UUID(bytes=rest[1 : 1 + HASH_BYTES]), rest[1 + HASH_BYTES :]
-        read = Subscription(address_hash, rest.decode(), workspace, mark == FOR_WORKSPACE_ALONE)
+        read = Subscription(address_hash, rest.decode(), workspace, mark == OWN_SENDER)
     except ValueError:
         return None
     # Comparing whole tokens also refuses the other spellings that base64 would decode alike.

@@ -48,6 +48,10 @@ begin
         return;
     end if;
 
+    if fields ? 'email' then
+        perform carry_unsubscribes(u.id, u.email, fields ->> 'email') from users u
+        where u.id = set_user.id and u.email is distinct from fields ->> 'email';
+    end if;
     update users u
     set name = patched(fields, 'name', u.name),
         handle = patched(fields, 'handle', u.handle),
@@ -76,6 +80,7 @@ begin
     delete from memberships m where m.user_id = id;
     delete from group_members g where g.user_id = id;
     delete from devices d where d.user_id = delete_user.id;
+    perform forget_unsubscribes(subscriber_hash(id, null));
     insert into deleted_users select short_hash(id) where not was_deleted(id);
     insert into tombstones (subject, address_hash)
     select 'user:' || id, null

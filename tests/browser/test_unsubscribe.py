@@ -40,6 +40,25 @@ def test_a_second_tap_does_not_undo_the_first(stack, page, ana):
     assert not has_left(stack, ana)
 
 
+def test_a_shared_sender_offers_to_stop_everywhere(stack, page, ana):
+    stack.call("set_workspace", "shared", {"name": "Acme", "color": "#c2410c"})
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto(link(stack, ana, "messages", workspace_hash("shared")))
+
+    page.get_by_role("button", name="Unsubscribe").click()
+    expect(page.get_by_role("main")).to_contain_text("no longer get “Messages” emails from Acme.")
+    assert not has_left(stack, ana)
+
+    page.get_by_role("button", name="Stop them in every workspace").click()
+    expect(page.get_by_role("main")).to_contain_text("in any workspace.")
+    assert has_left(stack, ana)
+
+    page.get_by_role("button", name="Undo").click()
+    expect(page.get_by_role("heading")).to_have_text("You are subscribed again")
+    page.goto(page.url.partition("?")[0])
+    expect(page.get_by_role("heading")).to_have_text("Unsubscribe?")
+
+
 def test_the_brand_stays_text_and_fits_a_phone(stack, page, ana):
     name = "<script>alert(1)</script>" + "W" * 170
     logo = "https://logo.example.org/it's(1).svg"

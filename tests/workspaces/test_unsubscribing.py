@@ -26,7 +26,7 @@ subject = "{{ workspace }}"
 text = "Hello"
 """
 ANA = address_hash("ana@example.org")
-WORKSPACES = ["acme", "globex", "branded", None]
+WORKSPACES = ["acme", "globex", "branded", "plain", None]
 
 
 def words(page):
@@ -40,7 +40,7 @@ async def link(app, category, *workspace):
     return f"/unsubscribe/{sign_token(key, ANA, category, *workspace)}"
 
 
-async def test_leaving_a_workspace_with_its_own_sender_covers_it_alone(app, sandbox, daemons):
+async def test_leaving_a_workspace_covers_it_alone(app, sandbox, daemons):
     await person(app, "ana")
     for name in "acme", "globex":
         sender = f"{name.title()} Team <{name}@example.org>"
@@ -73,26 +73,41 @@ async def test_leaving_a_workspace_with_its_own_sender_covers_it_alone(app, sand
         page = words(await client.post(links["acme"]))
         assert page.startswith("Acme You are unsubscribed")
         assert "“Product news” emails from Acme Team." in page
-        assert (await reached()).keys() == {"globex", "branded", "None"}
-        assert [await cell(each) for each in WORKSPACES] == [False, True, True, True]
+        assert (await reached()).keys() == {"globex", "branded", "plain", "None"}
+        assert "every workspace" not in page
+        assert (await client.post(links["acme"] + "?everywhere=true")).status_code == 422
+        assert [await cell(each) for each in WORKSPACES] == [False, True, True, True, True]
         explained = await daemon.command("explain", "--user", "ana")
         assert "news in the workspace acme" in explained.stdout
 
-        # It shares the usual sender, so its link covers every workspace, and says whose mail.
+        page = words(await client.post(links["plain"]))
+        assert "emails from this workspace." in page
+        explained = await daemon.command("explain", "--user", "ana")
+        assert "news in the workspace plain" in explained.stdout
         page = words(await client.post(links["branded"]))
         assert page.startswith("<Branded> You are unsubscribed")
-        assert "emails from Suite." in page
+        assert "emails from <Branded>." in page
+        assert page.endswith("Stop them in every workspace")
+        assert (await reached()).keys() == {"globex", "None"}
+
+        everywhere = {"everywhere": "true"}
+        page = words(await client.post(links["branded"], params=everywhere))
+        assert "emails from Suite in any workspace." in page
+        assert words(await client.get(links["branded"])) == page
         assert await reached() == {}
+        await client.post(links["branded"], params=everywhere | {"undo": "true"})
+        assert (await reached()).keys() == {"globex", "branded", "None"}
+        await client.post(links["branded"], params=everywhere)
 
         await client.post(links["globex"], params={"undo": "true"})
         assert await cell("branded", media={"news": {"email": True}}) is True
         assert (await reached()).keys() == {"globex", "branded"}
-        assert "Unsubscribe?" in words(await client.get(links["branded"]))
+        assert "Unsubscribe?" in words(await client.get(links["None"]))
         await client.post(links["None"])
         assert await reached() == {}
 
         await app.call("restore_address", "ana@example.org")
-        assert len(await reached()) == 4
+        assert len(await reached()) == 5
 
         for each in "acme", "globex":
             await app.send("later", {"user": "ana", "workspace": each})
@@ -105,6 +120,45 @@ async def test_leaving_a_workspace_with_its_own_sender_covers_it_alone(app, sand
         assert ("Abmelden?" in words(german), "“Neuigkeiten”" in words(german)) == (True, True)
         required = await client.post(await link(app, "security"))
         assert "You cannot unsubscribe" in words(required)
+
+
+async def test_an_unsubscribe_follows_a_user_to_a_new_address(app, sandbox, daemons):
+    await person(app, "ana")
+    daemon = await daemons.start(HTTP, catalog=CATALOG)
+
+    async def reached(email):
+        await app.call("set_user", "ana", {"email": email})
+        before = len(sandbox.resend.accepted)
+        for each in "acme", "globex", None:
+            for category in "news", "tips":
+                news = {"user": "ana", "title": f"{category} {each}", "category": category}
+                await app.call("enqueue", "notify", news | {"workspace": each, "email": True})
+        await app.delivered()
+        mails = sandbox.resend.accepted[before:]
+        return {each.subject: re.search(r"/unsubscribe/\S+", each.text)[0] for each in mails}
+
+    async with Client(daemon.url) as client:
+        first = await reached("ana@example.org")
+        await client.post(first["news acme"])
+        await client.post(first["tips None"])
+        await client.post(first["tips globex"], params={"undo": "true"})
+        wanted = {"news globex", "news None", "tips globex"}
+        assert (await reached("ana@example.net")).keys() == wanted
+        assert await reached(None) == {}
+        assert (await reached("ana@example.com")).keys() == wanted
+
+        # The mail that went to the first address still has links.
+        await client.post(first["news globex"])
+        await client.post(first["news acme"], params={"undo": "true"})
+        assert (await reached("ana@example.com")).keys() == {
+            "news acme",
+            "news None",
+            "tips globex",
+        }
+
+    await app.call("set_user", "ana", {"email": None})
+    await app.call("delete_user", "ana")
+    assert len(await reached("another@example.org")) == 6
 
 
 async def test_a_digest_has_its_workspaces_sender_and_link(app, sandbox, daemons):

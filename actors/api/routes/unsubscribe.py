@@ -28,17 +28,21 @@ async def show_subscription(call: Call) -> Response:
     subscription = await _subscription(call)
     standing = await opt_outs.standing(call.database, subscription)
     state = "done" if standing.is_unsubscribed else "ask"
-    return subscription_page(call.request, call.services, state, subscription, standing)
+    everywhere = subscription.shares_sender and standing.is_unsubscribed_everywhere
+    return subscription_page(call, state, subscription, standing, everywhere=everywhere)
 
 
 async def unsubscribe(call: Call) -> Response:
     """The token says everything, so the body may be any kind of form, or missing."""
     subscription, is_undo = await _subscription(call), call.flag("undo")
+    if (everywhere := call.flag("everywhere")) and not subscription.shares_sender:
+        raise Problem(422, "the link is not from a workspace that shares its sender")
     # Read first: once the change is made, no failure may leave a page saying that it was not.
     standing = await opt_outs.standing(call.database, subscription)
-    await (opt_outs.resubscribe if is_undo else opt_outs.unsubscribe)(call.database, subscription)
+    change = opt_outs.resubscribe if is_undo else opt_outs.unsubscribe
+    await change(call.database, subscription, everywhere=everywhere)
     state = "undone" if is_undo else "done"
-    return subscription_page(call.request, call.services, state, subscription, standing)
+    return subscription_page(call, state, subscription, standing, everywhere=everywhere)
 
 
 async def _subscription(call: Call) -> Subscription:

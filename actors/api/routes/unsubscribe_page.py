@@ -8,7 +8,7 @@ from jinja2 import Environment, StrictUndefined
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from actors.api.calls import Services
+from actors.api.calls import Call, Services
 from actors.rules import locales
 from actors.rules.colors import palette
 from actors.rules.named_addresses import NamedAddress
@@ -37,21 +37,27 @@ _PAGE = Environment(
 
 
 def subscription_page(
-    request: Request, services: Services, state: str, subscription: Subscription, standing: Standing
+    call: Call, state: str, subscription: Subscription, standing: Standing, *, everywhere: bool
 ) -> Response:
-    """`state` is `ask`, `done` or `undone`."""
+    """`state` is `ask`, `done` or `undone`. `everywhere` says that it goes past the workspace."""
+    request, services = call.request, call.services
     catalog, workspace, category = services.catalog, standing.workspace, subscription.category
     locale = _locale(request, services, catalog.category(category).label)
     words = catalog.wording.words(locale)
-    # A link that covers every workspace must not seem to cover only this one.
-    sender = _sender_name(services.email_from, catalog.brand)
-    if subscription.is_for_workspace:
-        sender = _sender_name(workspace.email_from, workspace.brand)
+    usual_sender = _sender_name(services.email_from, catalog.brand)
+    is_for_workspace = subscription.workspace is not None and not everywhere
+    sender = (
+        _sender_name(workspace.email_from, workspace.brand) if is_for_workspace else usual_sender
+    )
     emails = words.say("unsubscribe_these_emails")
     if category:
         emails = words.say("unsubscribe_emails", category=catalog.label(category, locale))
     if sender:
         emails = words.say("unsubscribe_from", emails=emails, sender=sender)
+    elif is_for_workspace:
+        emails = words.say("unsubscribe_from_here", emails=emails)
+    if everywhere:
+        emails = words.say("unsubscribe_from_everywhere", emails=emails)
 
     button = "unsubscribe_undo" if state == "done" else "unsubscribe_button"
     text = words.say(f"unsubscribe_{state}_text", emails=emails)
@@ -63,12 +69,16 @@ def subscription_page(
     page = _render(
         request,
         words,
-        brand._replace(name=brand.name or sender),
+        brand._replace(name=brand.name or sender or usual_sender),
         state,
         text=text,
         description=catalog.in_locale(catalog.category(category).description, locale),
         button=button,
         undoes=state == "done",
+        everywhere=everywhere,
+        offers_everywhere=subscription.shares_sender
+        and not everywhere
+        and state in ("ask", "done"),
     )
     return HTMLResponse(page, headers=HEADERS)
 
@@ -86,6 +96,8 @@ def failure_page(request: Request, services: Services, problem: Response) -> Res
         description=None,
         button="unsubscribe_retry" if state == "unavailable" else "",
         undoes=request.query_params.get("undo") == "true",
+        everywhere=request.query_params.get("everywhere") == "true",
+        offers_everywhere=False,
     )
     kept = {
         name: problem.headers[name] for name in ("allow", "retry-after") if name in problem.headers

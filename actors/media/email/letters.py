@@ -91,10 +91,8 @@ class Composer:
         return self._public_url is not None and is_optional
 
     def _token(self, key: bytes, to: str, delivery: Delivery[Address]) -> str:
-        """It names the workspace only if that has a sender or a brand of its own."""
-        usual, has_sender = self._catalog.value.brand, bool(delivery.email_from)
-        is_named = has_sender or delivery.brand.over(usual) != usual
-        workspace = workspace_hash(delivery.workspace) if delivery.workspace and is_named else None
+        workspace = workspace_hash(delivery.workspace) if delivery.workspace else None
+        has_sender = bool(delivery.email_from)
         return sign_token(key, address_hash(to), delivery.content.category, workspace, has_sender)
 
     def compose(self, delivery: Delivery[Address], signing_key: bytes | None) -> Letter:

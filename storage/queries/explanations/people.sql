@@ -43,8 +43,16 @@ select u.id, u.name, u.email, u.phone, u.timezone, u.is_bot,
     array(
         select category from unsubscribes where address_hash = address_hash(u.email)
         union all
-        select format('%s in the workspace %s', w.category, s.id)
-        from workspace_unsubscribes w join workspace_settings s on s.id_hash = w.workspace_hash
+        -- A workspace with no settings has no row, so its mail tells its name.
+        select w.category || coalesce(' in the workspace ' || coalesce(
+            (select s.id from workspace_settings s where s.id_hash = w.workspace_hash),
+            (
+                select e.workspace from deliveries d
+                cross join lateral (select workspace from events where id = d.event_id offset 0) e
+                where d.user_id = u.id and short_hash(e.workspace) = w.workspace_hash limit 1
+            )
+        ), ' in one workspace')
+        from workspace_unsubscribes w
         where w.address_hash = address_hash(u.email) and not w.is_lifted
         order by 1
     ) as unsubscribed,
