@@ -1,6 +1,7 @@
 """Counts the events that pass each kind's throttle, exactly, whichever daemon has them."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
@@ -11,11 +12,14 @@ SQL = load_queries("throttles")
 
 
 class ThrottleRequest(NamedTuple):
+    """`at` is the event's own time. Without it, a send counts now, retracted or not."""
+
     recipients: Sequence[str]
     key_hash: UUID
     event_id: int
     limit: int
     per: float
+    at: datetime | None = None
 
 
 async def admit(database: Database, requests: Sequence[ThrottleRequest]) -> list[set[str]]:
@@ -25,17 +29,15 @@ async def admit(database: Database, requests: Sequence[ThrottleRequest]) -> list
 
 async def _admit(connection: Connection, requests: Sequence[ThrottleRequest]) -> list[set[str]]:
     await connection.execute(SQL["take_turns"], [each.key_hash for each in requests])
-    passed: list[set[str]] = [set() for _ in requests]
-    for place in sorted(range(len(requests)), key=lambda place: requests[place].event_id):
-        passed[place] = {row[0] for row in await connection.fetch(SQL["admit"], *requests[place])}
-    return passed
+    return [
+        {row[0] for row in await connection.fetch(SQL["admit"], *each, True)} for each in requests
+    ]
 
 
 async def would_admit(database: Database, requests: Sequence[ThrottleRequest]) -> list[set[str]]:
     """The same for a dry run, which counts nothing."""
     return [
-        {row[0] for row in await database.fetch(SQL["would_admit"], recipients, key, limit, per)}
-        for recipients, key, _, limit, per in requests
+        {row[0] for row in await database.fetch(SQL["admit"], *each, False)} for each in requests
     ]
 
 

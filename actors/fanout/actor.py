@@ -110,9 +110,12 @@ class Fanout:
             return False
         try:
             with self.database.stride("fanout"):
-                walk = Walk(event, await route_event(event, store, policy), store, policy)
+                routed = await route_event(event, store, policy)
+                walk = Walk(event, routed, store, policy)
                 if walk.is_past_inboxes or (walk.has_computed_group and store.size.name != DIRECT):
                     turn.end()  # It has no rows to keep in order, or may be slow to find them.
+                if routed.route.throttle:
+                    await turn.wait()  # Which events pass depends on their order.
                 return await self._commit_pages(walk, store, turn)
         except QueryTooSlow as error:
             if store.size.overflow:

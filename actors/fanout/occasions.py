@@ -38,7 +38,7 @@ async def occasion_of(
             return frozenset()
         key_hash, limit, per = route.throttle
         return set(ids) - await store.throttles.ask(
-            ThrottleRequest(ids, key_hash, event.id, limit, per)
+            ThrottleRequest(ids, key_hash, event.id, limit, per, event.starts_at)
         )
 
     active: Set[str] = frozenset()
@@ -49,6 +49,7 @@ async def occasion_of(
         round=round_,
         gate=Gate(
             now=datetime.now(UTC),
+            at=event.starts_at,
             sender=route.sender,
             in_channel=route.is_chat,
             critical=route.critical,

@@ -3,6 +3,8 @@
 from collections import deque
 from collections.abc import Callable, Hashable
 
+import trio
+
 
 class Turns:
     def __init__(self) -> None:
@@ -16,7 +18,7 @@ class Turns:
 
 
 class Turn:
-    """Nothing here waits, so a whole queue can go into one batch."""
+    """`do` does not wait, so a whole queue can go into one batch."""
 
     def __init__(self, waiting: "deque[Turn]") -> None:
         self._waiting = waiting
@@ -30,6 +32,12 @@ class Turn:
         else:
             self._actions.append(action)
             self._move_up()
+
+    async def wait(self) -> None:
+        """Until every earlier turn has ended."""
+        reached = trio.Event()
+        self.do(reached.set)
+        await reached.wait()
 
     def end(self) -> None:
         """What it has asked to do still happens in its turn."""

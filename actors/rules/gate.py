@@ -4,7 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
 
-from attrs import field, frozen
+from attrs import Factory, field, frozen
 
 from actors.rules.preferences import ENABLED, Cell, Defaults, Preferences, choice
 from actors.rules.quiet_hours import quiet_until
@@ -50,9 +50,13 @@ class Hold(NamedTuple):
 
 @frozen(kw_only=True)
 class Gate:
-    """Holds what is the same for all of an event's recipients."""
+    """Holds what is the same for all of an event's recipients.
+
+    Whether to notify is judged `at` the event's own time, and whether to wait is judged `now`.
+    """
 
     now: datetime
+    at: datetime = Factory(lambda self: self.now, takes_self=True)
     sender: str | None = None
     in_channel: bool = False  # Only members hear of it, as of a chat message.
     critical: bool = False
@@ -64,7 +68,7 @@ class Gate:
         if reason := self.lasting_refusal(who, wants, content):
             return reason
         drops = wants.quiet_hours and not wants.quiet_hours.holds and not self.is_history
-        if drops and self.quiet_until(who, wants):
+        if drops and self.quiet_until(who, wants, self.at):
             return Reason.QUIET_HOURS
         return None
 
@@ -88,23 +92,32 @@ class Gate:
             return Reason.CHANNEL_OFF
         if self.in_channel and who.level == "mentions" and content.type not in MENTION_TYPES:
             return Reason.MENTIONS_ONLY
-        if who.is_muted or (who.muted_until and who.muted_until > self.now):
+        if who.is_muted or (who.muted_until and who.muted_until > self.at):
             return Reason.MUTED
         return None
 
     def held(self, who: Recipient, wants: Preferences) -> Hold | None:
         """Until when every medium must wait for this person, if they must."""
+        return self.held_at(who, wants, self.now)
+
+    def held_at(self, who: Recipient, wants: Preferences, moment: datetime) -> Hold | None:
         if self.critical or (wants.paused_until is None and wants.quiet_hours is None):
             return None
-        if wants.paused_until and wants.paused_until > self.now:
+        if wants.paused_until and wants.paused_until > moment:
             return Hold(wants.paused_until, Reason.PAUSED)
-        end = self.quiet_until(who, wants)
+        end = self.quiet_until(who, wants, moment)
         return Hold(end, Reason.QUIET_HOURS) if end else None
 
-    def quiet_until(self, who: Recipient, wants: Preferences) -> datetime | None:
+    def due(self, who: Recipient, wants: Preferences, ready_at: datetime) -> datetime:
+        """When a send that is ready then may go: after any pause, and the quiet that it ends in."""
+        if (hold := self.held_at(who, wants, ready_at)) is None:
+            return ready_at
+        return self.quiet_until(who, wants, hold.until) or hold.until
+
+    def quiet_until(self, who: Recipient, wants: Preferences, moment: datetime) -> datetime | None:
         if self.critical or wants.quiet_hours is None:
             return None
-        return quiet_until(wants.quiet_hours, who.timezone, self.now)
+        return quiet_until(wants.quiet_hours, who.timezone, moment)
 
     def cell(self, wants: Preferences, category: str | None, column: str) -> Cell:
         if self.critical or not (wants.layers or self.defaults.layers):

@@ -69,12 +69,15 @@ with new_contents as (
         created_at, read_at
     )
     select event_id, key_hash, unnest(users), variant, push_skip, coalesce(e.workspace, ''),
-        facet(category), facet(e.channel), coalesce(created_at, now()), read_at
+        facet(category), facet(e.channel), coalesce(created_at, e.at), read_at
     from jsonb_to_recordset($16) as alike (
         event_id bigint, key_hash uuid, users text[], variant bigint, push_skip text, category text,
         created_at timestamptz, read_at timestamptz
     )
-    cross join lateral (select workspace, channel from events where id = alike.event_id offset 0) e
+    cross join lateral (
+        select workspace, channel, greatest(created_at, run_at) as at from events
+        where id = alike.event_id offset 0
+    ) e
 )
 select wake('inbox') where $16 <> '[]';
 

@@ -1,38 +1,72 @@
 -- name: take_turns
--- Keeps two daemons from each holding a row that the other is about to ask for.
+-- Only one daemon at a time counts under a key.
 select pg_advisory_xact_lock(hashtextextended(key::text, 0))
 from (select distinct unnest($1::uuid[]) as key order by 1) keys;
 
 -- name: admit
--- Returns the recipients in $1 for whom the event $3 passes: it is among the first $4 in $5
--- seconds. An event that has passed passes again, so asking twice costs nothing.
-insert into throttles as t (recipient, key_hash, event_ids, times, expires_at)
-select unnest($1::text[]), $2, array[$3::bigint], array[now()], now() + make_interval(secs => $5)
-on conflict (recipient, key_hash) do update
-set (event_ids, times) = (
-        select array_agg(id), array_agg(at) from (
-            select * from unnest(t.event_ids, t.times) as passed (id, at)
-            where at > now() - make_interval(secs => $5) or id = $3
+-- Returns the recipients in $1 for whom the event $3 passes: with it, no $5 seconds hold more than
+-- $4 events. $6 is its own time, or null for a send, and $7 is false for a dry run. An event that
+-- has passed passes again, so asking twice costs nothing.
+with this as (
+    select coalesce($6::timestamptz, now()) as at, make_interval(secs => $5) as per
+), earlier as materialized (
+    select asked.recipient, passed.*, passed.at > this.at - this.per as is_near,
+        -- Another daemon may still be working through an older part of a backlog.
+        passed.place > cardinality(t.event_ids) - 32 as is_recent
+    from this, unnest($1::text[]) asked (recipient)
+    cross join lateral (
+        select * from throttles t where t.recipient = asked.recipient and t.key_hash = $2 offset 0
+    ) t
+    cross join unnest(t.event_ids, t.times) with ordinality as passed (id, at, place)
+), retracted as (
+    select id from (select distinct id from earlier where is_near) near
+    where $6 is not null and exists (select from events e where e.id = near.id offset 0)
+      and not exists (select from live_events e where e.id = near.id offset 0)
+), standing as materialized (
+    select * from earlier where (is_near or is_recent) and id not in (select id from retracted)
+), refused as (
+    -- It may be older than some that have passed, so the periods that end with those count too.
+    select recipient from (
+        select recipient, at, count(*) over (
+            partition by recipient order by at
+            range make_interval(secs => $5) - interval '1 microsecond' preceding
+        ) as events
+        from (
+            select recipient, at from standing where is_near
             union all
-            select $3, now() where $3 <> all (t.event_ids)
-        ) recent
-    ),
-    expires_at = excluded.expires_at
-where $3 = any (t.event_ids)
-   or (select count(*) from unnest(t.times) at where at > now() - make_interval(secs => $5)) < $4
-returning recipient;
-
--- name: would_admit
-select asked from unnest($1::text[]) asked
-where (
-    select count(*) from throttles t, unnest(t.times) at
-    where t.recipient = asked and t.key_hash = $2 and at > now() - make_interval(secs => $4)
-) < $3;
+            select distinct recipient, this.at from standing, this where is_near
+        ) with_this
+    ) periods, this
+    where events > $4 and periods.at >= this.at and periods.at < this.at + this.per
+    except
+    select recipient from earlier where id = $3
+), admitted as materialized (
+    select unnest($1) as recipient except select recipient from refused
+), counted as (
+    insert into throttles (recipient, key_hash, event_ids, times, expires_at)
+    select recipient, $2, array_agg(id order by place), array_agg(at order by place),
+        now() + make_interval(secs => $5)
+    from (
+        select recipient, id, at, place from standing
+        where id <> $3 and recipient not in (select recipient from refused)
+        union all
+        select recipient, $3, at, null from admitted, this
+    ) passed
+    where $7
+    group by recipient
+    on conflict (recipient, key_hash) do update
+    set event_ids = excluded.event_ids, times = excluded.times, expires_at = excluded.expires_at
+)
+select recipient from admitted;
 
 -- name: prune
-delete from throttles
-where ctid = any (array(
-    select ctid from throttles where expires_at < now()
+-- A count stays while an event from before its end is still to be judged by it.
+with ended as (
+    select ctid, expires_at from throttles where expires_at < now()
     order by expires_at limit $1 for update skip locked
-))
+)
+delete from throttles
+where ctid = any (array(select ctid from ended)) and not exists (
+    select from unfinished_events where created_at < (select max(expires_at) from ended)
+)
 returning 1;

@@ -47,7 +47,7 @@ begin
     return jsonb_build_object(
         'start', checked_clock('quiet_hours', 'start', patch ->> 'start'),
         'end', checked_clock('quiet_hours', 'end', patch ->> 'end'),
-        'mode', coalesce(checked_choice('mode', patch ->> 'mode', 'suppress', 'hold'), 'suppress'),
+        'mode', coalesce(checked_choice('mode', patch ->> 'mode', 'suppress', 'hold'), 'hold'),
         'days', days
     );
 end $$;

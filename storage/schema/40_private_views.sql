@@ -19,8 +19,18 @@ where e.status <> 'cancelled'
       offset 0
   );
 
--- Events with one key take turns, in order. So do a message and its edits. One that waits
--- to be tried again keeps its turn; one that is scheduled for later has none yet.
+-- Those that are due or under way. Each part reads an index of its own.
+create view unfinished_events as
+select created_at from events where status = 'processing'
+union all
+select created_at from events where status = 'pending' and needs_label
+union all
+select created_at from events
+where status = 'pending' and not needs_label
+  and lane = any (enum_range(null::event_lane)) and due_at <= now();
+
+-- Events with one key take turns, in the order that they came due. So do a message and its edits.
+-- One that has begun keeps its turn while it waits to be tried again.
 create view claimable_events as
 select e.*
 from live_events e
@@ -30,8 +40,8 @@ where e.status = 'pending' and not e.needs_label and e.due_at <= now() and is_se
   )
   and not exists (
       select from live_events o
-      where o.key_hash = e.key_hash and o.status = 'pending' and o.id < e.id
-        and (o.run_at > now()) is not true
+      where o.key_hash = e.key_hash and o.status = 'pending'
+        and (o.attempts + o.pages = 0, o.due_at, o.id) < (e.attempts + e.pages = 0, e.due_at, e.id)
       offset 0
   )
   and (e.kind = 'reaction' or not exists (
@@ -40,7 +50,7 @@ where e.status = 'pending' and not e.needs_label and e.due_at <= now() and is_se
       union all
       select from live_events o
       where o.message_id = e.message_id and o.kind <> 'reaction' and o.status = 'pending'
-        and o.id < e.id and (o.run_at > now()) is not true
+        and (o.attempts + o.pages = 0, o.due_at, o.id) < (e.attempts + e.pages = 0, e.due_at, e.id)
   ));
 
 create view live_notifications as

@@ -182,7 +182,7 @@ async def test_a_pause_holds_and_a_quiet_day_acts_as_its_mode_says(app, sandbox,
     now = datetime.now(UTC)
     days = [WEEKDAYS[(now + timedelta(n)).weekday()] for n in (0, 1)]
     await person(app, "ana", sandbox, paused_until=(now + timedelta(hours=1)).isoformat())
-    await person(app, "bo", sandbox, quiet_hours={"days": days})
+    await person(app, "bo", sandbox, quiet_hours={"days": days, "mode": "suppress"})
     await daemons.start()
     await app.send("notify", {"users": ["ana", "bo"], "title": "Hello", "email": True})
 
@@ -215,7 +215,7 @@ async def test_fields_are_merged_cell_by_cell(app):
     assert await after(quiet_hours={"start": "22:00", "end": "07:00"}) == {
         "start": "22:00",
         "end": "07:00",
-        "mode": "suppress",
+        "mode": "hold",
         "days": ["saturday", "sunday"],
     }
     assert "days" not in await after(quiet_hours={"days": None})

@@ -85,7 +85,7 @@ def test_a_workspace_overrides_only_what_it_names():
 def test_quiet_hours_that_hold_let_the_row_through_and_say_until_when():
     who = member({"quiet_hours": LUNCH | {"mode": "hold"}})
     assert refusal(who) is None
-    assert GATE.quiet_until(who, preferences_of(who)) == NOON + timedelta(hours=1)
+    assert GATE.held(who, preferences_of(who)).until == NOON + timedelta(hours=1)
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,7 @@ select m.batch_id, c.type, c.category,
     ) as is_live,
     m.expires_at <= now() is true as has_expired, n.read_at is not null as is_read,
     e.message_id is not null as is_chat,
-    e.message_id is not null and place.joined_at > n.created_at is true as has_rejoined,
+    e.message_id is not null and place.joined_at > e.finished_at is true as has_rejoined,
     place.level::text, place.is_muted, place.muted_until,
     array_agg(m.event_id), array_agg(m.variant), array_agg(m.expires_at),
     array_agg(c.event_id), array_agg(c.variant), array_agg(n.id)

@@ -67,10 +67,11 @@ cross join lateral (
 -- name: show
 with shown as (
     insert into notifications (
-        event_id, key_hash, workspace, user_id, variant, push_skip, category_facet, channel_facet
+        event_id, key_hash, workspace, user_id, variant, push_skip, category_facet, channel_facet,
+        created_at
     )
     select e.id, e.key_hash, coalesce(e.workspace, ''), unnest(users), variant, push_skip,
-        facet(e.category), facet(e.channel)
+        facet(e.category), facet(e.channel), greatest(e.created_at, e.run_at)
     from jsonb_to_recordset($1)
         as alike (event_id bigint, users text[], variant bigint, push_skip text)
     cross join lateral (select * from events e where e.id = alike.event_id offset 0) e
@@ -170,7 +171,8 @@ group by workspace, kind, envelope, size, newest, row_event_id;
 with reworded as (
     update notifications n
     set event_id = e.id, key_hash = e.key_hash, variant = alike.variant, xid = pg_current_xact_id(),
-        category_facet = facet(e.category), channel_facet = facet(e.channel)
+        category_facet = facet(e.category), channel_facet = facet(e.channel),
+        created_at = greatest(e.created_at, e.run_at)
     from jsonb_to_recordset($1)
         as alike (row_event_id bigint, event_id bigint, users text[], variant bigint)
     cross join lateral (select * from events e where e.id = alike.event_id offset 0) e

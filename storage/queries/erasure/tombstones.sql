@@ -39,16 +39,7 @@ with stone as (
 )
 select id from stone
 where not exists (
-    select from (
-        select created_at from events where status = 'processing'
-        union all
-        select created_at from events where status = 'pending' and needs_label
-        union all
-        select created_at from events
-        where status = 'pending' and not needs_label
-          and lane = any (enum_range(null::event_lane)) and due_at <= now()
-    ) unfinished
-    where created_at <= (select max(seen_at) from stone)
+    select from unfinished_events where created_at <= (select max(seen_at) from stone)
 );
 
 -- name: cancel_events
