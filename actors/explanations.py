@@ -33,7 +33,7 @@ REASONS = {
     "copy_invalid_address": "a copy's address is unusable; the email goes without that copy",
     "copy_suppressed": "a copy's address is suppressed; the email goes without that copy",
     "copy_unsubscribed": "a copy's address has unsubscribed; the email goes without that copy",
-    "copy_refused": "the mail server refused a copy's address; the email went without that copy",
+    "copy_refused": "a copy's address was refused, or bounced; the email went without that copy",
     # Cancel a send that was queued.
     "retracted": "it was retracted, or its sender or channel was deleted",
     "user_deleted": "the user was deleted",
@@ -43,6 +43,7 @@ REASONS = {
     "webhook_disabled": "the webhook had been switched off, after answering that it is gone",
     "format_changed": "the webhook's format was changed after it was queued",
     "erased": "its text had been erased",
+    "bounced": "the recipient's mail server sent it back",
     "attachments_too_large": "its attachments are too large",
     "invalid_reply_to": "its reply_to is not an address",
     # Put a send off.

@@ -42,11 +42,14 @@ async def mark_sent(database: Database, key: UUID, provider_ids: Mapping[int, st
     await database.fetch(SQL["mark_sent"], key, list(provider_ids), list(provider_ids.values()))
 
 
-async def mark_unsent(
+async def mark_failed(
     database: Database, provider_id: str, error: str, address_hashes: Sequence[UUID]
 ) -> bool:
-    """Fails an email that Resend took and then did not send. False if it is too early to tell."""
-    return bool(await database.fetch_value(SQL["mark_unsent"], provider_id, error, address_hashes))
+    """Notes that an email which Resend took did not reach these of its readers.
+
+    False if it is too early to tell which email that is.
+    """
+    return bool(await database.fetch_value(SQL["mark_failed"], provider_id, error, address_hashes))
 
 
 async def thaw(database: Database, members: Sequence[Delivery[Address]]) -> bool:

@@ -15,7 +15,8 @@ SQL = load_queries("receipts")
 class Receipt:
     """Of the copy that the provider calls `provider_id`. It was taken, if nothing more is said.
 
-    `address_hash` is suppressed if the `failure` says that it is gone.
+    `address_hash` is suppressed if the `failure` says that it is gone. A failure that pauses
+    the provider puts the send back in its queue.
     """
 
     provider_id: str
@@ -52,7 +53,9 @@ async def _record(connection: Connection, receipt: Receipt, send: tuple[int, UUI
         SQL["log"], delivery_id, receipt.provider_id, receipt.outcome, error
     ):
         return False
-    await connection.execute(SQL["settle"], delivery_id)
+    status = await connection.fetchval(SQL["settle"], delivery_id)
+    if status == "failed" and failure and failure.verdict is Verdict.PAUSED:
+        await connection.execute(SQL["queue_again"], delivery_id)
     if failure and failure.verdict is Verdict.GONE and receipt.address_hash:
         await connection.execute(SQL["suppress"], receipt.address_hash, failure.reason, delivery_id)
     return True

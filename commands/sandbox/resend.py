@@ -46,6 +46,12 @@ class ResendEmail(Arrival):
         ]
 
     @property
+    def recipients(self) -> list[str]:
+        """The main one first, and then the copies."""
+        fields = (listed(self.json.get(name)) for name in ("to", "cc", "bcc"))
+        return [str(bare(each)) for mailboxes in fields for each in mailboxes]
+
+    @property
     def summary(self) -> str:
         return self.subject
 
@@ -105,16 +111,27 @@ class ResendService(HttpsStandIn[ResendEmail]):
         self._remembered: dict[str, _Remembered] = {}
 
     def hook(
-        self, kind: str, email: ResendEmail | str, *, at: datetime | None = None, **data: Any
+        self,
+        kind: str,
+        email: ResendEmail | str,
+        *,
+        recipient: str | None = None,
+        at: datetime | None = None,
+        **data: Any,
     ) -> Hook:
-        """A signed event, such as "email.bounced", about an accepted email or any address."""
+        """A signed event, such as "email.bounced", about an accepted email or any address.
+
+        As at Resend, it is about one `recipient` of the email, by default the main one.
+        """
         at = at or datetime.now(UTC)
         about: dict[str, Any] = {"email_id": str(uuid.uuid4()), "to": [email]}
         if isinstance(email, ResendEmail):
+            if recipient not in (None, *email.recipients):
+                raise ValueError(f"{recipient} is not a recipient of this email")
             about = {
                 "email_id": email.id,
                 "from": email.json["from"],
-                "to": listed(email.json["to"]),
+                "to": [recipient or email.address],
                 "subject": email.subject,
                 "tags": {tag["name"]: tag["value"] for tag in email.json.get("tags") or []},
             }

@@ -37,6 +37,7 @@ _ERRORS = [
     ("DATA", "try_later", 451, "4.3.0 Try again later"),
     ("DATA", "too_large", 552, "5.3.4 Message too large"),
     ("DATA", "malformed", 550, "5.6.0 Malformed message"),
+    ("DATA", "daily_limit", 550, "5.7.1 Daily SMTP relay sending limit exceeded for this customer"),
     ("DATA", "spam", 554, "5.7.1 Message refused as spam"),
 ]
 
@@ -91,6 +92,7 @@ class SmtpServer(StandIn[SmtpEmail]):
         self.extensions = ["8BITMIME", "SMTPUTF8", "STARTTLS"]
         self.ports: dict[str, int] = {}
         self.max_message = 35 * 2**20
+        self.quota: int | None = None  # Messages left for today, as at Gmail's relay.
         self.domains: set[str] | None = None  # That senders may have. None is any.
 
     @property
@@ -176,6 +178,10 @@ class SmtpServer(StandIn[SmtpEmail]):
                 raise self.error("malformed", f"there must be one {name} header")
         if problem := _content_problem(message, step):
             raise self.error("malformed", problem)
+        if self.quota is not None:
+            if self.quota < 1:
+                raise self.error("daily_limit")
+            self.quota -= 1
         # As they were on the wire, apart from folding; `message` has them decoded.
         step.headers = httpx.Headers(
             [

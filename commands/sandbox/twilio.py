@@ -22,6 +22,8 @@ FORM = "application/x-www-form-urlencoded"
 FIELDS = {"To", "From", "MessagingServiceSid", "Body", "StatusCallback", "ValidityPeriod"}
 LONGEST_BODY = 1600
 CALLBACK_TIMEOUT = 15
+# The failures of texts that Twilio did not pass to a carrier.
+NEVER_LEFT = {21610, 30001, 30002, 30036, 63038}
 # GSM 03.38's basic table in its own order, less the escape, and then its extension.
 _BASIC = (
     "@£$¥èéùìòÇ\nØø\rÅåΔ_ΦΓΛΩΠΨΣΘΞÆæßÉ !\"#¤%&'()*+,-./0123456789:;<=>?"
@@ -115,6 +117,8 @@ class TwilioService(HttpsStandIn[Text]):
             (400, 21701, "The Messaging Service does not exist"),
             (400, 21703, "The Messaging Service has no number that can send this message"),
             (400, 21704, "The Messaging Service contains no phone numbers"),
+            (400, 30002, "Account suspended"),
+            (429, 63038, "Account exceeded the daily messages limit"),
         ]
     }
 
@@ -125,6 +129,7 @@ class TwilioService(HttpsStandIn[Text]):
         self.number = "+14155550100"
         self.messaging_service_sid = f"MG{secrets.token_hex(16)}"
         self.rate = 100  # Segments in each one-second window. Twilio would queue the excess.
+        self.quota: int | None = None  # Texts left for today.
         self.stopped: set[str] = set()
         # The callbacks that it makes by itself for a text: statuses, or the code of a failure.
         self.script: Callable[[Text], Sequence[str | int]] = lambda text: ("sent", "delivered")
@@ -136,10 +141,11 @@ class TwilioService(HttpsStandIn[Text]):
         await super().start(nursery, authority)
 
     def callback(self, text: Text, status: str | int) -> Callback:
-        """A report on an accepted text. An error code stands for "undelivered" with that code."""
+        """A report on an accepted text. An error code stands for a failure with that code."""
         fields = {"MessageSid": text.sid, "To": text.address, "From": self.number}
         if isinstance(status, int):
-            fields["ErrorCode"], status = str(status), "undelivered"
+            fields["ErrorCode"] = str(status)
+            status = "failed" if status in NEVER_LEFT else "undelivered"
         fields |= {"MessageStatus": status, "SmsStatus": status}
         return self.signed(text.fields["StatusCallback"], fields)
 
@@ -180,6 +186,10 @@ class TwilioService(HttpsStandIn[Text]):
         if used >= self.rate:
             raise self.error("20429")
         self._second, self._used = second, used + segments
+        if self.quota is not None:
+            if self.quota < 1:
+                raise self.error("63038")
+            self.quota -= 1
 
         text = Text(
             address=fields["To"],

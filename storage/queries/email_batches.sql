@@ -60,17 +60,28 @@ with ours as materialized (
 )
 select exists (select from thawed);
 
--- name: mark_unsent
--- It leaves its batch, whose repeat would only fetch the old answer. The result is false if no
--- email has the id $1 yet, but one to an address in $3 still waits for its batch's answer.
-with unsent as (
+-- name: mark_failed
+-- The email $1 fails if its main recipient is in $3, and leaves its batch, whose repeat would only
+-- fetch the old answer. Any other address is a copy's, which fails nothing. The result is false if
+-- no email has that id yet, but one to an address in $3 still waits for its batch's answer.
+with failed as (
     update deliveries
     set status = 'failed', finished_at = now(), error = $2, batch_key = null, batch_position = null
     where provider_id = $1 and address is not null and status = 'sent'
+      and address_hash = any ($3::uuid[])
     returning id
 ), logged as (
     insert into attempts (delivery_id, outcome, error, provider_id)
-    select id, 'drop', $2, $1 from unsent
+    select id, 'drop', $2, $1 from failed
+), copies as (
+    insert into skipped (event_id, medium, reason)
+    select event_id, 'email', 'copy_refused' from deliveries d
+    where provider_id = $1 and address is not null and address_hash <> all ($3)
+      and cardinality($3) > 0
+      and not exists (
+          select from skipped s
+          where s.event_id = d.event_id and s.user_id is null and s.reason = 'copy_refused'
+      )
 )
 select exists (select from deliveries where provider_id = $1 and address is not null)
     or not exists (

@@ -33,13 +33,34 @@ set status = case when best.has_failed then 'failed' else 'sent' end::delivery_s
     provider_id = best.provider_id, claim = null
 from (
     select provider_id, max(error) as error,
-        bool_or(outcome in ('drop', 'gone')) and not bool_or(outcome = 'delivered') as has_failed
+        bool_or(outcome in ('drop', 'gone', 'paused')) and not bool_or(outcome = 'delivered')
+            as has_failed
     from attempts where delivery_id = $1 and provider_id is not null
     group by provider_id
     order by bool_or(outcome = 'delivered') desc, has_failed, max(at) desc
     limit 1
 ) best
-where d.id = $1;
+where d.id = $1
+returning d.status::text;
+
+-- name: queue_again
+-- For a send that the provider handed back because of our account. It spends no attempt. The wait
+-- doubles each time, since a provider that takes sends and then returns them passes every probe.
+update deliveries d
+set status = 'pending', finished_at = null, attempts = greatest(d.attempts - 1, 0),
+    -- This one is known not to have arrived, but an earlier one that got no answer may have.
+    copies = least(d.copies, (
+        select count(*) from attempts a where a.delivery_id = $1 and a.outcome in ('retry', 'lost')
+    )),
+    due_at = now() + interval '1 second' * (
+        select 2 ^ least(count(*), 10) from attempts a
+        where a.delivery_id = $1 and a.outcome = 'paused' and a.provider_id is not null
+    )
+where d.id = $1 and d.address is not null and (d.batch_id is not null or exists (
+    -- Sensitive text is erased once it has been sent.
+    select from contents c
+    where c.event_id = d.event_id and c.variant = d.variant and (c.title <> '' or c.body <> '')
+));
 
 -- name: suppress
 -- Unless the address has sent START since the delivery $3 was made, which a late report cannot undo.

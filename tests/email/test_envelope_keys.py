@@ -3,7 +3,6 @@
 from email.header import decode_header, make_header
 from email.utils import getaddresses
 
-import httpx
 import pytest
 
 from actors.rules.addresses import address_hash
@@ -89,22 +88,6 @@ async def test_every_key_at_once_delayed_and_batched(app, sandbox, daemons, prov
     assert seen(alone)["References"] != thread
     assert "/unsubscribe/" in alone.text
     assert stand_in.refused == []
-
-
-async def test_a_bounce_of_mail_with_copies_suppresses_nobody(app, sandbox, daemons):
-    daemon = await daemons.start(HTTP, catalog=CATALOG)
-    await person(app, "ana")
-    for count, cc in enumerate(["bo@example.org", None]):
-        await app.send("now", {"user": "ana", "issue": 7, "author": "Al", "cc": cc})
-        email = (await sandbox.resend.wait_for(count + 1))[-1]
-        async with httpx.AsyncClient(base_url=daemon.url, trust_env=False) as client:
-            for kind in "email.bounced", "email.complained":
-                hook = sandbox.resend.hook(kind, email)
-                told = await client.post(
-                    "/v1/hooks/resend", content=hook.body, headers=hook.headers
-                )
-                assert told.status_code == 200
-        assert await app.value("select count(*) from tocsin.suppressions") == count
 
 
 async def test_a_copy_that_the_smtp_server_refuses_is_left_out(app, sandbox, daemons):

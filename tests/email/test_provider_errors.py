@@ -122,6 +122,10 @@ COMMERCIAL = [
     (550, "5.7.60 SMTP; Client does not have permissions to send as this sender", "paused"),
     (554, f"5.2.252 {STOREDRV}SendAsDeniedException", "paused"),
     (550, "5.4.5 Daily user sending limit exceeded.\n5.4.5 See the manual", "paused"),
+    (550, "5.7.1 Daily SMTP relay sending limit exceeded for this customer.\n5.7.1 See", "paused"),
+    (550, "5.7.1 Daily SMTP relay limit exceeded for user. - gsmtp", "paused"),
+    (550, "5.7.0 Mail relay denied [192.0.2.1]. Invalid credentials for relay", "paused"),
+    (450, "4.2.1 Peak SMTP relay limit exceeded for customer. - gsmtp", "deferred"),
     (421, "4.7.0 Too many concurrent SMTP connections", "deferred"),
     # These only resemble them.
     (554, "5.7.1 Recipient address rejected: Access denied", "drop"),

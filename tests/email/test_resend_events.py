@@ -1,17 +1,33 @@
-"""Resend's later word that an email which it took never left."""
+"""Resend's later word that an email which it took did not arrive."""
 
 import httpx
 import pytest
 
+from actors.rules.addresses import address_hash
 from commands.sandbox import Hang
 from tests.support.api import API_KEY
 
 ENDING = "select status, error from tocsin.delivery_status"
 SENT = "select status = 'sent' from tocsin.delivery_status"
+SUPPRESSIONS = "select address_hash, reason from tocsin.suppressions"
+HTTP = {"http": {"listen": "127.0.0.1:0", "api_key": API_KEY}}
+CATALOG = """
+[[kinds.to_user.email]]
+user = "to"
+cc = "cc"
+subject = "Invoice"
+text = "Please pay."
+
+[[kinds.to_address.email]]
+address = "to"
+cc = "cc"
+subject = "Invoice"
+text = "Please pay."
+"""
 
 
 async def start_and_mail(app, daemons):
-    daemon = await daemons.start({"http": {"listen": "127.0.0.1:0", "api_key": API_KEY}})
+    daemon = await daemons.start(HTTP)
     await app.call("set_user", "ada", {"email": "ada@example.org"})
     await app.call("enqueue", "notify", {"user": "ada", "title": "Hi", "email": True})
     return daemon
@@ -49,12 +65,48 @@ async def test_it_fails_once_and_can_be_retried(app, sandbox, daemons, kind, dat
     assert await app.value(SENT)
 
 
-async def test_an_event_that_overtakes_the_answer_is_asked_for_again(app, sandbox, daemons):
+@pytest.mark.parametrize(("kind", "error"), [("failed", "email.failed"), ("bounced", "bounced")])
+async def test_an_event_that_overtakes_the_answer_is_asked_for_again(
+    app, sandbox, daemons, kind, error
+):
     sandbox.resend.inject(hang := Hang(accept_first=True))
     daemon = await start_and_mail(app, daemons)
-    hook = sandbox.resend.hook("email.failed", *await sandbox.resend.wait_for(1))
+    hook = sandbox.resend.hook(f"email.{kind}", *await sandbox.resend.wait_for(1))
     assert await tell(daemon, hook) == 503
     hang.release()
     await app.until(SENT)
     assert await tell(daemon, hook) == 200
-    assert await app.tuples(ENDING) == [("failed", "email.failed")]
+    assert await app.tuples(ENDING) == [("failed", error)]
+
+
+@pytest.mark.parametrize(("kind", "to"), [("to_user", "ada"), ("to_address", "Ada@Example.org")])
+async def test_each_event_is_about_one_reader(app, sandbox, daemons, kind, to):
+    daemon = await daemons.start(HTTP, catalog=CATALOG)
+    await app.call("set_user", "ada", {"email": "ada@example.org"})
+    copies = {f"{name}@example.org": name for name in ("bounced", "complained", "suppressed")}
+    event = await app.call("enqueue", kind, {"to": to, "cc": list(copies)})
+    await app.until(SENT)
+    [email] = sandbox.resend.accepted
+
+    for copy, name in copies.items():
+        hook = sandbox.resend.hook(f"email.{name}", email, recipient=copy)
+        assert await tell(daemon, hook) == 200
+    soft = sandbox.resend.hook("email.bounced", email, bounce={"type": "Transient"})
+    assert await tell(daemon, soft) == 200
+    await daemon.command("retry", "--medium", "email")
+    assert await app.tuples(ENDING) == [("sent", None)]
+    assert await app.column("select reason from tocsin.skips") == ["copy_refused"]
+    suppressed = {
+        address_hash("bounced@example.org"): "bounce",
+        address_hash("complained@example.org"): "complaint",
+    }
+    assert dict(await app.tuples(SUPPRESSIONS)) == suppressed
+
+    assert await tell(daemon, sandbox.resend.hook("email.bounced", email)) == 200
+    await daemon.command("retry", "--medium", "email")
+    assert await app.tuples(ENDING) == [("failed", "bounced")]
+    assert dict(await app.tuples(SUPPRESSIONS)) == suppressed | {
+        address_hash("ada@example.org"): "bounce"
+    }
+    assert "sent it back" in (await daemon.command("explain", str(event))).stdout
+    assert sandbox.resend.accepted_count == 1

@@ -73,3 +73,15 @@ async def test_a_later_refusal_does_not_hide_a_copy(app, sandbox, daemons):
     await app.until(STATUS, equals="failed")
     error = await app.value("select error from tocsin.delivery_status")
     assert error.endswith("refused as spam (it may have arrived)")
+
+
+async def test_mail_waits_out_the_relays_daily_limit(app, sandbox, daemons):
+    sandbox.smtp.quota = 0
+    email = {"resend": None, "smtp": {"url": sandbox.smtp.url}, "max_attempts": 1}
+    daemon = await daemons.start({"email": email})
+    await app.call("set_user", "ada", {"email": "ada@example.org"})
+    await app.call("enqueue", "notify", {"user": "ada", "title": "Hi", "email": True})
+    await daemon.wait_for_log("provider paused", provider="smtp")
+    sandbox.smtp.quota = None
+    await app.delivered()
+    assert await app.tuples("select status, attempts from tocsin.delivery_status") == [("sent", 1)]

@@ -1,5 +1,7 @@
 """Each of Twilio's documented errors, and sends whose outcome is unknown."""
 
+import pytest
+
 from commands.sandbox import Answer, Error, Hang, LoseReply, html_page, redirect
 from tests.sms.support import HTTP, endings, number, skips, tell, text
 
@@ -25,7 +27,7 @@ REPLIES = {
     "html 502": (html_page(502), None, ["retry", "sent"]),
     "html 200": (html_page(200), None, ["retry", "sent"]),
 }
-PAUSING_CODES = "20003 20404 21212 21606 21659 21660 21661 21701 21704 21609"
+PAUSING_CODES = "20003 20404 21212 21606 21659 21660 21661 21701 21704 21609 30002 63038"
 PAUSES = {code: Error(code) for code in PAUSING_CODES.split()}
 PAUSES |= {"html 401": html_page(401), "redirect": redirect("/elsewhere")}
 CALLBACKS = {
@@ -34,7 +36,7 @@ CALLBACKS = {
     30005: ("unknown_number", "drop"),
     30008: ("undelivered", "drop"),
     30036: ("expired_in_queue", "drop"),
-    30006: ("landline", "gone"),
+    30006: ("landline_or_unreachable_carrier", "drop"),
     30007: ("filtered", "drop"),
     30450: ("suspected_pumping", "drop"),
     30032: ("toll_free_not_verified", "drop"),
@@ -124,9 +126,43 @@ async def test_every_error_in_a_callback(app, sandbox, daemons):
     expected = {str(code): ending for code, ending in CALLBACKS.items()}
     assert await endings(app) == {code: ("failed", why) for code, (why, _) in expected.items()}
     assert await attempts(app) == {code: ["sent", how] for code, (_, how) in expected.items()}
-    assert set(await app.column("select reason from tocsin.suppressions")) == {"landline", "stop"}
+    assert await app.column("select reason from tocsin.suppressions") == ["stop"]
     assert "10DLC" in (await daemon.status())["providers"]["twilio"]["warning"]
     assert "twilio refuses some sends" in (await daemon.command("status", check=False)).stdout
+
+
+async def test_texts_wait_out_the_daily_limit_and_spend_no_attempt(app, sandbox, daemons):
+    sandbox.twilio.quota = 1
+    daemon = await daemons.start({"sms": {"max_attempts": 1}})
+    for index, user in enumerate(["ana", "ben"]):
+        await text(app, user, number(index))
+    await daemon.wait_for_log("provider paused", provider="twilio", reason="daily_limit")
+    assert "limit" in (await daemon.status())["providers"]["twilio"]["check"]
+    sandbox.twilio.quota = None
+    await app.delivered()
+
+    assert await endings(app) == {"ana": ("sent", None), "ben": ("sent", None)}
+
+
+@pytest.mark.parametrize(("code", "reason"), [(30002, "account_suspended"), (63038, "daily_limit")])
+async def test_a_text_that_the_account_could_not_send_goes_again(
+    app, sandbox, daemons, code, reason
+):
+    daemon = await daemons.start(HTTP | {"sms": {"max_attempts": 1}})
+    await text_all(app, ["ana"])
+    reports = []
+    for _ in range(3):  # More than its attempts, and than the repeats of an unknown outcome.
+        reports.append(sandbox.twilio.callback(sandbox.twilio.accepted[-1], code))
+        assert await tell(daemon, reports[-1]) == 200
+        await app.execute("update tocsin.deliveries set due_at = now()")
+        await app.delivered()
+    for report in reports:
+        assert await tell(daemon, report) == 200
+
+    assert await endings(app) == {"ana": ("sent", None)}
+    assert await attempts(app) == {"ana": ["sent", "paused"] * 3 + ["sent"]}
+    assert await app.value("select attempts from tocsin.delivery_status") == 1
+    assert len(daemon.logged("provider paused", provider="twilio", reason=reason)) == 3
 
 
 async def test_a_send_of_unknown_outcome_is_repeated_once(app, sandbox, daemons):

@@ -9,9 +9,6 @@ from actors.media.email.attachments import Stored
 from actors.media.email.letters import Letter
 from actors.rules.named_addresses import NamedAddress
 
-# Resend's hooks repeat an email's tags. They list neither its copies nor which address bounced.
-HAS_COPIES = "tocsin_copies"
-
 Email = Mapping[str, Any]
 
 
@@ -59,6 +56,5 @@ def _email(event_id: int, letter: Letter) -> Email:
         "text": letter.text,
         "html": letter.html,
         "headers": letter.headers,
-        "tags": [{"name": HAS_COPIES, "value": "true"}] if letter.copies else [],
     }
     return {key: value for key, value in email.items() if value}

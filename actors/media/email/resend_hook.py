@@ -1,4 +1,7 @@
-"""Resend's word that an address bounces, that its owner complained, or that an email never left."""
+"""Resend's word that an address bounces, that its owner complained, or that an email never left.
+
+An email with copies has one event for each of its readers, which names only that one in `to`.
+"""
 
 import json
 from typing import Any
@@ -6,7 +9,6 @@ from typing import Any
 import structlog
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from actors.media.email.resend_bodies import HAS_COPIES
 from actors.media.hooks import HookCall, HookRefused
 from actors.rules.addresses import address_hash, normalise_address
 from actors.rules.encoding import webhook_key
@@ -17,6 +19,7 @@ from supervision.settings import SettingError
 log = structlog.get_logger()
 
 SHORTEST_KEY = 16
+BOUNCED = "bounced"
 
 
 class ResendReceiver:
@@ -37,9 +40,8 @@ class ResendReceiver:
         if reason := _reason_to_suppress(event):
             await opt_outs.suppress(call.database, hashes, reason)
             log.info("addresses suppressed", reason=reason, count=len(hashes))
-        elif (unsent := _unsent(event)) and not await email_batches.mark_unsent(
-            call.database, *unsent, hashes
-        ):
+        failure = _failure(event)
+        if failure and not await email_batches.mark_failed(call.database, *failure, hashes):
             # The event has overtaken the answer to our own call. Resend delivers it again.
             raise HookRefused(503, "this email is not recorded as sent yet")
 
@@ -56,8 +58,6 @@ class ResendReceiver:
 
 def _reason_to_suppress(event: Any) -> str | None:
     match event:
-        case {"data": {"tags": dict(tags)}} if HAS_COPIES in tags:
-            return None  # The event does not say which of its readers it is about.
         case {"type": "email.complained"}:
             return "complaint"
         case {"type": "email.bounced", "data": {"bounce": {"type": str(kind)}}}:
@@ -65,17 +65,19 @@ def _reason_to_suppress(event: Any) -> str | None:
     return None
 
 
-def _unsent(event: Any) -> tuple[str, str] | None:
-    """Resend's id for an email that it gave up, and the error to record."""
+def _failure(event: Any) -> tuple[str, str] | None:
+    """Resend's id for an email that will not reach this reader, and the error to record."""
     match event:
-        case {
-            "type": "email.failed" | "email.suppressed" as kind,
-            "data": {"email_id": str(given)} as data,
-        } if email_id := provider_id(given):
-            match data:
-                case {"failed": {"reason": str(why)}} | {"suppressed": {"message": str(why)}}:
-                    return email_id, f"{kind}: {excerpt(why)}"
-            return email_id, kind
+        case {"type": str(kind), "data": {"email_id": str(given)} as data} if (
+            email_id := provider_id(given)
+        ):
+            if _reason_to_suppress(event) == "bounce":
+                return email_id, BOUNCED
+            if kind in ("email.failed", "email.suppressed"):
+                match data:
+                    case {"failed": {"reason": str(why)}} | {"suppressed": {"message": str(why)}}:
+                        return email_id, f"{kind}: {excerpt(why)}"
+                return email_id, kind
     return None
 
 

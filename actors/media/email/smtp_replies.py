@@ -24,7 +24,8 @@ DAILY_LIMIT = "5.4.5"  # Gmail
 MAY_NOT_SEND_AS = "5.7.60"  # Microsoft
 ACCOUNT_FAULT = re.compile(
     r"daily message quota exceeded|sending (?:is )?(?:paused|suspended)"  # Amazon SES
-    r"|SubmissionQuotaExceeded|Submission\.Exception:QuotaExceeded",  # Microsoft
+    r"|SubmissionQuotaExceeded|Submission\.Exception:QuotaExceeded"  # Microsoft
+    r"|daily SMTP relay (?:sending )?limit|invalid credentials for relay",  # Gmail's relay
     re.IGNORECASE,
 )
 SENDER_FAULT = re.compile(  # Postfix, Exim, Microsoft
@@ -39,6 +40,7 @@ NO_RELAY = re.compile(
 )
 
 TOO_FAST = re.compile(r"sending rate|rate.?limit|throttl|too (?:fast|quickly)", re.IGNORECASE)
+PEAK_LIMIT = re.compile(r"peak SMTP relay (?:sending )?limit", re.IGNORECASE)  # Gmail's relay
 TOO_MANY_CONNECTIONS = re.compile(r"(?:too many|concurrent) (?:\w+ )?connections", re.IGNORECASE)
 # The reasons of the two outcomes that ask us to slow down.
 THROTTLED = "throttled"
@@ -150,7 +152,9 @@ class _Reply:
         return False
 
     def _complaint_of_pace(self) -> str | None:
-        # 4.2.x is about one mailbox, which is no reason to slow the mail to all others.
+        if self.code < 500 and PEAK_LIMIT.search(self.text):
+            return THROTTLED
+        # Any other 4.2.x is about one mailbox, which is no reason to slow all other mail.
         if self.code >= 500 or self.status.startswith("4.2."):
             return None
         if (self.code, self.status) == (432, "4.3.2") or TOO_MANY_CONNECTIONS.search(self.text):

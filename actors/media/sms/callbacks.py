@@ -19,6 +19,7 @@ from actors.transport.replies import provider_id
 from storage import receipts
 from storage.database import Database
 from storage.receipts import Receipt
+from storage.records import Verdict
 
 log = structlog.get_logger()
 
@@ -84,6 +85,8 @@ class TwilioReceiver:
             metrics.RECEIPTS.labels("sms", receipt.outcome).inc()
             if receipt.failure and (advice := ADVICE.get(receipt.failure.reason or "")):
                 self.health.advise(advice)
+            if receipt.failure and receipt.failure.verdict is Verdict.PAUSED:
+                self.health.observe(receipt.failure)
 
 
 async def _heed_reply(database: Database, sid: str, fields: Mapping[str, str]) -> None:

@@ -20,12 +20,17 @@ class Code(NamedTuple):
 
 
 NO_ROUTE = Code(Verdict.DROP, "no_route", "use a sender that can reach that country")
+# Twilio sends nothing for the account, so it may also hand back a text that it had queued.
+ACCOUNT_FAULTS = {
+    63038: Code(Verdict.PAUSED, "daily_limit"),
+    **dict.fromkeys((10001, 20005, 30002), Code(Verdict.PAUSED, "account_suspended")),
+}
 CODES = {
+    **ACCOUNT_FAULTS,
     21610: Code(Verdict.GONE, STOPPED),
     21211: Code(Verdict.GONE, "invalid_number"),
     21614: Code(Verdict.GONE, "not_mobile"),
     21635: Code(Verdict.GONE, "landline"),
-    30006: Code(Verdict.GONE, "landline"),
     21408: Code(
         Verdict.DROP, "country_not_enabled", "allow the country in Twilio's Geo permissions"
     ),
@@ -39,6 +44,8 @@ CODES = {
     30001: Code(Verdict.DROP, "queue_full", "lower sms.twilio.rate"),
     30003: Code(Verdict.DROP, "unreachable"),
     30005: Code(Verdict.DROP, "unknown_number"),
+    # Also said of a good mobile whose carrier a short code cannot reach, so the number is kept.
+    30006: Code(Verdict.DROP, "landline_or_unreachable_carrier"),
     30007: Code(Verdict.DROP, "filtered"),
     30008: Code(Verdict.DROP, "undelivered"),
     30036: Code(Verdict.DROP, "expired_in_queue"),
@@ -72,9 +79,12 @@ def outcome_of_reply(response: httpx.Response, hide: tuple[str, ...] = ()) -> Ou
 
 
 def outcome_of_failure(number: int | None) -> Outcome:
-    """For a text that Twilio took and could not deliver. It has been billed, so none is retried."""
+    """For a text that Twilio took and did not deliver. It may have been billed, so it is final,
+    unless the fault is the account's.
+    """
     code = CODES.get(number or 0, Code(Verdict.DROP, "undelivered"))
-    verdict = Verdict.GONE if code.verdict is Verdict.GONE else Verdict.DROP
+    keeps_verdict = code.verdict is Verdict.GONE or number in ACCOUNT_FAULTS
+    verdict = code.verdict if keeps_verdict else Verdict.DROP
     return Outcome(verdict, code.reason, str(number) if number else None)
 
 

@@ -63,6 +63,8 @@ class Sms(AddressedMedium):
                 "bad_callback_url": "http.public_url",
                 "(bad|no)_sender": "sms.twilio.from or messaging_service_sid",
                 "unknown_account": "sms.twilio.account_sid and messaging_service_sid",
+                "daily_limit": "the daily limit of your Twilio account",
+                "account_suspended": "your account's balance and standing, in Twilio's console",
                 "http_(3..|40[457])": "sms.twilio.base_url and [outbound]",
                 "": "sms.twilio.account_sid and auth_token",
             },
