@@ -178,6 +178,12 @@ async def renew(database: Database, claims: Collection[Claim[DeliveryQueue]]) ->
     await database.fetch(SQL["renew"], *columns([(each.id, each.token) for each in claims], 2))
 
 
+async def obsolete(database: Database, sends: Sequence[Delivery[Any]]) -> dict[int, str | None]:
+    """For each whose claim still holds, by id, the reason not to send it, if there is one."""
+    fence = columns([(each.id, each.claim) for each in sends], 2)
+    return {row[0]: row[1] for row in await database.fetch(SQL["obsolete"], *fence)}
+
+
 async def readdress(
     database: Database, send: Delivery[Address], address: str, address_hash: UUID
 ) -> None:

@@ -6,18 +6,37 @@ from typing import NamedTuple
 from uuid import UUID
 
 from storage.database import Database
-from storage.records import Address, Delivery
+from storage.records import Address, Delivery, Json
 from storage.sql import load_queries
 
 SQL = load_queries("email_batches")
 
 
-class EmailBatch(NamedTuple):
-    """`wanted` and each of the `shortenings` are positions among the emails of `body`."""
+class Call(NamedTuple):
+    """The `body` is a JSON list of emails, which have these `positions` in their batch."""
 
+    positions: list[int]
     body: bytes
+
+    @classmethod
+    def of(cls, emails: Mapping[int, Json]) -> "Call":
+        positions = sorted(emails)
+        return cls(positions, encode([emails[each] for each in positions]))
+
+    @property
+    def emails(self) -> dict[int, Json]:
+        return dict(zip(self.positions, json.loads(self.body), strict=True))
+
+
+class EmailBatch(NamedTuple):
+    """Each call that has been made under its key, in order, and the positions still `wanted`."""
+
+    calls: list[Call]
     wanted: set[int]
-    shortenings: list[list[int]]
+
+
+def encode(value: object) -> bytes:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
 
 
 async def freeze(
@@ -28,13 +47,20 @@ async def freeze(
 
 
 async def read(database: Database, key: UUID) -> EmailBatch | None:
-    for body, wanted, shortenings in await database.fetch(SQL["read"], key):
-        return EmailBatch(body, set(wanted), json.loads(shortenings))
+    for body, wanted, later in await database.fetch(SQL["read"], key):
+        emails = json.loads(body)
+        calls = [Call(list(range(len(emails))), body)]
+        for each in json.loads(later):
+            if isinstance(each, list):  # Before 2.0, a later call could only leave emails out.
+                calls.append(Call.of({position: emails[position] for position in each}))
+            else:
+                calls.append(Call(each["positions"], each["body"].encode()))
+        return EmailBatch(calls, set(wanted))
     return None
 
 
-async def note_shortening(database: Database, key: UUID, positions: Sequence[int]) -> None:
-    await database.fetch(SQL["note_shortening"], key, positions)
+async def note_call(database: Database, key: UUID, call: Call) -> None:
+    await database.fetch(SQL["note_call"], key, call.positions, call.body.decode())
 
 
 async def mark_sent(database: Database, key: UUID, provider_ids: Mapping[int, str | None]) -> None:

@@ -11,10 +11,12 @@ from datetime import datetime
 from typing import Any
 
 from actors.claims import Claimer, Ledger, Source
-from actors.delivery.courier import Courier, Recheck
+from actors.delivery.attempts import Batch
+from actors.delivery.courier import Courier
+from actors.delivery.last_check import LastCheck, Step
 from actors.delivery.limits import PipelineLimits
 from actors.delivery.recorder import Attempt, Recorder
-from actors.delivery.sender import Batch, Sender
+from actors.delivery.sender import Sender
 from actors.delivery.shares import share_out
 from actors.peers import Peers
 from storage import deliveries
@@ -29,7 +31,7 @@ class Pipeline:
         self,
         platforms: Collection[str],
         courier: Courier[Any],
-        recheck: Recheck,
+        recheck: Step,
         limits: PipelineLimits,
         database: Database,
         drain: Drain,
@@ -47,13 +49,8 @@ class Pipeline:
         ledger = Ledger(drain)
         self.hints = ledger.hints
         self.claimer = make_claimer(self, ledger)
-        self.sender = Sender(
-            courier,
-            lambda batch: database.retrying(recheck, batch),
-            database.stride("checks before sending", limits.batch_size),
-            self._batches,
-            self._ended,
-        )
+        check = LastCheck(database, recheck, limits)
+        self.sender = Sender(courier, check, self._batches, self._ended)
         self.recorder = Recorder(database, ledger, self._ended, limits)
 
     async def scan(self) -> Iterable[tuple[DeliveryQueue, datetime]]:

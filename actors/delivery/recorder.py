@@ -7,8 +7,8 @@ import trio
 
 from actors.claims import Ledger
 from actors.delivery import metrics
+from actors.delivery.attempts import INTERRUPTED
 from actors.delivery.backoff import retry_delay
-from actors.delivery.courier import INTERRUPTED
 from actors.delivery.limits import PipelineLimits
 from storage import deliveries
 from storage.database import Database

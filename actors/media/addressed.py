@@ -7,7 +7,7 @@ from uuid import UUID
 
 from attrs import evolve
 
-from actors.delivery.courier import Checked
+from actors.delivery.attempts import Checked
 from actors.media.medium import Medium, WouldGet
 from actors.media.occasion import Occasion
 from actors.rules.addresses import address_hash
@@ -261,9 +261,9 @@ class AddressedMedium(Medium):
     async def _readdressed(
         self, send: Delivery[Address], user: Recipient | None
     ) -> Delivery[Address]:
-        """A send follows a user to a new address, unless it is critical or frozen in a batch."""
+        """A send follows a user to a new address, unless it is critical or has to be repeated."""
         address = self.address_of(user) if user else None
-        is_fixed = send.priority is Priority.CRITICAL or send.target.batch_key
+        is_fixed = send.priority is Priority.CRITICAL or (send.target.batch_key and send.copies)
         if address is None or address == send.target.address or is_fixed:
             return send
         await deliveries.readdress(self.shared.database, send, address, self.hash_of(address))

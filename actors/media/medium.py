@@ -9,7 +9,8 @@ from uuid import UUID
 from attrs import evolve, frozen
 
 from actors.batches.composing import compose
-from actors.delivery.courier import Checked, Courier
+from actors.delivery.attempts import Checked
+from actors.delivery.courier import Courier
 from actors.delivery.findings import Finding
 from actors.delivery.health import ProviderHealth
 from actors.delivery.limits import PipelineLimits
@@ -194,7 +195,7 @@ class Medium:
         return evolve(delivery, content=message.shown[-1][1].content)
 
     async def recheck(self, batch: Sequence[Delivery[Any]]) -> list[Checked]:
-        """Looks again at sends that may have waited long. An outcome stops one from going now."""
+        """Its step of the last check, which may be taken twice. An outcome stops a send."""
         catalog = self.shared.catalog
         brands = {own: own.over(catalog.brand) for own in {each.brand for each in batch}}
         checked: list[Checked] = [

@@ -86,7 +86,9 @@ class Transport(httpx.AsyncBaseTransport):
             self._busy.clear()
             self._unjudged.clear()
 
-    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+    async def handle_async_request(
+        self, request: httpx.Request, on_start: Callable[[], None] = lambda: None
+    ) -> httpx.Response:
         """Sends one request. The response is already read, up to `LONGEST_REPLY` bytes."""
         replies: list[Reply] = []
         answered = trio.Event()
@@ -97,6 +99,7 @@ class Transport(httpx.AsyncBaseTransport):
 
         await trio.lowlevel.checkpoint_if_cancelled()
         self.submit(request, take)
+        on_start()
         try:
             await answered.wait()
         finally:

@@ -117,6 +117,14 @@ where id = any (array(
     for update skip locked
 ));
 
+-- name: obsolete
+select d.id, case when checked.id is null then 'user_deleted' else checked.obsolete end
+from deliveries d
+left join lateral (
+    select c.id, c.obsolete from checked_deliveries c where c.id = d.id offset 0
+) checked on true
+where d.id = any ($1::bigint[]) and d.claim = any ($2::bigint[]);
+
 -- name: readdress
 update deliveries d
 set address = $3, address_hash = $4::uuid,

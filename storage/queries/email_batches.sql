@@ -26,8 +26,9 @@ select body, array(
 ), shortenings
 from email_batches where key = $1;
 
--- name: note_shortening
-update email_batches set shortenings = shortenings || jsonb_build_array($2::integer[])
+-- name: note_call
+update email_batches
+set shortenings = shortenings || jsonb_build_object('positions', $2::integer[], 'body', $3::text)
 where key = $1;
 
 -- name: mark_sent

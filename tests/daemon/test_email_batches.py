@@ -25,7 +25,7 @@ async def test_its_members_come_due_together(app, sandbox, daemons):
 
 
 async def test_one_members_repeat_settles_all_that_went_with_it(app, sandbox, daemons):
-    await stalled_batch(app, sandbox, daemons, list("abc"), Error("application_error"))
+    await stalled_batch(app, sandbox, daemons, list("abc"), LoseReply())
 
     await app.execute(
         """update tocsin.deliveries set status = 'failed', finished_at = now() where user_id = 'c';

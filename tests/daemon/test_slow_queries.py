@@ -122,7 +122,7 @@ async def test_a_text_that_is_too_slow_to_count_waits_alone(app, sandbox, daemon
     await app.delivered()
     assert await app.tuples(ENDINGS) == [("sent", 1)] * 2
     assert sandbox.twilio.request_count == 2
-    assert not daemon.logged("sending raised")
+    assert not daemon.logged("internal error")
 
 
 async def test_a_post_that_is_too_slow_to_count_waits_alone(app, sandbox, daemons):
@@ -136,7 +136,7 @@ async def test_a_post_that_is_too_slow_to_count_waits_alone(app, sandbox, daemon
 
     await app.delivered()
     assert await app.tuples(ENDINGS) == [("sent", 1)]
-    assert not daemon.logged("sending raised")
+    assert not daemon.logged("internal error")
 
 
 async def test_a_sweep_that_is_too_slow_holds_up_none_of_the_others(app, daemons):

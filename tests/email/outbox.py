@@ -3,12 +3,14 @@
 from contextlib import asynccontextmanager
 
 import trio
+from attrs import evolve
 
 from actors.media.email.courier import EmailCourier
 from actors.media.email.settings import EmailSettings, ResendSettings, SmtpSettings
 from actors.transport.settings import OutboundSettings
 from storage.records import Address, Content, Delivery, Priority
 from tests.support.catalog import NO_CATALOG
+from tests.support.couriers import attempt
 
 PUBLIC_URL = "https://notify.example.org"
 CONTENT = Content("notify", "news", "Hello", "Some news.")
@@ -63,8 +65,10 @@ class Outbox:
         )
         return await self._claim(ids)
 
-    async def reclaim(self, *deliveries):
-        return await self._claim([delivery.id for delivery in deliveries])
+    async def reclaim(self, *deliveries, copies=0):
+        """`copies` counts their attempts that got no answer."""
+        claimed = await self._claim([delivery.id for delivery in deliveries])
+        return [evolve(each, copies=copies) for each in claimed]
 
     async def frozen(self):
         return await self.app.value("select count(batch_key) from tocsin.deliveries")
@@ -97,7 +101,7 @@ async def deliver(courier, batch):
     """The outcomes in the batch's order, having checked that each was reported once."""
     reports = []
     with trio.fail_after(30):
-        await courier.deliver(batch, lambda *report: reports.append(report))
+        await attempt(courier, batch, lambda *report: reports.append(report))
     reports.sort(key=lambda report: batch.index(report[0]))
     assert [delivery for delivery, _ in reports] == batch
     return [outcome for _, outcome in reports]

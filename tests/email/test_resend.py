@@ -167,7 +167,7 @@ async def test_members_claimed_apart_do_not_collide_on_their_key(outbox, sandbox
     async with outbox.courier("resend") as courier:
         await deliver(courier, batch := await outbox.add("ada", "bob", "cy"))
         sandbox.resend.inject(Delay(0.1))
-        claims = [await outbox.reclaim(delivery) for delivery in batch]
+        claims = [await outbox.reclaim(delivery, copies=1) for delivery in batch]
         async with trio.open_nursery() as nursery:
             for claim in claims:
                 nursery.start_soon(deliver, courier, claim)
@@ -203,14 +203,19 @@ async def test_mail_whose_batch_was_swept_joins_a_new_one(outbox, sandbox, app):
     assert names(sandbox.resend) == ["bob"]
 
 
-async def test_a_batch_frozen_with_a_wrong_sender_ends_once_that_is_corrected(outbox, sandbox):
+@pytest.mark.parametrize(
+    ("copies", "ending"), [(0, ("sent", None)), (1, ("drop", "outcome_unknown"))]
+)
+async def test_a_batch_frozen_with_a_wrong_sender_ends_once_that_is_corrected(
+    outbox, sandbox, copies, ending
+):
     sandbox.resend.inject(Error("application_error"), times=1)
     async with outbox.courier("resend", sender="a@unverified.test") as courier:
         await deliver(courier, batch := await outbox.add("ada"))
         assert await verdicts(courier, await outbox.reclaim(*batch)) == ["paused"]
     async with outbox.courier("resend") as courier:
-        (outcome,) = await deliver(courier, await outbox.reclaim(*batch))
-    assert (outcome.verdict, outcome.reason) == ("drop", "outcome_unknown")
+        (outcome,) = await deliver(courier, await outbox.reclaim(*batch, copies=copies))
+    assert (outcome.verdict, outcome.reason) == ending
 
 
 async def test_a_refused_connection_thaws_and_a_timeout_does_not(outbox, sandbox, closed_port):

@@ -12,6 +12,7 @@ from commands.sandbox import Answer, Endless, Hang, Reset, html_page, huge_body
 from storage.records import Outcome, Priority, Verdict
 from tests.support.couriers import (
     Clock,
+    attempt,
     health,
     push_courier,
     send,
@@ -133,7 +134,7 @@ async def test_each_answer_is_reported_at_once_and_a_restart_starts_clean(sandbo
 
     with trio.CancelScope() as scope:
         async with courier.connect():
-            await courier.deliver([stuck, quick], report)
+            await attempt(courier, [stuck, quick], report)
     assert reported == [quick]
     async with courier.connect():
         assert await verdicts(courier, [stuck]) == [Verdict.SENT]

@@ -5,6 +5,7 @@ import time
 from datetime import UTC, datetime
 from ipaddress import ip_network
 
+from actors.delivery.attempts import Attempts
 from actors.media.push.courier import PushCourier
 from actors.media.push.settings import (
     ApnsSettings,
@@ -85,10 +86,34 @@ def to_expo(token, **changes):
     return delivery("expo", "expo", device(token), **changes)
 
 
+async def attempt(courier, batch, on_end):
+    """Has the courier deliver a batch that passes every check."""
+
+    async def passes(some, *, has_waited):
+        return [(each, None) for each in some]
+
+    await courier.deliver(batch, StrictAttempts(batch, passes, on_end))
+
+
+class StrictAttempts(Attempts):
+    """An exception fails the test, and so does reporting one delivery twice."""
+
+    def __init__(self, batch, check, on_end):
+        super().__init__(batch, check, on_end)
+        self._passed = dict(self._unreported)
+
+    def report(self, delivery, outcome):
+        assert delivery.id in self._unreported
+        super().report(delivery, outcome)
+
+    def fault(self, delivery, error):
+        raise error
+
+
 async def send_all(courier, batch):
     """The outcomes in the batch's order, having checked that each was reported exactly once."""
     reports = []
-    await courier.deliver(batch, lambda sent, outcome: reports.append((sent.id, outcome)))
+    await attempt(courier, batch, lambda sent, outcome: reports.append((sent.id, outcome)))
     assert sorted(number for number, _ in reports) == sorted(sent.id for sent in batch)
     outcomes = dict(reports)
     return [outcomes[sent.id] for sent in batch]

@@ -1,13 +1,14 @@
 """Chooses between Resend and SMTP for each email."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 import trio
 from attrs import evolve
 
+from actors.delivery.attempts import Attempts
 from actors.delivery.copies import SPENT
-from actors.delivery.courier import CLAIM_LOST, NO_DATABASE, Report
+from actors.delivery.courier import CLAIM_LOST, NO_DATABASE
 from actors.delivery.findings import Finding
 from actors.delivery.health import ProviderHealth
 from actors.media.email.attachments import Fetcher
@@ -38,6 +39,8 @@ STRANDED = Outcome(
 BAD_SENDER = Outcome(Verdict.PAUSED, SENDER_REFUSED, "the workspace's email_from is unusable")
 # How long mail waits for the answer to a probe that is under way.
 SHORTEST_DEFERRAL = 1.0
+
+Report = Callable[[Delivery[Address], Outcome], None]
 
 
 class EmailCourier:
@@ -94,7 +97,7 @@ class EmailCourier:
         limits = best, self._holds.allowance(lane), self._file_slots.allowance(lane)
         return min((each for each in limits if each is not None), default=None)
 
-    async def deliver(self, batch: Sequence[Delivery[Address]], report: Report[Address]) -> None:
+    async def deliver(self, batch: Sequence[Delivery[Address]], attempts: Attempts) -> None:
         lifted = []
 
         def conclude(delivery: Delivery[Address], outcome: Outcome) -> None:
@@ -102,9 +105,9 @@ class EmailCourier:
                 outcome = self._holds.hold(delivery, outcome)
             elif outcome.verdict is Verdict.SENT and self._holds.lift(delivery.lane, outcome):
                 lifted.append(delivery.lane)
-            report(delivery, outcome)
+            attempts.report(delivery, outcome)
 
-        mails = await self._compose(batch, conclude)
+        mails = await self._compose(batch, attempts, conclude)
         async with trio.open_nursery() as nursery:
             for mail in mails:
                 if mail.letter.attachments:
@@ -114,22 +117,24 @@ class EmailCourier:
             with suppress(DatabaseFailure):  # The mail then goes when it is next due.
                 await deliveries.lift_hold(self._database, lane)
 
-    async def _send_with_files(self, mail: Mail, report: Report[Address]) -> None:
+    async def _send_with_files(self, mail: Mail, report: Report) -> None:
         delivery = mail.delivery
         if self._file_slots.is_full:  # Several claims were made before any had begun.
             return report(delivery, Outcome(Verdict.DEFERRED))
-        with self._file_slots.take(delivery.lane):
-            # A frozen call names the files that it was first made with.
-            files = () if mail.batch_key else mail.letter.attachments
+        with self._file_slots.take(delivery.lane), mail.attempts.isolated(delivery):
+            # A call that is repeated as it was names the files that it was made with.
+            files = () if mail.is_repeat else mail.letter.attachments
             if obstacle := await self._fetcher.gather(delivery.event_id, files):
                 return report(delivery, obstacle)
             return await self._send([mail], report)
 
-    async def _send(self, mails: Sequence[Mail], report: Report[Address]) -> None:
+    async def _send(self, mails: Sequence[Mail], report: Report) -> None:
         claimed = {mail.delivery.id: mail.delivery for mail in mails}
 
         async def by_smtp(smtp: Smtp, mail: Mail) -> None:
-            report(claimed[mail.delivery.id], await smtp.send(mail.delivery, mail.letter))
+            with mail.attempts.isolated(mail.delivery):
+                outcome = await smtp.send(mail.delivery, mail.letter, mail.attempts)
+                report(claimed[mail.delivery.id], outcome)
 
         async with trio.open_nursery() as nursery:
 
@@ -170,7 +175,7 @@ class EmailCourier:
         return findings
 
     async def _compose(
-        self, batch: Sequence[Delivery[Address]], report: Report[Address]
+        self, batch: Sequence[Delivery[Address]], attempts: Attempts, report: Report
     ) -> list[Mail]:
         """Reports what cannot be written, and returns the rest."""
         if self._composer is None:
@@ -196,13 +201,15 @@ class EmailCourier:
             try:
                 compose, size = self._composer.compose, delivery.content.size
                 letter = await compute(compose, delivery, self._signing_key, size=size)
-                mails.append(Mail(delivery, letter))
+                mails.append(Mail(delivery, letter, attempts))
             except UnusableAddress:
                 report(delivery, Outcome(Verdict.DROP, "invalid_address"))
             except UnusableReplyTo:
                 report(delivery, Outcome(Verdict.DROP, "invalid_reply_to"))
             except UnusableSender:
                 report(delivery, BAD_SENDER)
+            except Exception as error:
+                report(delivery, attempts.fault(delivery, error))
         return mails
 
     async def _offer_to_resend(self, resend: Resend, mails: list[Mail], settle: Settle) -> None:

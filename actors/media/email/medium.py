@@ -7,7 +7,7 @@ from uuid import UUID
 
 from attrs import evolve
 
-from actors.delivery.courier import Checked
+from actors.delivery.attempts import Checked
 from actors.delivery.findings import Finding
 from actors.media.addressed import AddressedMedium
 from actors.media.email import extras

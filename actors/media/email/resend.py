@@ -1,10 +1,9 @@
 """Sends letters through Resend in batches, each frozen in the database before it first goes.
 
-Resend merges requests that have the same key and the same bytes. Once a request may have
-arrived, its emails can therefore only be sent by repeating that very request.
+Resend merges calls that have the same key and the same bytes, and refuses other bytes under a key
+that it has taken. So a batch keeps its key, and the bytes of every call that was made under it.
 """
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
@@ -14,22 +13,24 @@ from weakref import WeakValueDictionary
 import trio
 from attrs import evolve, frozen
 
+from actors.delivery.attempts import Attempts
 from actors.delivery.courier import CLAIM_LOST, NO_DATABASE
 from actors.delivery.findings import Finding
 from actors.delivery.health import ProviderHealth
 from actors.media.email.letters import Letter
-from actors.media.email.resend_bodies import body_of, encode, sender_of
+from actors.media.email.resend_bodies import email_of, sender_of
 from actors.media.email.resend_client import Answer, ResendClient
 from actors.media.email.resend_replies import Refusal
 from actors.media.email.settings import ResendSettings
+from actors.rules.addresses import address_hash
 from actors.rules.named_addresses import NamedAddress
 from actors.transport.settings import OutboundSettings
-from storage import email_batches
+from storage import deliveries, email_batches
 from storage.database import Database, DatabaseFailure
-from storage.email_batches import EmailBatch
-from storage.records import Address, Delivery, Outcome, Verdict
+from storage.email_batches import Call, EmailBatch
+from storage.records import Address, Delivery, Json, Outcome, Verdict
 
-LEFT_OUT = Outcome(Verdict.DEFERRED)  # By another daemon, which saw that it was withdrawn.
+LEFT_OUT = Outcome(Verdict.DEFERRED)  # Of the call that Resend took.
 OLD_SENDER = Outcome(Verdict.DROP, "outcome_unknown", "it was first tried with another sender")
 
 
@@ -37,6 +38,16 @@ OLD_SENDER = Outcome(Verdict.DROP, "outcome_unknown", "it was first tried with a
 class Mail:
     delivery: Delivery[Address]
     letter: Letter
+    attempts: Attempts
+
+    @property
+    def email(self) -> Json:
+        return email_of(self.delivery.event_id, self.letter)
+
+    @property
+    def is_repeat(self) -> bool:
+        """Whether a call that had it got no answer, and so is made again as it was."""
+        return bool(self.batch_key and self.delivery.copies)
 
     @property
     def batch_key(self) -> UUID | None:
@@ -90,70 +101,91 @@ class Resend:
                 frozen[mail.batch_key].append(mail)
             else:
                 new[mail.letter.sender.domain if mail.letter.has_own_sender else None].append(mail)
+
+        async def send(key: UUID | None, members: Sequence[Mail]) -> None:
+            with members[0].attempts.isolated(*_deliveries(members)):
+                await (
+                    self._replay(key, members, settle) if key else self._send_anew(members, settle)
+                )
+
         async with trio.open_nursery() as nursery:
             for key, members in frozen.items():
-                nursery.start_soon(self._replay, key, members, settle)
+                nursery.start_soon(send, key, members)
             for members in new.values():
-                nursery.start_soon(self._send_anew, members, settle)
+                nursery.start_soon(send, None, members)
 
     async def _send_anew(self, mails: Sequence[Mail], settle: Settle) -> None:
-        key, body = uuid4(), body_of((each.delivery.event_id, each.letter) for each in mails)
+        key, call = uuid4(), Call.of({place: mail.email for place, mail in enumerate(mails)})
         try:
-            ours = await email_batches.freeze(self._database, key, body, _deliveries(mails))
+            ours = await email_batches.freeze(self._database, key, call.body, _deliveries(mails))
         except DatabaseFailure:
             return _settle_all(mails, NO_DATABASE, settle)
         if not ours:
             return _settle_all(mails, CLAIM_LOST, settle)
         members = [mail.placed(key, position) for position, mail in enumerate(mails)]
-        answer = await self._client.call(key, body, range(len(mails)), mails[0].delivery.priority)
-        return await self._conclude(key, body, answer, members, settle, first=True)
+        answer = await self._call(key, call, members)
+        return await self._conclude(key, call, answer, members, settle, first=True)
 
     async def _replay(self, key: UUID, members: Sequence[Mail], settle: Settle) -> None:
         # Members come due apart, and Resend refuses a key that is in use at that moment.
         async with self._replaying.setdefault(key, trio.Lock()):
             try:
                 batch = await email_batches.read(self._database, key)
-                answer = batch and await self._repeat(key, batch, members)
+                repeated = batch and await self._repeat(key, batch, members)
             except DatabaseFailure:
                 return _settle_all(members, NO_DATABASE, settle)
-            if not batch or not answer:  # These had ended, and were queued again after its sweep.
+            if not repeated:  # These had ended, and were queued again after its sweep.
                 return await self._send_anew(members, settle)
+            call, answer = repeated
             if not isinstance(answer, Refusal):
-                await self._mark_others_sent(key, answer)
-            return await self._conclude(key, batch.body, answer, members, settle, first=False)
+                await self._note_accepted(key, call, answer, members)
+            return await self._conclude(key, call, answer, members, settle, first=False)
 
-    async def _repeat(self, key: UUID, batch: EmailBatch, members: Sequence[Mail]) -> Answer:
-        """Leaves out withdrawn emails if it still can.
+    async def _repeat(
+        self, key: UUID, batch: EmailBatch, members: Sequence[Mail]
+    ) -> tuple[Call, Answer]:
+        """Offers what is wanted now, which Resend takes only if no earlier call arrived.
 
-        Resend takes fewer under the same key only if no earlier call arrived. If one did, that
-        one is repeated, which sends nothing and fetches its answer.
+        If one did, that one is repeated, which sends nothing and fetches its answer.
         """
-        emails = json.loads(batch.body)
-        earlier = [list(range(len(emails))), *batch.shortenings]
-        wanted = sorted(batch.wanted | {mail.position for mail in members})
-        if wanted not in earlier:
-            await email_batches.note_shortening(self._database, key, wanted)
-        for positions in wanted, *(each for each in earlier if each != wanted):
-            is_whole = len(positions) == len(emails)
-            body = batch.body if is_whole else encode([emails[each] for each in positions])
-            answer = await self._client.call(key, body, positions, members[0].delivery.priority)
+        if any(mail.is_repeat for mail in members):
+            emails = {place: email for call in batch.calls for place, email in call.emails.items()}
+            places = batch.wanted | {mail.position for mail in members}
+            wanted = Call.of({place: emails[place] for place in places})
+        else:  # The others have not passed the last check, so they go when they have.
+            wanted = Call.of({mail.position: mail.email for mail in members})
+        if wanted not in batch.calls:
+            await email_batches.note_call(self._database, key, wanted)
+        for call in wanted, *(each for each in batch.calls if each != wanted):
+            answer = await self._call(key, call, members)
             if not (isinstance(answer, Refusal) and answer.key_is_taken):
                 break
-        return answer
+        return call, answer
 
-    async def _mark_others_sent(self, key: UUID, outcomes: Mapping[int, Outcome]) -> None:
+    async def _call(self, key: UUID, call: Call, members: Sequence[Mail]) -> Answer:
+        return await self._client.call(key, call, _deliveries(members), members[0].attempts)
+
+    async def _note_accepted(
+        self, key: UUID, call: Call, outcomes: Mapping[int, Outcome], members: Sequence[Mail]
+    ) -> None:
+        """Records the others that went in the call, and any older address that it had."""
         accepted = {
             position: outcome.provider_id
             for position, outcome in outcomes.items()
             if outcome.verdict is Verdict.SENT
         }
-        with suppress(DatabaseFailure):  # Each would learn it from a repeat of its own.
+        emails = call.emails
+        with suppress(DatabaseFailure):  # Each other would learn it from a repeat of its own.
             await email_batches.mark_sent(self._database, key, accepted)
+            for mail in members:
+                to = emails[mail.position]["to"][0] if mail.position in accepted else mail.letter.to
+                if to != mail.letter.to:
+                    await deliveries.readdress(self._database, mail.delivery, to, address_hash(to))
 
     async def _conclude(
         self,
         key: UUID,
-        body: bytes,
+        call: Call,
         answer: Answer,
         members: Sequence[Mail],
         settle: Settle,
@@ -163,7 +195,7 @@ class Resend:
         if not isinstance(answer, Refusal):
             await self._settle_each(members, answer, settle)
             return
-        emails = json.loads(body)
+        emails = call.emails
         if answer.never_valid or (first and answer.nothing_sent):
             if answer.outcome.verdict is Verdict.DROP and len(emails) > 1:
                 half = (len(members) + 1) // 2  # Halving finds the one at fault in a few calls.
@@ -174,6 +206,7 @@ class Resend:
         elif answer.of_sender and any(
             sender_of(emails[each.position]) != each.letter.sender.address.lower()
             for each in members
+            if each.position in emails
         ):
             # No setting can mend these bytes, and each replay would pause Resend again.
             _settle_all(members, OLD_SENDER, settle)
@@ -197,9 +230,9 @@ class Resend:
 
     async def _thaw(self, unsent: Sequence[tuple[Mail, Outcome]], settle: Settle) -> None:
         """Frees mail that certainly did not go out, to join another batch or go by SMTP."""
-        deliveries = _deliveries([mail for mail, _ in unsent])
+        members = _deliveries([mail for mail, _ in unsent])
         try:
-            thawed = bool(unsent) and await email_batches.thaw(self._database, deliveries)
+            thawed = bool(unsent) and await email_batches.thaw(self._database, members)
         except DatabaseFailure:
             thawed = False
         for mail, outcome in unsent:

@@ -1,24 +1,16 @@
 """The JSON of a call to Resend. A frozen body names its files, whose bytes are stored apart."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 from uuid import UUID
 
 from actors.media.email.attachments import Stored
 from actors.media.email.letters import Letter
 from actors.rules.named_addresses import NamedAddress
+from storage.email_batches import encode
 
 Email = Mapping[str, Any]
-
-
-def body_of(letters: Iterable[tuple[int, Letter]]) -> bytes:
-    """Each letter comes with the id of its event."""
-    return encode([_email(*each) for each in letters])
-
-
-def encode(value: object) -> bytes:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
 
 
 def has_files(body: bytes) -> bool:
@@ -40,7 +32,7 @@ def sender_of(email: Email) -> str:
     return sender.address.lower() if sender else ""
 
 
-def _email(event_id: int, letter: Letter) -> Email:
+def email_of(event_id: int, letter: Letter) -> Email:
     files: Sequence[object] = [
         {"filename": name, "content_type": content_type, "event_id": event_id, "key": key}
         for name, content_type, key, _ in letter.attachments

@@ -3,11 +3,13 @@
 import json
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from uuid import UUID, uuid4
 
 import httpx
 from attrs import evolve
 
+from actors.delivery.attempts import NOT_SENT, Attempts, Batch
 from actors.delivery.findings import Finding
 from actors.delivery.health import ProviderHealth
 from actors.delivery.turns import Pacer, Slots
@@ -24,7 +26,8 @@ from actors.transport.requests import configured_url, post
 from actors.transport.settings import OutboundSettings
 from storage.database import Database
 from storage.deliveries import SENDER_REFUSED
-from storage.records import Outcome, Priority, Verdict
+from storage.email_batches import Call
+from storage.records import Outcome, Verdict
 from supervision.settings import SettingError
 
 # More would share the same bandwidth, and come closer to their timeouts.
@@ -83,17 +86,19 @@ class ResendClient:
         detail = ": ".join(filter(None, (outcome.reason, outcome.reply)))
         return Finding("resend", False, detail, fix)
 
-    async def call(
-        self, key: UUID, body: bytes, positions: Sequence[int], priority: Priority
-    ) -> Answer:
+    async def call(self, key: UUID, call: Call, members: Batch, attempts: Attempts) -> Answer:
+        """`members` are the emails for whose sake it is made. It is not, if one is stopped."""
+        positions, body = call
         answer: list[Outcome] | Refusal
         try:
-            response = await self._post(key, body, priority)
+            response = await self._post(key, body, members, attempts)
         except NotSpooled as error:
             return Refusal(error.outcome, nothing_sent=True)
         except httpx.TransportError as error:
             answer = resend_replies.no_answer(error)
         else:
+            if response is None:
+                return Refusal(NOT_SENT, nothing_sent=True)
             resend_replies.follow_rate_limit(response, self._pacer)
             if response.status_code == httpx.codes.UNAVAILABLE_FOR_LEGAL_REASONS:
                 self._health.advise("Resend holds some email to be a security risk; ask it why")
@@ -111,18 +116,28 @@ class ResendClient:
         self._observe(outcomes)
         return dict(zip(positions, outcomes, strict=True))
 
-    async def _post(self, key: UUID, body: bytes, priority: Priority) -> httpx.Response:
-        if not has_files(body):
+    async def _post(
+        self, key: UUID, body: bytes, members: Batch, attempts: Attempts
+    ) -> httpx.Response | None:
+        priority = members[0].priority
+
+        async def in_turn(transport: Transport, request: httpx.Request) -> httpx.Response | None:
             await self._pacer.turn(priority)
-            return await self._transport.handle_async_request(self._batch(key, body))
+            if await attempts.last_check(*members):
+                return None
+            return await transport.handle_async_request(
+                request, partial(attempts.leaving, *members)
+            )
+
+        if not has_files(body):
+            return await in_turn(self._transport, self._batch(key, body))
         async with (
             self._upload_slots.take(priority),
             spooled(self._database, with_files(body)) as file,
         ):
-            await self._pacer.turn(priority)
             # The batch endpoint takes no attachments.
             request = post(httpx.URL(self._url), httpx.Headers(self._headers(key)), b"", file=file)
-            return await self._uploads.handle_async_request(request)
+            return await in_turn(self._uploads, request)
 
     def _of_sender(self, body: bytes, outcome: Outcome) -> Outcome:
         """Only a refusal of `email.from` is a fault of the whole account."""

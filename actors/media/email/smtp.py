@@ -11,6 +11,7 @@ import trio
 from aiosmtplib import SMTP, SMTPAuthenticationError, SMTPException
 from attrs import evolve
 
+from actors.delivery.attempts import Attempts
 from actors.delivery.copies import CopyLimit
 from actors.delivery.findings import Finding
 from actors.delivery.health import ProviderHealth
@@ -84,24 +85,30 @@ class Smtp:
             with trio.CancelScope(shield=True):
                 await in_asyncio(_quit, *idle)
 
-    async def send(self, delivery: Delivery[Address], letter: Letter) -> Outcome:
+    async def send(
+        self, delivery: Delivery[Address], letter: Letter, attempts: Attempts
+    ) -> Outcome:
         waits, size = delivery.attempts <= self._waits_for_copies, len(letter.text + letter.html)
         if not letter.attachments:
             encoded = await compute(mime.encode, letter, size=size)
-            return await self._in_turn(delivery, Message(letter, encoded, waits))
+            return await self._in_turn(delivery, Message(letter, encoded, waits), attempts)
         pieces = await compute(mime.encode_with_files, letter, delivery.event_id, size=size)
         try:
             async with self._slots_for_files, spooled(self._database, pieces) as file:
-                return await self._in_turn(delivery, Message(letter, file, waits))
+                return await self._in_turn(delivery, Message(letter, file, waits), attempts)
         except NotSpooled as error:
             return error.outcome
 
-    async def _in_turn(self, delivery: Delivery[Address], message: Message) -> Outcome:
+    async def _in_turn(
+        self, delivery: Delivery[Address], message: Message, attempts: Attempts
+    ) -> Outcome:
         with trio.move_on_after(LONGEST_HOLD) as waiting:
             async with self._slots.take(delivery.priority):
                 await self._pacer.turn(delivery.priority)
                 waiting.deadline = math.inf
-                attempt = partial(self._attempt, delivery, message)
+                if obstacle := await attempts.last_check(delivery):
+                    return obstacle
+                attempt = partial(self._attempt, delivery, message, attempts)
                 if (allowance := self.health.allowance()) is None:
                     return await self.copies.attempt(delivery, attempt)
                 if not allowance or self._probing:  # Repeating a refused login locks an account.
@@ -141,8 +148,14 @@ class Smtp:
             return f"check email.smtp.oauth.scope, the client's rights, and the user and {schemes}"
         return f"check the user, password and {schemes}"
 
-    async def _attempt(self, delivery: Delivery[Address], message: Message) -> Outcome:
-        outcome = await self._renew_token() or await in_asyncio(self._send, message)
+    async def _attempt(
+        self, delivery: Delivery[Address], message: Message, attempts: Attempts
+    ) -> Outcome:
+        try:
+            outcome = await self._renew_token() or await in_asyncio(self._send, message)
+        finally:
+            if message.stage is Stage.DATA:
+                attempts.leaving(delivery)
         if outcome.reason != SENDER_REFUSED:
             self.health.observe(outcome)
         if advice := smtp_replies.advice_on(outcome):

@@ -9,7 +9,7 @@ from typing import TypeVar
 import httpx
 import trio
 
-from actors.delivery.courier import Report
+from actors.delivery.attempts import Attempts
 from actors.delivery.findings import Finding
 from actors.delivery.health import ProviderHealth
 from actors.media.push.apns import Apns
@@ -101,18 +101,18 @@ class PushCourier:
         provider = self._providers.get(platform)
         return provider.allowance(lane) if provider else None
 
-    async def deliver(self, batch: Sequence[Delivery[Device]], report: Report[Device]) -> None:
+    async def deliver(self, batch: Sequence[Delivery[Device]], attempts: Attempts) -> None:
         by_platform: dict[str, list[Delivery[Device]]] = defaultdict(list)
         for delivery in batch:
             if delivery.platform in self.platforms:
                 by_platform[delivery.platform].append(delivery)
             else:
-                report(delivery, Outcome(Verdict.CANCELLED, "provider_unconfigured"))
+                attempts.report(delivery, Outcome(Verdict.CANCELLED, "provider_unconfigured"))
         async with trio.open_nursery() as nursery:
             if self.expo and (by_expo := by_platform.pop("expo", None)):
-                nursery.start_soon(self._send_by_expo, self.expo, by_expo, report)
+                nursery.start_soon(self._send_by_expo, self.expo, by_expo, attempts)
             for platform, deliveries in by_platform.items():
-                nursery.start_soon(self._send, self._providers[platform], deliveries, report)
+                nursery.start_soon(self._send, self._providers[platform], deliveries, attempts)
 
     async def check_credentials(self) -> list[Finding]:
         """One finding for each configured provider. Call it outside `connect`."""
@@ -120,33 +120,38 @@ class PushCourier:
         return [*findings, await self.expo.check()] if self.expo else findings
 
     async def _send_by_expo(
-        self, expo: Expo, deliveries: Sequence[Delivery[Device]], report: Report[Device]
+        self, expo: Expo, deliveries: Sequence[Delivery[Device]], attempts: Attempts
     ) -> None:
         messages = []
         for delivery in deliveries:
-            if isinstance(message := self._build(expo.messages.make, delivery), Outcome):
-                report(delivery, message)
+            if isinstance(message := self._build(expo.messages.make, delivery, attempts), Outcome):
+                attempts.report(delivery, message)
             else:
                 messages.append((delivery, message))
-        await expo.deliver(messages, report)
+        await expo.deliver(messages, attempts)
 
     async def _send(
-        self, provider: Provider, deliveries: Sequence[Delivery[Device]], report: Report[Device]
+        self, provider: Provider, deliveries: Sequence[Delivery[Device]], attempts: Attempts
     ) -> None:
         if failure := await provider.prepare():
             provider.observe(deliveries[0].lane, failure)
             for delivery in deliveries:
-                report(delivery, failure)
+                attempts.report(delivery, failure)
+            return
+        if not (deliveries := await attempts.passing(deliveries)):  # A token may be slow to come.
             return
 
         def on_reply(sent: tuple[Delivery[Device], httpx.Request], reply: Reply) -> None:
             delivery, request = sent
-            if isinstance(reply, httpx.Response):
-                outcome = provider.outcome(delivery, request, reply)
-            else:
-                outcome = unanswered(reply)
-            provider.observe(delivery.lane, outcome)
-            report(delivery, outcome)
+            try:
+                if isinstance(reply, httpx.Response):
+                    outcome = provider.outcome(delivery, request, reply)
+                else:
+                    outcome = unanswered(reply)
+                provider.observe(delivery.lane, outcome)
+            except Exception as error:  # `isolated` would cost every push a generator.
+                outcome = attempts.fault(delivery, error)
+            attempts.report(delivery, outcome)
 
         priority, rush = deliveries[0].priority, self._rush
         gives_way = priority > Priority.DIRECT
@@ -155,14 +160,15 @@ class PushCourier:
                 run, built = deliveries[start : start + RUN], list[Built]()
                 async with self._turns[priority]:
                     for delivery in run:
-                        built.append(self._build(provider.request, delivery))
+                        built.append(self._build(provider.request, delivery, attempts))
                         if gives_way and rush.is_due:
                             await rush.give_way()
                 if priority is Priority.BULK:
                     built = await encrypt_on_a_worker(built, self._workers)
                 async with self._turns[priority]:
-                    for delivery, request in await self._finish_requests(run, built, report):
+                    for delivery, request in await self._finish_requests(run, built, attempts):
                         flight.start((delivery, request), provider.transport, request)
+                        attempts.leaving(delivery)
                         if gives_way and rush.is_due:
                             await rush.give_way()
                     await trio.lowlevel.checkpoint()
@@ -170,27 +176,32 @@ class PushCourier:
             await flight.land()
 
     async def _finish_requests(
-        self, run: Sequence[Delivery[Device]], built: Sequence[Built], report: Report[Device]
+        self, run: Sequence[Delivery[Device]], built: Sequence[Built], attempts: Attempts
     ) -> list[tuple[Delivery[Device], httpx.Request]]:
         """Encrypts what no worker has. Reports each delivery that gets no request."""
         gives_way = run[0].priority > Priority.DIRECT
         ready = []
         for number, (delivery, request) in enumerate(zip(run, built, strict=True), 1):
             if isinstance(request, Outcome):
-                report(delivery, request)
+                attempts.report(delivery, request)
             elif isinstance(request, httpx.Request):
                 ready.append((delivery, request))
             else:
                 try:
                     ready.append((delivery, request.encrypt()))
                 except Unsendable as error:
-                    report(delivery, Outcome(Verdict.DROP, str(error)))
+                    attempts.report(delivery, Outcome(Verdict.DROP, str(error)))
+                except Exception as error:
+                    attempts.report(delivery, attempts.fault(delivery, error))
                 if number % STRETCH == 0 or (gives_way and self._rush.is_due):
                     await self._rush.give_way()
         return ready
 
     def _build(
-        self, make: Callable[[Delivery[Device], int], T], delivery: Delivery[Device]
+        self,
+        make: Callable[[Delivery[Device], int], T],
+        delivery: Delivery[Device],
+        attempts: Attempts,
     ) -> T | Outcome:
         ttl = self._ttl
         if delivery.expires_at is not None:
@@ -201,5 +212,5 @@ class PushCourier:
             return make(delivery, max(1, int(ttl)))  # Apple refuses a TTL of 0.
         except Unsendable as error:
             return Outcome(Verdict.DROP, str(error))
-        except (ValueError, RecursionError):
-            return Outcome(Verdict.DROP, "the notification cannot be written as JSON")
+        except Exception as error:
+            return attempts.fault(delivery, error)

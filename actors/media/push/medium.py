@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from attrs import evolve
 
-from actors.delivery.courier import Checked
+from actors.delivery.attempts import Checked
 from actors.delivery.findings import Finding
 from actors.media.medium import Chore, Medium, Provider, Shared, WouldGet
 from actors.media.occasion import Occasion

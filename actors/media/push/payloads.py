@@ -108,11 +108,14 @@ class Packer:
         if not delivery.data:
             return []
         if self._last_weighed != (delivery.event_id, delivery.data):
-            weighed = [
-                (len(to_json({key: value}).encode()) - 1, key, value)  # A comma, but no braces.
-                for key, value in self._entries(delivery.data)
-                if key not in _OWN_KEYS
-            ]
+            try:
+                weighed = [
+                    (len(to_json({key: value}).encode()) - 1, key, value)  # A comma, and no braces.
+                    for key, value in self._entries(delivery.data)
+                    if key not in _OWN_KEYS
+                ]
+            except (ValueError, RecursionError):
+                raise Unsendable("the notification cannot be written as JSON") from None
             self._weighed = sorted(weighed, key=lambda entry: entry[:2])
             self._last_weighed = (delivery.event_id, delivery.data)
         return self._weighed

@@ -1,6 +1,6 @@
 """Sends each text through Twilio, at the rate, and at most twice."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from datetime import UTC, datetime
 from functools import partial
@@ -10,8 +10,8 @@ import httpx
 import trio
 from attrs import evolve
 
+from actors.delivery.attempts import Attempts
 from actors.delivery.copies import SPENT, CopyLimit
-from actors.delivery.courier import Report
 from actors.delivery.findings import Finding
 from actors.delivery.health import ProviderHealth
 from actors.delivery.suspects import Suspects
@@ -59,9 +59,10 @@ class SmsCourier:
     def allowance(self, platform: str, lane: str) -> int | None:
         return self.health.allowance()
 
-    async def deliver(self, batch: Sequence[Delivery[Address]], report: Report[Address]) -> None:
+    async def deliver(self, batch: Sequence[Delivery[Address]], attempts: Attempts) -> None:
         async def attempt(send: Delivery[Address]) -> None:
-            report(send, await self._attempt(send))
+            with attempts.isolated(send):
+                attempts.report(send, await self._attempt(send, attempts))
 
         async with trio.open_nursery() as nursery:
             for send in batch:
@@ -80,7 +81,7 @@ class SmsCourier:
         detail = ": ".join(filter(None, (outcome.reason, outcome.reply)))
         return Finding("twilio", False, detail or "the answer was not Twilio's", fix)
 
-    async def _attempt(self, send: Delivery[Address]) -> Outcome:
+    async def _attempt(self, send: Delivery[Address], attempts: Attempts) -> Outcome:
         if self._account is None:
             return Outcome(Verdict.CANCELLED, Reason.PROVIDER_UNCONFIGURED)
         if self._copies.is_spent(send):
@@ -90,6 +91,8 @@ class SmsCourier:
             return Outcome(Verdict.DROP, "empty_text")
 
         await self._pacer.turn(send.priority, size_of(text).segments)
+        if obstacle := await attempts.last_check(send):
+            return obstacle
         if self.health.allowance() == 0:
             return Outcome(Verdict.DEFERRED, "provider_paused", retry_after=self.health.probe_in)
         fields = {**self._account.sender, "To": send.target.address, "Body": text}
@@ -101,11 +104,12 @@ class SmsCourier:
             # A callback may come before the reply that has Twilio's id, or in place of it.
             query = f"send={send.id}-{send.target.message_id}"
             fields["StatusCallback"] = f"{self._callback_url}?{query}"
-        return await self._copies.attempt(send, partial(self._send, self._account, send.id, fields))
+        post = partial(self._post, self._account, fields, partial(attempts.leaving, send))
+        return await self._copies.attempt(send, partial(self._send, send.id, post))
 
-    async def _send(self, account: Account, delivery_id: int, fields: dict[str, str]) -> Outcome:
+    async def _send(self, delivery_id: int, post: Callable[[], Awaitable[Outcome]]) -> Outcome:
         began = trio.current_time()
-        outcome = await self._post(account, fields)
+        outcome = await post()
         if outcome.verdict is Verdict.SENT:
             self._suspects.taken(began)
         elif outcome.reason == BAD_SENDER and self._suspects.blames(delivery_id):
@@ -121,9 +125,11 @@ class SmsCourier:
             return evolve(outcome, retry_after=self.health.probe_in)
         return outcome
 
-    async def _post(self, account: Account, fields: dict[str, str]) -> Outcome:
+    async def _post(
+        self, account: Account, fields: dict[str, str], on_start: Callable[[], None] = lambda: None
+    ) -> Outcome:
         try:
-            response = await self._transport.handle_async_request(account.request(fields))
+            response = await self._transport.handle_async_request(account.request(fields), on_start)
         except httpx.TransportError as error:
             return unanswered(error)
         return outcome_of_reply(response, hide=(account.auth_token, fields.get("To", "")))

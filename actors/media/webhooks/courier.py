@@ -7,7 +7,7 @@ from contextlib import AbstractAsyncContextManager
 import httpx
 import trio
 
-from actors.delivery.courier import Report
+from actors.delivery.attempts import Attempts
 from actors.media.webhooks.signing import signed_headers
 from actors.media.webhooks.slowdowns import OVERLOADED, Slowdowns
 from actors.transport.client import Reply, Transport
@@ -28,21 +28,25 @@ class WebhookCourier:
     def allowance(self, platform: str, lane: str) -> int | None:
         return self._slowdowns.allowance(lane)
 
-    async def deliver(self, batch: Sequence[Delivery[Webhook]], report: Report[Webhook]) -> None:
+    async def deliver(self, batch: Sequence[Delivery[Webhook]], attempts: Attempts) -> None:
+        # A call waits for nothing here, so the check that it has just passed is its last.
         def on_reply(delivery: Delivery[Webhook], reply: Reply) -> None:
-            outcome = _outcome(delivery.target, reply)
-            if outcome.verdict is Verdict.SENT:
-                self._slowdowns.succeeded(delivery.lane)
-            elif isinstance(reply, httpx.Response) and reply.status_code in OVERLOADED:
-                self._slowdowns.overloaded(delivery.lane, outcome.retry_after)
-            report(delivery, outcome)
+            with attempts.isolated(delivery):
+                outcome = _outcome(delivery.target, reply)
+                if outcome.verdict is Verdict.SENT:
+                    self._slowdowns.succeeded(delivery.lane)
+                elif isinstance(reply, httpx.Response) and reply.status_code in OVERLOADED:
+                    self._slowdowns.overloaded(delivery.lane, outcome.retry_after)
+                attempts.report(delivery, outcome)
 
         with Flight(on_reply) as flight:
             for delivery in batch:
-                try:
-                    flight.start(delivery, self._transport, _request(delivery))
-                except Unsendable as error:
-                    report(delivery, Outcome(Verdict.DROP, str(error)))
+                with attempts.isolated(delivery):
+                    try:
+                        flight.start(delivery, self._transport, _request(delivery))
+                        attempts.leaving(delivery)
+                    except Unsendable as error:
+                        attempts.report(delivery, Outcome(Verdict.DROP, str(error)))
                 await trio.lowlevel.checkpoint()  # Each body to sign can be a megabyte.
                 flight.collect()
             await flight.land()

@@ -6,7 +6,8 @@ from contextlib import asynccontextmanager
 import trio
 from attrs import frozen
 
-from actors.delivery.courier import Courier, Report
+from actors.delivery.attempts import Attempts
+from actors.delivery.courier import Courier
 from storage.records import Delivery, Outcome, Verdict, Webhook
 
 FORMAT_CHANGED = Outcome(Verdict.CANCELLED, "format_changed")
@@ -26,7 +27,7 @@ class ByFormat:
         paced = self.posted.allowance(platform, lane)
         return self.signed.allowance(platform, lane) if paced is None else paced
 
-    async def deliver(self, batch: Sequence[Delivery[Webhook]], report: Report[Webhook]) -> None:
+    async def deliver(self, batch: Sequence[Delivery[Webhook]], attempts: Attempts) -> None:
         signed, posted = [], []
         for delivery in batch:
             # The format is today's, and the text was made for the one that it had then.
@@ -35,8 +36,8 @@ class ByFormat:
             elif delivery.target.format != "standard" and delivery.content.title:
                 posted.append(delivery)
             else:
-                report(delivery, FORMAT_CHANGED)
+                attempts.report(delivery, FORMAT_CHANGED)
         async with trio.open_nursery() as nursery:
             if posted:
-                nursery.start_soon(self.posted.deliver, posted, report)
-            await self.signed.deliver(signed, report)
+                nursery.start_soon(self.posted.deliver, posted, attempts)
+            await self.signed.deliver(signed, attempts)

@@ -31,14 +31,14 @@ class PigeonCourier:
     def allowance(self, platform, lane):
         return None
 
-    async def deliver(self, batch, report):
+    async def deliver(self, batch, attempts):
         for note in batch:
             if not self.loft.exists():
-                report(note, Outcome(Verdict.DROP, "no_loft"))
+                attempts.report(note, Outcome(Verdict.DROP, "no_loft"))
                 continue
             with self.loft.open("a") as loft:
                 print(json.dumps([note.target.address, note.content.title]), file=loft)
-            report(note, Outcome(Verdict.SENT))
+            attempts.report(note, Outcome(Verdict.SENT))
 
 
 class Pigeon(AddressedMedium):

@@ -1,5 +1,7 @@
 """Requests to Expo's push service."""
 
+from collections.abc import Callable
+
 import httpx
 
 from actors.media.push.expo.replies import refusal_of
@@ -24,11 +26,13 @@ class ExpoApi:
                 raise SettingError("expo.access_token", "must be the token alone, with no space")
             self._headers["authorization"] = f"Bearer {token}"
 
-    async def call(self, method: str, body: bytes) -> tuple[httpx.Response | None, Outcome | None]:
+    async def call(
+        self, method: str, body: bytes, on_start: Callable[[], None] = lambda: None
+    ) -> tuple[httpx.Response | None, Outcome | None]:
         """The response if there was one, and how the request failed if it did."""
         request = post(parse_url(f"{self.base_url}/--/api/v2/push/{method}"), self._headers, body)
         try:
-            response = await self.transport.handle_async_request(request)
+            response = await self.transport.handle_async_request(request, on_start)
         except httpx.TransportError as error:
             return None, unanswered(error)
         return response, refusal_of(response)

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 import trio
 from attrs import evolve, field, frozen
 
-from actors.delivery.courier import Report
+from actors.delivery.attempts import Attempts
 from actors.delivery.findings import Finding
 from actors.delivery.health import ProviderHealth
 from actors.delivery.suspects import Suspects
@@ -37,8 +37,13 @@ PUSHES_PER_SECOND = 500
 class _Push:
     delivery: Delivery[Device]
     message: bytes
-    report: Report[Device]
+    attempts: Attempts
     has_ended: trio.Event = field(factory=trio.Event)
+
+    async def passes_last_check(self) -> bool:
+        if obstacle := await self.attempts.last_check(self.delivery):
+            self.attempts.report(self.delivery, obstacle)
+        return obstacle is None
 
 
 class Expo:
@@ -61,14 +66,14 @@ class Expo:
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[None]:
         for waiting in self._waiting.values():
-            waiting.clear()  # A sender that stopped has reported these as interrupted.
+            waiting.clear()  # A sender that stopped has reported these.
         async with self._api.transport.connect():
             yield
 
     async def deliver(
-        self, messages: Sequence[tuple[Delivery[Device], bytes]], report: Report[Device]
+        self, messages: Sequence[tuple[Delivery[Device], bytes]], attempts: Attempts
     ) -> None:
-        pushes = [_Push(delivery, message, report) for delivery, message in messages]
+        pushes = [_Push(delivery, message, attempts) for delivery, message in messages]
         for push in pushes:
             self._waiting[push.delivery.priority].append(push)
         async with trio.open_nursery() as nursery:
@@ -104,14 +109,24 @@ class Expo:
                 self._next_turn = trio.current_time() + len(pushes) / PUSHES_PER_SECOND
             try:
                 await self._send(pushes)
+            except Exception as error:  # They may be of several batches.
+                for push in pushes:
+                    push.attempts.report(push.delivery, push.attempts.fault(push.delivery, error))
             finally:
                 for push in pushes:
                     push.has_ended.set()
 
     async def _send(self, pushes: Sequence[_Push]) -> None:
+        if not (pushes := [each for each in pushes if await each.passes_last_check()]):
+            return
+
+        def leaving() -> None:
+            for push in pushes:
+                push.attempts.leaving(push.delivery)
+
         body = b"[" + b",".join(push.message for push in pushes) + b"]"
         began = trio.current_time()
-        response, failure = await self._api.call("send", body)
+        response, failure = await self._api.call("send", body, leaving)
         if failure is None:
             self._suspects.taken(began)
         elif failure.verdict is Verdict.PAUSED:
@@ -128,7 +143,7 @@ class Expo:
                 observe_push(self.health, outcome)
                 if outcome.provider_id:
                     outcome = evolve(outcome, receipt_in=self._receipt_delay)
-                push.report(push.delivery, outcome)
+                push.attempts.report(push.delivery, outcome)
             return
         failure = failure or UNREADABLE
         self.health.observe(failure)
@@ -137,7 +152,7 @@ class Expo:
         if failure.reason == "TOO_MANY_REQUESTS":
             self._next_turn = trio.current_time() + 1  # The limit is counted by the second.
         for push in pushes:
-            push.report(push.delivery, failure)
+            push.attempts.report(push.delivery, failure)
 
 
 def _split(pushes: Sequence[_Push], projects: dict[str, str]) -> list[Sequence[_Push]]:

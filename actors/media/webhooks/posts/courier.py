@@ -4,13 +4,15 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
+from functools import partial
 from uuid import UUID
 
 import httpx
 import structlog
 import trio
 
-from actors.delivery.courier import NO_DATABASE, Report
+from actors.delivery.attempts import Attempts
+from actors.delivery.courier import NO_DATABASE
 from actors.media.webhooks.posts import SERVICES
 from actors.media.webhooks.posts.pace import Pace
 from actors.media.webhooks.posts.service import Rate, Service
@@ -53,16 +55,19 @@ class PostCourier:
         self._forget_idle_rooms()
         return int(self._wait(*self._rooms[lane]) <= LONGEST_HOLD) if lane in self._rooms else None
 
-    async def deliver(self, batch: Sequence[Delivery[Webhook]], report: Report[Webhook]) -> None:
+    async def deliver(self, batch: Sequence[Delivery[Webhook]], attempts: Attempts) -> None:
         async def send(delivery: Delivery[Webhook], pace: Pace) -> None:
             async with pace.turn:
-                report(delivery, await self._attempt(delivery, pace))
+                with attempts.isolated(delivery):
+                    attempts.report(delivery, await self._attempt(delivery, pace, attempts))
 
         async with trio.open_nursery() as nursery:
             for delivery in batch:
                 nursery.start_soon(send, delivery, self._pace_of(delivery))
 
-    async def _attempt(self, delivery: Delivery[Webhook], pace: Pace) -> Outcome:
+    async def _attempt(
+        self, delivery: Delivery[Webhook], pace: Pace, attempts: Attempts
+    ) -> Outcome:
         webhook = delivery.target
         service = SERVICES[webhook.format]
         message = await compute(service.message, Post.of(delivery.content, delivery.brand.app_url))
@@ -70,6 +75,8 @@ class PostCourier:
             if wait > LONGEST_HOLD:
                 return Outcome(Verdict.DEFERRED, "paced", retry_after=wait)
             await trio.sleep(wait)
+        if obstacle := await attempts.last_check(delivery):
+            return obstacle
         try:
             request = _request(service, webhook.url, message)
             if (
@@ -79,9 +86,9 @@ class PostCourier:
             ):
                 pace.rest(service.rate.per / service.rate.posts)
                 return Outcome(Verdict.DEFERRED, "paced")
-            outcome = self._outcome(
-                webhook, pace, await self._transport.handle_async_request(request)
-            )
+            leaving = partial(attempts.leaving, delivery)
+            response = await self._transport.handle_async_request(request, leaving)
+            outcome = self._outcome(webhook, pace, response)
         except Unsendable as error:
             return Outcome(Verdict.DROP, str(error))
         except DatabaseFailure:

@@ -1,0 +1,59 @@
+"""The one check that every send passes after its last wait, whatever its medium."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import Any
+
+from actors.delivery.attempts import Batch, Checked
+from actors.delivery.courier import CLAIM_LOST
+from actors.delivery.limits import PipelineLimits
+from storage import deliveries
+from storage.database import Database
+from storage.records import Delivery, Outcome, Verdict
+
+# Gives back each delivery, with what stops it. Only those that it passes reach the next step.
+Step = Callable[[Batch], Awaitable[Sequence[Checked]]]
+
+TOO_SLOW = Outcome(Verdict.RETRY, "query_too_slow", "it could not be checked before sending")
+
+
+class LastCheck:
+    """A new reason not to send is a new step here. A step must be safe to take twice."""
+
+    def __init__(self, database: Database, recheck: Step, limits: PipelineLimits) -> None:
+        """`recheck` is the medium's, which asks the gate and composes batches."""
+        self._database = database
+        self._stride = database.stride("checks before sending", limits.batch_size)
+        self._steps = [recheck]
+
+    async def __call__(self, batch: Batch, *, has_waited: bool) -> list[Checked]:
+        # The claim itself looked for tombstones.
+        steps = [self._tombstones, *self._steps] if has_waited else self._steps
+        checked: list[Checked] = []
+
+        async def check(some: Batch) -> None:
+            checked.extend(await self._database.retrying(partial(_take, steps), some))
+
+        too_slow = await self._stride.work_through(batch, check)
+        return checked + [(delivery, TOO_SLOW) for delivery in too_slow]
+
+    async def _tombstones(self, batch: Batch) -> list[Checked]:
+        obsolete = await deliveries.obsolete(self._database, batch)
+
+        def obstacle(delivery: Delivery[Any]) -> Outcome | None:
+            if delivery.id not in obsolete:
+                return CLAIM_LOST
+            reason = obsolete[delivery.id]
+            return Outcome(Verdict.CANCELLED, reason) if reason else None
+
+        return [(delivery, obstacle(delivery)) for delivery in batch]
+
+
+async def _take(steps: Sequence[Step], batch: Batch) -> list[Checked]:
+    stopped: list[Checked] = []
+    for step in steps[:-1]:
+        checked = await step(batch)
+        stopped += [each for each in checked if each[1] is not None]
+        if not (batch := [delivery for delivery, obstacle in checked if obstacle is None]):
+            return stopped
+    return [*stopped, *await steps[-1](batch)]
