@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 
-from attrs import astuple, define, field, frozen
+from attrs import astuple, define, evolve, field, frozen
 
 from storage.database import Database, Row
 from storage.snapshots import Snapshot
@@ -24,6 +24,7 @@ class Text:
     event_id: int
     variant: int
     json: str | None
+    app_url: str | None = None  # Of its workspace.
 
 
 @frozen
@@ -199,13 +200,15 @@ def _snapshot(row: Row) -> Snapshot:
 def _news(row: Row) -> dict[str, News]:
     taken, restored_at = _snapshot(row), row["restored_at"] or 0
     news = {user: News(taken, restored_at=restored_at) for user, _, _ in row["unread"]}
-    texts = {(event, variant): Text(event, variant, text) for event, variant, text in row["texts"]}
+    texts = {
+        (event, variant): Text(event, variant, *rest) for event, variant, *rest in row["texts"]
+    }
     held = Counter[str]()
     for user, xid, name, event_id, variant, workspace, fields in row["changes"]:
         if (text := texts.get((event_id, variant))) and text.json:
             held[user] += len(text.json)
             if held[user] > MOST_TEXT_IN_NEWS:
-                text = Text(event_id, variant, None)
+                text = evolve(text, json=None)
         news[user].changes.append(Change(xid, name, workspace, fields, text))
     for user, workspace, count in row["unread"]:
         news[user].unread[workspace] = count

@@ -4,12 +4,14 @@ import hashlib
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from json import dumps
 
 import trio
 from attrs import frozen
 from starlette.types import Receive, Send
 
 from actors.api.problems import Problem
+from actors.rules.links import path_of
 from storage import inbox
 from storage.database import Database, DatabaseFailure
 from storage.inbox import Text
@@ -42,7 +44,8 @@ class RowWriter:
     When memory is short the oldest text is dropped, and a client still on it loads it again.
     """
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, app_url: str | None = None) -> None:
+        self._app_url = app_url
         self._database = database
         self._loaded: dict[Text, _Loaded] = {}
         self._bytes = 0
@@ -52,6 +55,8 @@ class RowWriter:
 
     async def write(self, write: Write, before: str, text: Text, after: str) -> bool:
         """Writes the members of `text` between the two. False, writing nothing, if it is gone."""
+        if path_of(app_url := text.app_url or self._app_url):
+            before += f'"app_url":{dumps(app_url)},'
         if text.json is not None:
             await write(encode(before + text.json[1:-1] + after))
             return True

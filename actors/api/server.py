@@ -51,7 +51,7 @@ class ApiServer:
             settings=settings,
             pools=pools,
             hub=hub,
-            list_writer=RowWriter(pools.users),
+            list_writer=RowWriter(pools.users, catalog.value.brand.app_url),
             user_rate=RateLimit(settings.user_rate),
             current_catalog=catalog,
             presence=presence,

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from urllib.parse import urljoin
+from urllib.parse import unquote, urljoin
 
 import regex
 
@@ -32,11 +32,23 @@ _STOP = regex.compile(
 _SENTENCE_MARKS = ".,;:!?'’*"
 _EMPHASIS_OPENS = re.compile(r"(?<![\w~])[_~]+(?=\S)")
 _LOOK_BACK = 200
+_ORIGIN = re.compile(r"^https?://[^/?#]*", re.IGNORECASE)
 
 
 def joined(app_url: str | None, url: str) -> str:
     """`app_url` is a folder, with or without its final slash. Raises `ValueError`."""
-    return urljoin(f"{app_url.rstrip('/')}/" if app_url else "", url.strip())
+    url = url.strip()
+    if not app_url:
+        return url
+    is_from_root = url.startswith("/") and not url.startswith("//")
+    if is_from_root and not f"{path_of(url)}/".startswith(f"{path_of(app_url)}/"):
+        url = f".{url}"
+    return urljoin(f"{app_url.rstrip('/')}/", url)
+
+
+def path_of(url: str | None) -> str:
+    """Decoded, and without a final slash, so that it is empty for a site's root."""
+    return unquote(re.split("[?#]", _ORIGIN.sub("", url or ""))[0]).rstrip("/")
 
 
 def find_links(text: str, starts: re.Pattern[str]) -> Iterator[tuple[int, int]]:

@@ -4,12 +4,12 @@ import asyncio
 import socket
 from typing import Any
 
-import certifi
 import httpx
 import pycurl
 
 from actors.transport.guard import may_dial, refusal
 from actors.transport.multi import Failure
+from actors.transport.roots import roots_file
 from actors.transport.settings import OutboundSettings
 
 # The largest real reply, to a batch of emails, is a few kilobytes. libcurl caps the headers.
@@ -50,7 +50,7 @@ class Handle:
         curl.setopt(pycurl.USERAGENT, "Tocsin")
         curl.setopt(pycurl.TIMEOUT_MS, max(1, round(settings.timeout * 1000)))
         # libcurl parses the bundle once per pool, but only if there is no directory beside it.
-        roots = bytes(settings.ca_file) if settings.ca_file else certifi.where()
+        roots = bytes(roots_file(settings.ca_file))
         curl.setopt(pycurl.CAINFO, roots)
         curl.setopt(pycurl.PROXY_CAINFO, roots)
         curl.unsetopt(pycurl.CAPATH)

@@ -9,6 +9,7 @@ from actors.delivery.findings import Finding
 from actors.rules.catalog.current import CurrentCatalog
 from actors.rules.catalog.doubts import doubts_about
 from actors.rules.catalog.parser import Catalog
+from actors.rules.links import joined, path_of
 from actors.rules.phrasing import counted
 from commands.cli.database_checks import check_database
 from commands.cli.options import with_config
@@ -58,6 +59,11 @@ def _configuration(config: Config, catalog: Catalog) -> Iterator[Finding]:
     if config.app_url is None:
         message = "app_url is not set, so a relative url makes no link in an email or a push"
         yield Finding("config", True, message, "set it to your application's address")
+    elif path_of(config.app_url):
+        link = joined(config.app_url, "/orders/7")
+        yield Finding("config", True, f"app_url has a path, so the url /orders/7 leads to {link}")
+    if ca_file := config.outbound.ca_file:
+        yield Finding("config", True, f"Mozilla's roots are trusted as well as those of {ca_file}")
     if not (config.http and config.http.operator_key):
         message = "/metrics and /console are closed"
         yield Finding("config", True, message, "set http.operator_key: openssl rand -hex 32")

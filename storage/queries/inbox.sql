@@ -9,7 +9,7 @@ select pg_current_snapshot()::text as snapshot, extract(epoch from now())::bigin
         select (n.id, f.json, n.event_id, n.variant, (
             select t.json from inbox_texts t
             where t.event_id = n.event_id and t.variant = n.variant and t.is_short
-        ))
+        ), (select w.app_url from workspace_settings w where w.id = f.workspace))
         from (
             select n.event_id, n.variant, n.id from notifications n
             where n.user_id = $1 and n.id < $3 and may_be_in(n, $2)
@@ -25,7 +25,7 @@ select pg_current_snapshot()::text as snapshot, extract(epoch from now())::bigin
             offset 0
         ) n
         cross join lateral (
-            select f.json, f.category, f.channel from inbox_fields f
+            select f.json, f.workspace, f.category, f.channel from inbox_fields f
             where f.event_id = n.event_id and f.user_id = $1 and f.id = n.id
               and ($2::text is null or f.workspace = $2)
             offset 0
@@ -249,8 +249,8 @@ select pg_current_snapshot()::text as snapshot, extract(epoch from now())::bigin
         select (s.event_id, s.variant, (
             select t.json from inbox_texts t
             where t.event_id = s.event_id and t.variant = s.variant and t.is_short
-        ))
-        from (select distinct event_id, variant from shown where event_id is not null) s
+        ), (select w.app_url from workspace_settings w where w.id = s.workspace))
+        from (select distinct event_id, variant, workspace from shown where event_id is not null) s
     ) as texts,
     array(select distinct user_id from sized where overflows) as overflowed,
     array(

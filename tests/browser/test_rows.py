@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.stack import eventually
+from tests.rules.test_links import UNDER_APP
 
 LONG = "The export of your March orders has finished, with 14 warnings about addresses. " * 3
 IS_CUT = "(part) => part.scrollHeight > part.clientHeight + 4"
@@ -24,6 +25,20 @@ def test_a_row_has_its_senders_face_an_image_and_actions(stack, page, site, visi
     page.get_by_role("link", name="Decline").click()
     expect(page).to_have_url(f"{site.url}/decline")
     eventually(ana.unread, [])
+
+
+def test_links_go_under_the_path_of_the_app_url(stack, page, site, visit, ana):
+    stack.call("set_workspace", "pathed", {"app_url": f"{site.url}/app"})
+    for url in UNDER_APP:
+        ana.notify("Listed", url=url, workspace="pathed")
+    visit(ana)
+    ana.notify("Streamed", workspace="pathed", actions=[{"label": "Pay", "url": "/pay"}])
+    ana.notify("Elsewhere", url="/orders/7")
+
+    paths = ["/orders/7", "/app/pay", *reversed(UNDER_APP.values())]
+    hrefs = "(links) => links.map((link) => link.href)"
+    links = page.locator(".rows a[href]")
+    eventually(lambda: links.evaluate_all(hrefs), [site.url + path for path in paths])
 
 
 def test_a_long_action_is_folded_like_a_long_body(page, visit, ana):

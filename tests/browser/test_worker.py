@@ -73,6 +73,13 @@ def push(page, site):
     return push
 
 
+def test_a_click_leads_where_the_daemon_resolved_the_url(site, install, push):
+    install()
+    pushed = push(["/orders/7", "//example.org", None], shown={"navigate": f"{site.url}/app/7"})
+    paths = [shown["url"].removeprefix(site.url) for shown in pushed]
+    assert paths == ["/app/7", "/dashboard", "/dashboard"]
+
+
 def test_a_url_that_leaves_the_site_gives_way_to_the_fallback(site, install, push):
     own = ["/inbox?a=1#b", "inbox", f"{site.url}/inbox"]
     foreign = [

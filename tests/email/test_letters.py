@@ -103,7 +103,7 @@ def test_a_url_in_the_text_is_a_link_without_the_punctuation_around_it(body, lin
 @pytest.mark.parametrize(
     ("url", "link"),
     [
-        ("/inbox?a=1&b=2", "https://app.test/inbox?a=1&b=2"),
+        ("/inbox?a=1&b=2", "https://app.test/x/inbox?a=1&b=2"),
         ("inbox", "https://app.test/x/inbox"),
         (" https://other.test/é x\n", "https://other.test/%C3%A9%20x"),
     ],

@@ -40,7 +40,7 @@ async def test_an_untrusted_certificate_pauses(outbox, sandbox, scheme):
     assert (outcome.verdict, outcome.reason) == ("paused", "TLS failed")
     assert "certificate" in outcome.reply
     (finding,) = await courier.check_credentials()
-    assert "replaces the roots for every provider" in finding.fix
+    assert "set outbound.ca_file" in finding.fix
 
 
 async def test_a_server_without_starttls_gets_no_mail(outbox, sandbox):

@@ -233,6 +233,15 @@ async def test_a_long_url_goes_without_the_declarative_members(sandbox):
     assert (list(sent.json), sent.json["notification"]["data"]["url"]) == (["notification"], url)
 
 
+async def test_a_push_that_is_not_declarative_still_leads_under_the_path_of_app_url(sandbox):
+    url, browser = "/signed?" + "x" * 3000, sandbox.web_push.subscribe()
+    async with (courier := push_courier(sandbox, app_url=f"{APP}app")).connect():
+        await send(courier, to_browser(browser, url=url))
+        await send(courier, to_browser(browser, title=""))
+    long, untitled = (push.json["notification"] for push in sandbox.web_push.accepted)
+    assert (long["data"]["url"], untitled["navigate"]) == (f"{APP}app{url}", f"{APP}app/c/7")
+
+
 async def test_a_key_without_a_subject_leaves_web_push_unconfigured(sandbox):
     web = health(push_courier(sandbox, web={"subject": None}), "web")
     assert (web.state, "push.web.subject" in web.reason) == ("unconfigured", True)

@@ -17,22 +17,30 @@ const UNSAFE_SCHEMES = /^(javascript|data|vbscript|blob|file):/;
 const LONGEST_PREVIEW = 2_000;
 const LARGEST_COUNT = 99;
 
-/** The URL made absolute as the service worker makes it: against the site, not this page. */
-function absolute(url) {
+/** Decoded, and with a final slash, so that only whole segments compare equal. */
+const folderOf = ({ pathname }) => `${unescape(pathname).replace(/\/+$/, "")}/`;
+
+/** The URL made absolute as the daemon makes it for an email, and never against this page. */
+function absolute(url, appUrl = location.origin) {
   try {
-    return url?.trim() ? new URL(url, location.origin).href : "";
+    if (!url?.trim()) return "";
+    const home = new URL(appUrl.replace(/\/*$/, "/"));
+    const link = new URL(url, home);
+    const dropsPath = /^\s*\/(?!\/)/.test(url) && !folderOf(link).startsWith(folderOf(home));
+    return (dropsPath ? new URL(`.${url.trim()}`, home) : link).href;
   } catch {
     return "";
   }
 }
 
-const webLink = (url) => (/^https?:/.test(absolute(url)) ? absolute(url) : null);
+const webLink = (url, appUrl) => absolute(url, appUrl).match(/^https?:.*/)?.[0] ?? null;
 
 /** An image that takes itself away if it cannot be loaded. */
-function picture(kind, url) {
+function picture(kind, url, appUrl) {
   const attributes = { class: kind, alt: "", loading: "lazy", referrerpolicy: "no-referrer" };
   const onerror = ({ target }) => target.remove();
-  return webLink(url) ? h("img", { ...attributes, onerror, src: webLink(url) }) : "";
+  const src = webLink(url, appUrl);
+  return src ? h("img", { ...attributes, onerror, src }) : "";
 }
 
 function initials(name) {
@@ -101,7 +109,7 @@ export class Row {
   update(item) {
     const { text, times } = this.#context;
     this.#item = item;
-    const link = webLink(item.url);
+    const link = webLink(item.url, item.app_url);
     setAttribute(this.#main, "href", link);
     this.#main.role = link ? null : "button";
     this.element.dataset.type = item.type;
@@ -137,8 +145,9 @@ export class Row {
     this.update(this.#item);
   }
 
-  #drawPicturesAndActions({ type, count, sender_name: name, sender_avatar: avatar, image, actions }) {
-    const drawn = JSON.stringify([type, count, name, avatar, image, actions]);
+  #drawPicturesAndActions(item) {
+    const { type, count, sender_name: name, sender_avatar: avatar, image, actions, app_url: appUrl } = item;
+    const drawn = JSON.stringify([type, count, name, avatar, image, actions, appUrl]);
     if (drawn === this.#drawn) return;
     this.#drawn = drawn;
 
@@ -151,7 +160,7 @@ export class Row {
     this.#mark.replaceChildren(letters || symbol, picture("avatar", avatar), badge);
 
     const links = (actions ?? []).map((action) => {
-      const href = absolute(action.url);
+      const href = absolute(action.url, appUrl);
       if (!href || UNSAFE_SCHEMES.test(href)) return null;
       const following = this.#following("action", () => ({ item: this.#item, action }));
       const label = h("span", { class: "label" }, action.label);
@@ -159,7 +168,7 @@ export class Row {
       return h("a", { ...attributes, "aria-describedby": this.#title.id }, label);
     });
     const buttons = links.some(Boolean) ? h("div", { class: "actions" }, ...links) : "";
-    this.#extras.replaceChildren(picture("image", image), buttons);
+    this.#extras.replaceChildren(picture("image", image, appUrl), buttons);
   }
 
   /** Listeners for a link that reads the row, and that the page may follow itself. */

@@ -26,15 +26,16 @@
   // Showing and opening
 
   /** Judged after parsing, which is what sees through `//host`, `/\host` and the like. */
-  function ownUrl(url) {
+  function isOwn(url) {
     try {
       // Stricter than comparing origins, which blob: URLs and user names would pass.
-      if (url.trim() && absolute(url).startsWith(`${location.origin}/`)) return absolute(url);
+      return url.trim() !== "" && absolute(url).startsWith(`${location.origin}/`);
     } catch {
-      // It is no URL. Older iOS has no URL.canParse to ask.
+      return false; // It is no URL. Older iOS has no URL.canParse to ask.
     }
-    return absolute(options.fallback);
   }
+
+  const ownUrl = (url) => absolute(isOwn(url) ? url : options.fallback);
 
   /** A worker that sets `self.TOCSIN` is the application's own, and may have other senders. */
   const isOurs = ({ tag }) => !self.TOCSIN || String(tag).startsWith("tocsin-");
@@ -49,7 +50,9 @@
   }
 
   function show({ notification, receipt }) {
-    const { title, body, tag, data, image, actions = [] } = notification;
+    const { title, body, tag, data, navigate, image, actions = [] } = notification;
+    // `navigate` is the same link as the daemon resolved it, under the path of app_url.
+    const url = ownUrl(isOwn(data?.url) && isOwn(navigate) ? navigate : data?.url);
     const links = Object.fromEntries(actions.map((each) => [each.action, ownUrl(each.navigate)]));
     return self.registration.showNotification(title || location.hostname, {
       body: body ?? "",
@@ -58,7 +61,7 @@
       badge: options.badge,
       image,
       actions: actions.map(({ action, title }) => ({ action, title })),
-      data: { ...data, url: ownUrl(data?.url), tocsin: { receipt, links } },
+      data: { ...data, url, tocsin: { receipt, links } },
     });
   }
 

@@ -24,6 +24,8 @@ export interface Item {
   sender_avatar: string | null;
   image: string | null;
   actions: Action[];
+  /** What `url`, `image` and the actions are relative to. Absent if that is the site's root. */
+  app_url?: string;
   count: number;
   created_at: string;
   read_at: string | null;

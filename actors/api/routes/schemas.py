@@ -164,6 +164,7 @@ SCHEMAS: dict[str, Schema] = {
         email=_reply(requested=COUNT, queued=COUNT, failed=COUNT),
     ),
     "Notification": _reply(
+        "app_url",
         id=SERIAL,
         user_id=TEXT,
         event_id=SERIAL,
@@ -186,6 +187,7 @@ SCHEMAS: dict[str, Schema] = {
         actions=_list(_reply(label=TEXT, url=TEXT)),
         sender_name=_nullable(TEXT),
         sender_avatar=_nullable(TEXT),
+        app_url=TEXT,
     ),
     "Inbox": _reply(items=_list(ref("Notification")), unread=COUNT, cursor=TEXT),
     "Preferences": _reply(

@@ -71,10 +71,16 @@ class Subscription:
 
 
 class Hub:
-    def __init__(self, database: Database, hints: Mailbox[Due], poll_interval: float) -> None:
+    def __init__(
+        self,
+        database: Database,
+        hints: Mailbox[Due],
+        poll_interval: float,
+        app_url: str | None = None,
+    ) -> None:
         self._database = database
         self.hints = hints
-        self.writer = RowWriter(database)
+        self.writer = RowWriter(database, app_url)
         self._poll_interval = poll_interval
         self._subscriptions: dict[str, set[Subscription]] = {}
         self._count = 0

@@ -41,10 +41,7 @@ GOODBYE_TIMEOUT = 1.0
 MOST_COPIES = 3
 # Attempts that are put off for a copy refused for now: enough to outlast greylisting.
 WAITS_FOR_COPIES = 3
-CA_FILE_ADVICE = (
-    "For a private certificate authority, set outbound.ca_file. It replaces the roots for every "
-    "provider, so append that authority to a copy of the system's bundle"
-)
+CA_FILE_ADVICE = "For a private certificate authority, set outbound.ca_file"
 
 
 class Smtp:

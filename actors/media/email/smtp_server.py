@@ -4,10 +4,10 @@ import ssl
 from pathlib import Path
 from urllib.parse import unquote_to_bytes, urlsplit
 
-import certifi
 from aiosmtplib import SMTP
 from attrs import field, frozen
 
+from actors.transport.roots import roots_file
 from supervision.settings import SettingError
 
 DEFAULT_PORTS = {"smtp": 587, "smtps": 465, "smtp+plain": 25}
@@ -72,4 +72,4 @@ class Server:
 
 def tls_context(ca_file: Path | None) -> ssl.SSLContext:
     """Trusts the same roots as the HTTP transport."""
-    return ssl.create_default_context(cafile=ca_file or certifi.where())
+    return ssl.create_default_context(cafile=roots_file(ca_file))

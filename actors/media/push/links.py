@@ -5,6 +5,7 @@ from contextlib import suppress
 import httpx
 
 from actors.rules.caching import MEGABYTE, cached
+from actors.rules.links import joined
 from actors.transport.requests import configured_url
 from supervision.settings import SettingError
 
@@ -22,7 +23,7 @@ def navigate(app_url: str, url: str | None) -> str:
     """Where a tap leads: `url` made absolute, or the application itself if that would leave it."""
     home = httpx.URL(app_url)
     try:
-        page = home.join(url or "")
+        page = httpx.URL(joined(app_url, url or ""))
     except (httpx.InvalidURL, ValueError):
         return app_url
     is_ours = (page.scheme, page.netloc, page.userinfo) == (home.scheme, home.netloc, b"")
@@ -33,7 +34,7 @@ def navigate(app_url: str, url: str | None) -> str:
 def whole_url(app_url: str | None, url: str | None) -> str | None:
     """None unless it comes out as a web address, since a provider may refuse the push for less."""
     with suppress(httpx.InvalidURL, ValueError):
-        whole = httpx.URL(home_of(app_url) or "").join(url or "")
+        whole = httpx.URL(joined(home_of(app_url), url or ""))
         if url and whole.scheme in ("http", "https") and whole.host:
             return str(whole)
     return None

@@ -15,6 +15,7 @@ from actors.media.push.provider import MOST_LANES, Clock, LaneHealth
 from actors.media.push.refusals import Refusals
 from actors.media.push.vapid import TOKEN_LIFE, Vapid
 from actors.rules.displays import PLAIN, Display
+from actors.rules.links import path_of
 from actors.transport.client import Transport
 from actors.transport.replies import excerpt, json_object, retry_after
 from actors.transport.requests import Unsendable, configured_url, post, split_url
@@ -73,8 +74,7 @@ class WebPush:
         try:
             plaintext = with_display(delivery, self._pack)
         except Unsendable:  # A long URL. Most browsers are better than none.
-            render = partial(_render, delivery, PLAIN, None)
-            plaintext = self._packer.pack(delivery, own_data(delivery), render, STANDARD_PLAINTEXT)
+            plaintext = self._pack_with_one_url(delivery)
         urgency = "normal" if delivery.priority is Priority.BULK else "high"
         headers = service.headers(self._vapid, origin, now, ttl, urgency)
         return Unencrypted(post(origin, headers, b"", target=target), plaintext, device)
@@ -120,9 +120,19 @@ class WebPush:
         )
 
     def _pack(self, delivery: Delivery[Device], display: Display) -> bytes:
-        home = home_of(delivery.brand.app_url) or self._app_url
-        render = partial(_render, delivery, display, home)
+        render = partial(_render, delivery, display, self._home(delivery))
         return self._packer.pack(delivery, own_data(delivery), render, LARGEST_PLAINTEXT)
+
+    def _pack_with_one_url(self, delivery: Delivery[Device]) -> bytes:
+        """With no `navigate`, the service worker cannot learn the path of `app_url` elsewhere."""
+        data, home = own_data(delivery), self._home(delivery)
+        if path_of(home):
+            data["url"] = whole_url(home, data["url"])
+        render = partial(_render, delivery, PLAIN, None)
+        return self._packer.pack(delivery, data, render, STANDARD_PLAINTEXT)
+
+    def _home(self, delivery: Delivery[Device]) -> str | None:
+        return home_of(delivery.brand.app_url) or self._app_url
 
 
 def _discarded(response: httpx.Response) -> Outcome | None:
@@ -155,10 +165,11 @@ def _render(
         message["app_badge"] = shown["app_badge"] = delivery.badge
     if delivery.read_receipt:
         message["receipt"] = delivery.read_receipt
-    if home is None or not title:  # Safari rejects a declarative push with no title.
+    if home is None:
         return message
     shown["navigate"] = navigate(home, delivery.content.url)
-    return {"web_push": 8030, **message}
+    # Safari rejects a declarative push with no title.
+    return {"web_push": 8030, **message} if title else message
 
 
 class _Service:
