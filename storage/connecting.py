@@ -19,6 +19,8 @@ else:
     Connection = asyncpg.Connection
 
 CONNECT_TIMEOUT = 10.0
+# By this a migration sees that a daemon of any release is connected.
+APPLICATION_NAME = "tocsin"
 
 # An option of our own, so that whoever is given the URL knows what stands behind it.
 _POOLER_OPTION = "tocsin_pooler"
@@ -67,8 +69,9 @@ def pooler_of(url: str) -> Pooler:
 class Hosts:
     """The servers that a URL names. The driver would spend all its time on one that is silent."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, application_name: str = APPLICATION_NAME) -> None:
         self._urls = for_each_host(url)
+        self._application_name = application_name
 
     async def connect(self, *, statement_cache_size: int) -> Connection:
         """An asyncio coroutine. Raises `DatabaseRefused` when waiting would not help."""
@@ -84,7 +87,7 @@ class Hosts:
 
     async def _try(self, url: str, statement_cache_size: int) -> Connection:
         try:
-            return await _connect(url, statement_cache_size)
+            return await _connect(url, self._application_name, statement_cache_size)
         except BaseException:  # Also when the caller tires of waiting.
             self._urls.remove(url)
             self._urls.append(url)
@@ -107,7 +110,7 @@ def for_each_host(url: str) -> list[str]:
     return [_with(place, own) for own in each]
 
 
-async def _connect(url: str, statement_cache_size: int) -> Connection:
+async def _connect(url: str, application_name: str, statement_cache_size: int) -> Connection:
     options = _options(url)
     options.pop(_POOLER_OPTION, None)
     if _wants_system_roots(options):
@@ -118,7 +121,7 @@ async def _connect(url: str, statement_cache_size: int) -> Connection:
             _with(url, options),
             timeout=CONNECT_TIMEOUT,
             statement_cache_size=statement_cache_size,
-            server_settings={"application_name": "tocsin"},
+            server_settings={"application_name": application_name},
         )
     except KeyError:  # The driver asked the system for our name, and a container's user has none.
         raise DatabaseRefused("cannot connect to PostgreSQL: give database_url a user") from None

@@ -10,6 +10,7 @@ import structlog
 import trio
 
 from storage.connecting import (
+    APPLICATION_NAME,
     CONNECT_TIMEOUT,
     DRIVER_ERRORS,
     Hosts,
@@ -25,7 +26,6 @@ from storage.failures import DatabaseRefused as DatabaseRefused
 from storage.failures import DatabaseUnavailable as DatabaseUnavailable
 from storage.failures import QueryTooSlow as QueryTooSlow
 from storage.strides import Stride
-from storage.versions import own_schema
 from supervision.bridge import in_asyncio
 
 Row = asyncpg.Record
@@ -48,8 +48,6 @@ SETTINGS = {
     "idle_in_transaction_session_timeout": "10s",
     "timezone": "UTC",
     "jit": "off",
-    # Lets a later schema tell whether it still serves this program.
-    "tocsin.program": str(own_schema().version),
 }
 # A queue's statistics are wrong most of the time: it is empty when analysed and full when it
 # matters. The daemon's queries are all written as index look-ups, and these keep them so.
@@ -80,9 +78,11 @@ _OUTAGES = (
 
 
 class Database:
-    def __init__(self, url: str, *, size: int, time_limit: float | None, index_plans: bool) -> None:
+    def __init__(
+        self, url: str, *, size: int, time_limit: float | None, index_plans: bool, name: str
+    ) -> None:
         self.url = url
-        self._hosts = Hosts(url)
+        self._hosts = Hosts(url, name)
         self._time_limit = time_limit
         self._silence_limit = time_limit and time_limit * SILENCE_MARGIN
         self._settings = SETTINGS | (INDEX_PLANS if index_plans else {})
@@ -245,10 +245,15 @@ class Database:
 
 @asynccontextmanager
 async def open_database(
-    url: str, *, size: int = 4, time_limit: float | None = 60, index_plans: bool = False
+    url: str,
+    *,
+    size: int = 4,
+    time_limit: float | None = 60,
+    index_plans: bool = False,
+    name: str = APPLICATION_NAME,
 ) -> AsyncIterator[Database]:
     """Connects on first use. `time_limit` bounds each statement, and the wait for a dead peer."""
-    database = Database(url, size=size, time_limit=time_limit, index_plans=index_plans)
+    database = Database(url, size=size, time_limit=time_limit, index_plans=index_plans, name=name)
     try:
         yield database
     finally:

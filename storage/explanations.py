@@ -142,17 +142,15 @@ async def _users(
     """If they are all `someone`, what an event sent to their address counts as theirs."""
     event_ids, user_ids = columns(pairs, 2)
     recipients = await _entries(connection, "recipients", event_ids, user_ids)
-    event_of = {each["inbox"]["id"]: each["event_id"] for each in recipients if each["inbox"]}
     events_in = defaultdict(list)
     for each in recipients:
         for batch_id in each.pop("batch_ids"):
             events_in[batch_id].append(each["event_id"])
-    asked = set(user_ids), set(event_ids), list(event_of), list(events_in)
+    asked = set(user_ids), set(event_ids), list(events_in)
     ids = await _ids(connection, "deliveries_to_users", *asked)
     sends = defaultdict(list)
     for delivery in await _entries(connection, "deliveries", ids):
-        covered = events_in.get(delivery["batch_id"]) or map(event_of.get, delivery["covers"] or ())
-        for event_id in list(covered) or [delivery["event_id"]]:
+        for event_id in events_in.get(delivery["batch_id"]) or [delivery["event_id"]]:
             sends[event_id, delivery["user_id"]].append(delivery)
 
     stopped = [each for each in recipients if any(map(_is_a_choice, each["stopped"]))]

@@ -4,13 +4,15 @@ import asyncio
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import asynccontextmanager
-from typing import NamedTuple, TypeVar
+from datetime import timedelta
+from typing import TypeVar
 
 import asyncpg
 import structlog
 import trio
 
-from storage.database import Connection, Database, DatabaseBusy, QueryTooSlow, open_database
+from storage.connecting import APPLICATION_NAME
+from storage.database import Connection, Database, DatabaseBusy, QueryTooSlow, Row, open_database
 from storage.sql import load_queries
 from storage.versions import Manner, Migration, Schema, Step, own_schema
 
@@ -30,38 +32,33 @@ LOCK_PING_TIMEOUT = 60.0
 FIRST_PAUSE = 0.25
 LONGEST_PAUSE = 4.0
 TRIES_BETWEEN_WARNINGS = 4
+# A daemon uses the database more often than this, even when it is idle.
+LONGEST_SILENCE = timedelta(seconds=10)
 
 
 class SchemaError(Exception):
     """This program and this database cannot work together. The message names the fix."""
 
 
-class Installed(NamedTuple):
-    version: int
-    oldest_program: int
-
-
 async def migrate(url: str, schema: Schema | None = None) -> list[int]:
     """Returns the versions that it applied. Safe to kill, and beside another doing the same."""
     schema = schema or own_schema()
-    async with open_database(url, time_limit=None) as database:
+    async with open_database(url, time_limit=None, name=f"{APPLICATION_NAME} migrate") as database:
         if await database.fetch_value("show server_encoding") == "SQL_ASCII":
             raise SchemaError(
                 "this database's encoding is SQL_ASCII, which lets in bytes that are not text; "
                 "use one made with `createdb --encoding UTF8 --template template0`"
             )
         version = await _until_free("starting", installed_version, database, schema)
-        if version >= schema.version:
+        if version == schema.version:
             return []
         async with _one_at_a_time(database):
             version = await installed_version(database, schema)
-            pending = [each for each in schema.migrations if each.version > version]
             if version == 0:
-                await _until_free("version 1", database.transact, _install, pending[0])
-            if later := [each for each in pending if each.version > 1]:
-                for migration in later:
-                    await _take_steps(database, migration, is_in_use=version > 0)
-                await _until_free("the schema", database.transact, _finish, schema, later)
+                await _until_free("the schema", database.transact, _install, schema)
+                return [schema.version]
+            if pending := [each for each in schema.migrations if each.version > version]:
+                await _upgrade(database, schema, pending)
             return [migration.version for migration in pending]
 
 
@@ -74,15 +71,11 @@ async def add_platforms(database: Database, names: Collection[str]) -> None:
 
 
 async def installed_version(database: Database, schema: Schema | None = None) -> int:
-    """0 if there is no schema. Raises `SchemaError` if this program cannot use the database."""
-    own = (schema or own_schema()).version
-    installed = await database.transact(_installed)
-    if installed.oldest_program > own:
-        raise SchemaError(
-            f"the tocsin schema is at version {installed.version}, too new for this program's "
-            f"{own}; upgrade Tocsin"
-        )
-    return installed.version
+    """The last version whose steps have all been taken, or 0 if there is no schema.
+
+    Raises `SchemaError` if this program cannot use the database.
+    """
+    return await database.transact(_installed_version, (schema or own_schema()).version)
 
 
 async def require_current_schema(database: Database) -> None:
@@ -93,17 +86,22 @@ async def require_current_schema(database: Database) -> None:
         raise SchemaError(f"the tocsin schema {found}; run `tocsin migrate`")
 
 
-async def is_served(database: Database) -> bool:
-    """False once a later release has upgraded the schema past what this program can work on."""
-    return bool(await database.fetch_value("select is_served()"))
-
-
-async def _installed(connection: Connection) -> Installed:
+async def _installed_version(connection: Connection, own: int) -> int:
     if (major := connection.get_server_version().major) < OLDEST_POSTGRESQL:
         raise SchemaError(f"this is PostgreSQL {major}; Tocsin needs {OLDEST_POSTGRESQL} or later")
     if not await connection.fetch(SQL["has_table"], "migrations"):
-        return Installed(0, 0)
-    return Installed(*(await connection.fetch(SQL["installed"]))[0])
+        return 0
+    version: int = await connection.fetchval(SQL["latest_version"])
+    if version > own:
+        raise SchemaError(
+            f"the tocsin schema is at version {version}, too new for this program's {own}; "
+            "upgrade Tocsin"
+        )
+    if await connection.fetch(SQL["has_table"], "migration_steps") and (
+        unfinished := await connection.fetchval(SQL["first_unfinished_version"])
+    ):
+        return int(unfinished) - 1
+    return version
 
 
 @asynccontextmanager
@@ -135,14 +133,53 @@ async def _one_at_a_time(database: Database) -> AsyncIterator[None]:
         raise error from error.__cause__
 
 
-async def _take_steps(database: Database, migration: Migration, *, is_in_use: bool) -> None:
-    version = migration.version
-    finished = await _until_free("starting", database.transact, _finished_steps, version)
-    for step in migration.steps:
-        if step.manner is not Manner.WITH_THE_SCHEMA and step.name not in finished:
-            if is_in_use:
-                log.info("migrating", version=version, step=step.name)
-            await _until_free(step.name, _take_step, database, version, step, is_in_use)
+async def _upgrade(database: Database, schema: Schema, migrations: Sequence[Migration]) -> None:
+    await _refuse_older_daemons(database)
+    left: list[tuple[int, Step]] = []
+    for each in migrations:
+        finished = await _until_free("starting", database.transact, _finished_steps, each.version)
+        left += [(each.version, step) for step in each.steps if step.name not in finished]
+    together = [(version, step) for version, step in left if step.manner is Manner.WITH_THE_SCHEMA]
+    apart = [each for each in left if each not in together]
+
+    await _take_steps(database, [each for each in apart if not each[1].after_schema])
+    await _refuse_older_daemons(database)  # Its supervisor may have started one again.
+    versions = [each.version for each in migrations]
+    await _until_free("the schema", database.transact, _change_schema, schema, versions, together)
+    await _take_steps(database, [each for each in apart if each[1].after_schema])
+    await _until_free("the end", database.fetch, SQL["finish_upgrade"])
+
+
+async def _refuse_older_daemons(database: Database) -> None:
+    """One that has just stopped leaves traces for a while, so this waits to see them used or gone.
+
+    A daemon of this release connects under its own name only when the schema is current.
+    """
+    started = trio.current_time()
+    while seen := await _until_free("starting", database.transact, _daemons_seen, database):
+        watched = trio.current_time() - started
+        is_working = any(silence is not None and silence < watched - 1 for _, silence in seen)
+        if is_working or watched > LONGEST_SILENCE.total_seconds():
+            raise SchemaError(
+                f"an older daemon is still using this database ({seen[0][0]}); "
+                "stop every older daemon, and then try again"
+            )
+        await trio.sleep(FIRST_PAUSE)
+
+
+async def _daemons_seen(connection: Connection, database: Database) -> list[Row]:
+    """Each has its description, and the seconds for which it has been silent if that is known."""
+    listed: list[Row] = []
+    if await connection.fetch(SQL["has_table"], "daemons"):
+        listed = await connection.fetch(SQL["daemons"], LONGEST_SILENCE)
+    asked = LONGEST_SILENCE, APPLICATION_NAME, database.is_behind_pooler
+    return listed + await connection.fetch(SQL["sessions"], *asked)
+
+
+async def _take_steps(database: Database, steps: Sequence[tuple[int, Step]]) -> None:
+    for version, step in steps:
+        log.info("migrating", version=version, step=step.name)
+        await _until_free(step.name, _take_step, database, version, step)
 
 
 async def _finished_steps(connection: Connection, version: int) -> set[str]:
@@ -151,18 +188,15 @@ async def _finished_steps(connection: Connection, version: int) -> set[str]:
     return {name for (name,) in await connection.fetch(SQL["finished_steps"], version)}
 
 
-async def _take_step(database: Database, version: int, step: Step, is_in_use: bool) -> None:
+async def _take_step(database: Database, version: int, step: Step) -> None:
     script = step.script
     if step.manner is Manner.UNTIL_NO_ROWS:
         while not (await database.transact(_run, script)).endswith(" 0"):
             pass
         script = ""
-    elif step.manner is Manner.OUTSIDE_A_TRANSACTION and is_in_use:
+    elif step.manner is Manner.OUTSIDE_A_TRANSACTION:
         await _run_alone(database, script)
         script = ""
-    elif step.manner is Manner.OUTSIDE_A_TRANSACTION:
-        # New tables are empty, and a concurrent build would wait out every open transaction.
-        script = script.replace(" index concurrently ", " index ")
 
     async def finish(connection: Connection) -> None:
         await _run(connection, script)
@@ -198,23 +232,23 @@ async def _run_alone(database: Database, script: str) -> None:
         ) from error
 
 
-async def _finish(connection: Connection, schema: Schema, migrations: Sequence[Migration]) -> None:
+async def _change_schema(
+    connection: Connection, schema: Schema, versions: list[int], steps: Sequence[tuple[int, Step]]
+) -> None:
     """Every version takes effect here at once, since today's definitions may need all of them."""
-    scripts = [
-        step.script
-        for migration in migrations
-        for step in migration.steps
-        if step.manner is Manner.WITH_THE_SCHEMA
-    ]
-    versions = [migration.version for migration in migrations]
-    await connection.execute(SQL["begin_upgrade"], versions, schema.views)
+    altered = [table for _, step in steps for table in step.altered_tables]
+    await connection.execute(SQL["begin_upgrade"], schema.views + altered)
+    scripts = [step.script for _, step in steps]
     await _run(
-        connection,
-        "\n".join([schema.preparation, *scripts, schema.definitions, SQL["finish_upgrade"]]),
+        connection, "\n".join([schema.preparation, *scripts, schema.definitions, schema.completion])
     )
+    await connection.execute(SQL["add_versions"], versions)
+    # The last of these marks the upgrade as unfinished, while steps after the schema remain.
+    names = [(version, step.name) for version, step in steps] + [(versions[0], "the schema")]
+    await connection.executemany(SQL["finish_step"], names)
 
 
-async def _install(connection: Connection, baseline: Migration) -> None:
+async def _install(connection: Connection, schema: Schema) -> None:
     # IF NOT EXISTS would ask for a right that the owner of a ready-made schema need not have.
     if not await connection.fetch("select from pg_namespace where nspname = 'tocsin'"):
         if not await connection.fetchval(
@@ -226,8 +260,8 @@ async def _install(connection: Connection, baseline: Migration) -> None:
                 f"grant {role} to current_user; create schema tocsin authorization {role}"
             )
         await connection.execute("create schema tocsin")
-    await connection.execute(SQL["create_versions"])
-    await _run(connection, baseline.steps[0].script)
+    await _run(connection, f"{schema.tables}\n{schema.definitions}")
+    await connection.execute(SQL["add_versions"], [schema.version])
 
 
 async def _until_free(what: str, attempt: Callable[..., Awaitable[T]], *args: object) -> T:

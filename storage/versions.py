@@ -1,4 +1,4 @@
-"""Reads the schema's versions: the steps in `migrations/`, and today's definitions in `schema/`."""
+"""Reads today's schema from `schema/`, and the steps that lead to it from `migrations/`."""
 
 import re
 from enum import StrEnum
@@ -8,7 +8,8 @@ from importlib.resources.abc import Traversable
 
 from attrs import frozen
 
-_STEP = re.compile(r"^-- step: (\w+)(?:, (.+))?\n", re.MULTILINE)
+_STEP = re.compile(r"^-- step: (\w+)(?:, (?!after)([\w ]+))?(, after the schema)?\n", re.MULTILINE)
+_ALTERED = re.compile(r"^alter table (\w+)", re.MULTILINE)
 _VIEW = re.compile(r"^create (?:or replace )?view (\w+)", re.MULTILINE)
 
 
@@ -26,9 +27,18 @@ class Manner(StrEnum):
 
 @frozen
 class Step:
+    """One that is `after_schema` runs once the application has today's functions, so no call can
+    add to what it fills in. No daemon starts until it has ended.
+    """
+
     name: str
     manner: Manner
     script: str
+    after_schema: bool = False
+
+    @property
+    def altered_tables(self) -> list[str]:
+        return _ALTERED.findall(self.script)
 
 
 @frozen
@@ -39,11 +49,15 @@ class Migration:
 
 @frozen
 class Schema:
-    """`preparation` runs before the steps that go with the schema, and `definitions` after."""
+    """A new database gets `tables` and `definitions`. An upgrade takes the `migrations`, and puts
+    `definitions` between `preparation` and `completion`.
+    """
 
+    tables: str
     migrations: tuple[Migration, ...]
     preparation: str
     definitions: str
+    completion: str
 
     @property
     def version(self) -> int:
@@ -55,9 +69,14 @@ class Schema:
 
 
 def read_schema(root: Traversable) -> Schema:
-    preparation, *definitions = _scripts(root / "schema")
-    migrations = tuple(map(_migration, _in_order(root / "migrations")))
-    return Schema(migrations, preparation, "\n".join(definitions))
+    preparation, *definitions, completion = _scripts(root / "schema")
+    return Schema(
+        tables="\n".join(_scripts(root / "schema" / "tables")),
+        migrations=tuple(map(_migration, _in_order(root / "migrations"))),
+        preparation=preparation,
+        definitions="\n".join(definitions),
+        completion=completion,
+    )
 
 
 @cache
@@ -68,13 +87,13 @@ def own_schema() -> Schema:
 
 def _migration(folder: Traversable) -> Migration:
     version = int(folder.name.partition("_")[0])
-    whole, *parts = _STEP.split("\n".join(_scripts(folder)))
+    _, *parts = _STEP.split("\n".join(_scripts(folder)))
+    headed = zip(parts[::4], parts[1::4], parts[2::4], parts[3::4], strict=True)
     steps = tuple(
-        Step(name, Manner(manner or Manner.IN_A_TRANSACTION), script)
-        for name, manner, script in zip(parts[::3], parts[1::3], parts[2::3], strict=True)
+        Step(name, Manner(manner or Manner.IN_A_TRANSACTION), script, after_schema=bool(after))
+        for name, manner, after, script in headed
     )
-    # Version 1 has no steps: it is one transaction, as it was released.
-    return Migration(version, steps or (Step("whole", Manner.WITH_THE_SCHEMA, whole),))
+    return Migration(version, steps)
 
 
 def _scripts(folder: Traversable) -> list[str]:

@@ -29,7 +29,7 @@ class Cursor:
         if stored is None:
             return cls(rounds)
         number, after, *rest = json.loads(stored)
-        if not rest:  # A chat event's, or one that release 1.0 left.
+        if not rest:  # It has no mark, as a chat event's never does.
             return cls(rounds, number, after)
         mark, has_started_again = rest
         cursor = cls(rounds, number, after, has_started_again)

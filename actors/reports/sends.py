@@ -16,7 +16,7 @@ def worded_send(delivery: Json, holdups: Holdups) -> dict[str, Any]:
     if delivery["device_id"] is not None:
         target = f"device {delivery['device_id']}"
     what = f"to {target}" if target else "to an erased address"
-    batch = delivery["batch"] or {"purpose": None, "size": len(delivery["covers"] or ())}
+    batch = delivery["batch"] or {"purpose": None, "size": 0}
     if batch["purpose"] == "batch":
         what += f", as {batch_in_words(batch | {'batch_id': delivery['batch_id']})}"
     elif batch["size"] and batch["purpose"] not in ("delay", "presence"):

@@ -10,9 +10,6 @@ from prometheus_client import Counter
 from actors.sweeper.settings import SweeperSettings
 from storage import daemons, presence, receipts, sweeps, throttles
 from storage.database import Database, QueryTooSlow
-from storage.migrate import is_served
-from supervision import systemd
-from supervision.drain import Drain
 
 log = structlog.get_logger()
 
@@ -23,11 +20,8 @@ Chore = Callable[[int], Awaitable[bool]]
 Rescue = Callable[[Database, float, int, int], Awaitable[sweeps.Rescued]]
 
 
-async def sweep(database: Database, settings: SweeperSettings, drain: Drain) -> bool:
+async def sweep(database: Database, settings: SweeperSettings) -> bool:
     """Takes back stale claims, cancels what has expired, and prunes what is old."""
-    if not await is_served(database):
-        _stand_down(drain)
-        return False
     retention = settings.retention_days * 86_400
     chores: dict[str, Chore] = {
         "stale events": partial(_rescue, database, settings, "events", sweeps.rescue_events),
@@ -59,10 +53,3 @@ async def _rescue(
         )
         STALE_CLAIMS.labels(work).inc(count)
     return count == size
-
-
-def _stand_down(drain: Drain) -> None:
-    """The schema already refuses this daemon's claims. A drain lets its operator see that."""
-    log.error("the schema is too new for this daemon, which takes no more work; upgrade Tocsin")
-    systemd.notify(status="drained: the schema is too new")
-    drain.request()

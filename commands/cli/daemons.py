@@ -11,13 +11,13 @@ from commands.cli.terminal import printable, table
 
 
 def daemon_sections(status: dict[str, Any]) -> Iterator[str]:
-    if daemons := status.get("daemons"):  # A daemon of release 1.0 does not say.
+    if daemons := status["daemons"]:
         own = status["catalog"]["fingerprint"]
         yield table(
             ["Daemon", "State", "Version", "Catalog", "Kinds", "Loaded"],
             [_row(each, own) for each in daemons],
         )
-    if refusal := status.get("catalog", {}).get("refusal"):
+    if refusal := status["catalog"]["refusal"]:
         yield click.style(f"The last reload was refused: {printable(refusal)}", fg="red")
 
 

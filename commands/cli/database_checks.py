@@ -106,10 +106,7 @@ async def _schema(database: Database, access: Access, role: str) -> Finding:
     except SchemaError as error:
         problem, _, fix = str(error).partition("; ")
         return Finding("schema", False, problem, fix)
-    if version > (latest := own_schema().version):
-        message = f"version {version}, newer than this program's {latest}, which still works"
-        return Finding("schema", True, message, "upgrade Tocsin")
-    if version == latest:
+    if version == (latest := own_schema().version):
         return Finding("schema", True, f"version {version}, the latest")
     found = f"it is at version {version}, not {latest}" if version else "it is not installed"
     if access.may_create:

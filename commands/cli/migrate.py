@@ -6,8 +6,7 @@ from commands.cli.options import with_config
 from commands.cli.running import run_async
 from commands.config.settings import Config
 from commands.wiring.database import database_url
-from storage.database import open_database
-from storage.migrate import installed_version, migrate
+from storage.migrate import migrate
 from storage.versions import own_schema
 
 
@@ -20,10 +19,5 @@ def command(config: Config) -> None:
 
 
 async def _migrate(url: str) -> str:
-    if applied := await migrate(url):
-        return f"The schema is now at version {applied[-1]}."
-    async with open_database(url) as database:
-        version = await installed_version(database)
-    if version > own_schema().version:
-        return f"The schema is at version {version}, newer than this program, which still works."
-    return f"The schema is already at version {version}."
+    state = "now" if await migrate(url) else "already"
+    return f"The schema is {state} at version {own_schema().version}."

@@ -17,8 +17,6 @@ PATIENCE = 300
 def command(control_socket: Path) -> None:
     """Have the daemon read its catalog and templates again. Exits 1 if it keeps the old ones."""
     reply = ask_daemon(control_socket, "reload", timeout=PATIENCE)
-    if "error" in reply:
-        raise click.ClickException("this daemon is too old to reload; restart it")
     if problem := reply.get("refused"):
         raise click.ClickException(f"{printable(problem)}\nThe daemon goes on as it was.")
     kinds = f"{reply['kinds']:,} {'kind' if reply['kinds'] == 1 else 'kinds'}"

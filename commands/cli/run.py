@@ -20,8 +20,7 @@ from commands.config.settings import Config
 from commands.wiring.daemon import Daemon, open_pools, run_until_signalled
 from commands.wiring.database import database_url
 from storage.database import Database, DatabaseFailure, DatabaseRefused
-from storage.migrate import add_platforms, installed_version, migrate
-from storage.versions import own_schema
+from storage.migrate import add_platforms, migrate
 from supervision import systemd
 from supervision.control import ControlError, claim_socket
 
@@ -71,8 +70,7 @@ async def _migrate(database: Database) -> None:
     deadline = trio.current_time() + PATIENCE_AT_START
     while True:
         try:
-            if await installed_version(database) < own_schema().version:
-                await _migrate_while_systemd_waits(database.url)
+            await _migrate_while_systemd_waits(database.url)
             await add_platforms(database, all_platforms())
             return
         except DatabaseFailure as error:

@@ -37,8 +37,7 @@ def _sections(status: dict[str, Any]) -> Iterator[str]:
         f"up {duration(status['uptime'])}, {status['in_flight']:,} in flight"
         + (f", serving {status['http_url']}" if status["http_url"] else "")
     )
-    if verdict := status.get("verdict"):  # A daemon of release 1.0 gives none.
-        yield "\n".join(_verdict(verdict))
+    yield "\n".join(_verdict(status["verdict"]))
     if status["backlog"] is None:
         yield click.style("The database does not answer, so the backlog is unknown.", fg="red")
     else:
@@ -50,13 +49,13 @@ def _sections(status: dict[str, Any]) -> Iterator[str]:
                     f"{queue['due']:,}",
                     _age(queue["oldest_age"]),
                     f"{queue['later']:,}",
-                    f"{queue.get('retrying', 0):,}",
-                    f"{queue.get('scheduled', 0):,}",
+                    f"{queue['retrying']:,}",
+                    f"{queue['scheduled']:,}",
                 ]
                 for name, queue in status["backlog"].items()
             ],
         )
-    if held := status.get("held"):
+    if held := status["held"]:
         yield table(
             ["Held for workspace", "Medium", "Waiting", "Oldest", "Why"],
             [
@@ -70,7 +69,7 @@ def _sections(status: dict[str, Any]) -> Iterator[str]:
                 for each in held
             ],
         )
-    if slow := status.get("slow"):  # A daemon of release 1.0 does not say.
+    if slow := status["slow"]:
         yield table(
             ["Slow work", "State", "Step", "Timeouts", "Last"],
             [

@@ -116,7 +116,7 @@ def build_tree(
 
     labeller = every(partial(label_events, database, peers, ledger.hints), poll)
     purger = Purger(pools.bulk, poll, drain)
-    sweeper = every(partial(sweep, pools.bulk, config.sweeper, drain), config.sweeper.interval)
+    sweeper = every(partial(sweep, pools.bulk, config.sweeper), config.sweeper.interval)
     hub = Hub(pools.streams, Mailbox[Due](1), poll, config.app_url)
     listener = Listener(
         database=database,

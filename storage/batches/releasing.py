@@ -168,18 +168,8 @@ async def write(
     if release.discarded:
         await connection.execute(SQL["discard"], release.discarded)
     sent = [
-        (
-            *(id_, size, ready_at, items[-1].event_id, items[-1].notification_id),
-            _row_ids(items),
-            *destination,
-        )
+        (id_, size, ready_at, items[-1].event_id, items[-1].notification_id, *destination)
         for id_, size, ready_at, items, *destination in release.sent
     ]
-    rows = await connection.fetch(SQL["release"], *columns(sent, 9), list(device_platforms))
+    rows = await connection.fetch(SQL["release"], *columns(sent, 8), list(device_platforms))
     return [queue_of(row) for row in rows]
-
-
-def _row_ids(items: Sequence[Item]) -> str:
-    """An array as text, since unnest would flatten an array of arrays."""
-    ids = dict.fromkeys(item.notification_id for item in items if item.notification_id)
-    return "{" + ",".join(map(str, ids)) + "}"

@@ -35,7 +35,7 @@ select set_member(m.channel, m.user_id, $3)
 from (
     select * from memberships
     where channel = $1 and user_id = $2
-      and ($4::text is null or $4 = (select workspace from channels where id = $1))
+      and ($4::text is null or $4 = (select workspace from channel_records where id = $1))
     for no key update
 ) m
 
@@ -90,7 +90,7 @@ select coalesce(p.timezone, u.timezone), u.locale, u.email, u.phone, u.preferenc
         where e.category is not null and u.id is not null
     )
 from (select) one
-left join users u on u.id = $1
+left join user_records u on u.id = $1
 left join profiles p on p.user_id = u.id and p.workspace = $2
 left join workspace_settings w on w.id = $2
 

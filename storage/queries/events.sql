@@ -1,5 +1,4 @@
--- An event's size class is in the column `lane`, whose name stays because `enqueue` goes on writing
--- to it throughout an upgrade.
+-- An event's size class is in the column `lane`.
 
 -- name: scan
 -- Hops from each queue's first row to the next queue's, so that it costs the number of queues and

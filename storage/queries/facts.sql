@@ -40,8 +40,8 @@ cross join lateral (
         ) end, e.channel) as channel
     offset 0
 ) place
-left join lateral (select * from channels c where c.id = place.channel offset 0) c on true
-left join lateral (select * from users u where u.id = place.sender offset 0) u on true
+left join lateral (select * from channel_records c where c.id = place.channel offset 0) c on true
+left join lateral (select * from user_records u where u.id = place.sender offset 0) u on true
 left join lateral (
     select * from profiles p where p.user_id = place.sender and p.workspace = c.workspace offset 0
 ) p on true
@@ -71,7 +71,7 @@ cross join lateral (
       and p.handle is not null
     union all
     select u.id
-    from users u
+    from user_records u
     where lower(u.handle) = lower(asked.handle) and u.handle is not null
       and not exists (
           select from profiles p
@@ -135,7 +135,7 @@ cross join lateral (
             order by g.user_id limit r.size
         ) union all (
             select u.id, null, null, null
-            from users u
+            from user_records u
             where r.source = 'everyone' and u.id > r.after
             order by u.id limit r.size
         ) union all (
@@ -149,7 +149,7 @@ cross join lateral (
           and m.channel = r.channel and m.user_id = who.id
         offset 0
     ) place on true
-    left join lateral (select * from users u where u.id = who.id offset 0) u on true
+    left join lateral (select * from user_records u where u.id = who.id offset 0) u on true
     left join lateral (
         select p.name, p.handle, p.timezone, p.preferences from profiles p
         where r.workspace is not null and p.user_id = who.id and p.workspace = r.workspace
@@ -166,7 +166,7 @@ select asked.id, u.id is not null, u.is_bot, coalesce(p.name, u.name), coalesce(
         where d.user_id = asked.id and serves(d.workspaces, asked.workspace)
     ), asked.workspace
 from unnest($1::text[], $2::text[]) as asked (workspace, id)
-left join lateral (select * from users u where u.id = asked.id offset 0) u on true
+left join lateral (select * from user_records u where u.id = asked.id offset 0) u on true
 left join lateral (
     select * from profiles p where p.user_id = asked.id and p.workspace = asked.workspace offset 0
 ) p on true;

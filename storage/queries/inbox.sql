@@ -12,11 +12,9 @@ select pg_current_snapshot()::text as snapshot, extract(epoch from now())::bigin
         ), (select w.app_url from workspace_settings w where w.id = f.workspace))
         from (
             select n.event_id, n.variant, n.id from notifications n
-            where n.user_id = $1 and n.id < $3 and may_be_in(n, $2)
-              and ($6::text[] is null or n.category_facet is null
-                  or n.category_facet = any (array(select facet(unnest($6)))))
-              and ($7::text is null or n.channel_facet is null
-                  or n.channel_facet = (select facet($7)))
+            where n.user_id = $1 and n.id < $3 and is_in(n, $2)
+              and ($6::text[] is null or n.category_facet = any (array(select facet(unnest($6)))))
+              and ($7::text is null or n.channel_facet = (select facet($7)))
               and ($8::boolean is null or is_unread(n) = $8)
               and case when $9 or $10
                   then $9 and n.archived_at is not null or $10 and n.snoozed_until is not null
@@ -90,12 +88,12 @@ with due as materialized (
     set id = default, xid = pg_current_xact_id(), read_at = null, snoozed_until = null,
         returned_at = now()
     from due where n.ctid = due.place
-    returning due.user_id, due.id, coalesce(n.workspace, workspace_of(n.event_id)) as workspace
+    returning due.user_id, due.id, n.workspace
 ), changes as (
     insert into inbox_changes (change, user_id, notification_ids, workspace_facets)
     select 'retracted', user_id, array_agg(id order by id), array_agg(facet(workspace) order by id)
     from returned r
-    where exists (select from users u where u.id = r.user_id offset 0)
+    where exists (select from user_records u where u.id = r.user_id offset 0)
     group by user_id
 )
 select (select count(*) from returned), (select wake('inbox') from returned limit 1)
@@ -225,7 +223,7 @@ with always_counted as (
         select case when c.change in ('archived', 'snoozed') then c.change end as left_for,
             array(
                 select named.id from unnest(c.ids, c.workspace_facets) named (id, facet)
-                where (scope is null or named.facet is null or named.facet = facet(scope)) and (
+                where (scope is null or named.facet = facet(scope)) and (
                     c.change = 'retracted' or c.change = 'read' and not c.has_unread or not exists (
                         select from notifications n
                         where n.user_id = c.user_id and n.id = named.id

@@ -2,48 +2,63 @@
 -- Asks the catalog itself: to_regclass may answer from a cache filled before the lock was won.
 select from pg_tables where schemaname = 'tocsin' and tablename = $1;
 
--- name: installed
--- Version 1 has no `oldest_program`. A version that does not say serves only its own.
-select version, coalesce((to_jsonb(m) ->> 'oldest_program')::integer, version)
-from tocsin.migrations m order by version desc limit 1;
+-- name: latest_version
+select max(version) from tocsin.migrations;
 
--- name: create_versions
-create table tocsin.migrations (
-    version integer primary key,
-    applied_at timestamptz not null default now()
-);
-insert into tocsin.migrations (version) values (1);
+-- name: first_unfinished_version
+select min(version) from tocsin.migration_steps;
+
+-- name: add_versions
+insert into migrations (version) select unnest($1::integer[]) on conflict do nothing;
+
+-- name: daemons
+-- Those of release 1.1 and later, each with the seconds since it was last heard.
+select format('release %s on %s, pid %s', version, host, pid),
+    extract(epoch from clock_timestamp() - heard_at)::float8
+from tocsin.daemons where heard_at > clock_timestamp() - $1::interval
+order by heard_at desc;
+
+-- name: sessions
+-- A pooler keeps a session open after its client has gone, so behind one ($3) only those count
+-- that have been used lately. Only its own role may see when a session was last used.
+select format('the role %s, %s, PostgreSQL pid %s', usename,
+        coalesce('from ' || host(client_addr), 'connected'), pid),
+    extract(epoch from clock_timestamp() - state_change)::float8
+from pg_stat_activity
+where datname = current_database() and application_name = $2
+  and (not $3 or state <> 'idle' or state_change > clock_timestamp() - $1::interval) is not false
+order by state_change desc;
 
 -- name: create_steps
--- The finished steps of a version that is under way, so that it can resume after a kill.
+-- Version 1 has no such table.
 create table tocsin.migration_steps (
     version integer,
     name text,
     primary key (version, name)
 );
-alter table tocsin.migrations add column oldest_program integer;
 
 -- name: finished_steps
 select name from migration_steps where version = $1;
 
 -- name: begin_step
 -- What a step makes must belong to the schema's owner, even if an administrator runs it.
-select set_config('statement_timeout', '0', true), set_config('role', tableowner, true)
-from pg_tables where schemaname = 'tocsin' and tablename = 'migrations';
+-- Functions are made before the views that they read, so their bodies cannot be checked.
+select set_config('statement_timeout', '0', true), set_config('check_function_bodies', 'off', true),
+    (
+        select set_config('role', tableowner, true)
+        from pg_tables where schemaname = 'tocsin' and tablename = 'migrations'
+    );
 
 -- name: finish_step
-insert into migration_steps (version, name) values ($1, $2);
+insert into migration_steps (version, name) values ($1, $2) on conflict do nothing;
 
 -- name: begin_upgrade
 -- Readers wait for this transaction, so it must use its indexes whatever the statistics say.
-with recorded as (insert into migrations (version) select unnest($1::integer[]))
-select set_config('tocsin.views', $2::text[]::text, true),
+select set_config('tocsin.relations', $1::text[]::text, true),
     set_config('enable_seqscan', 'off', true);
 
 -- name: finish_upgrade
 delete from migration_steps;
-update migrations set oldest_program = oldest_program()
-where version = (select max(version) from migrations);
 
 -- name: unfinished_indexes
 -- A concurrent build that is interrupted leaves an index that IF NOT EXISTS would pass over.

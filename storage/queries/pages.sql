@@ -111,7 +111,7 @@ select * from unnest($1::bigint[], $2::text[], $3::text[], $4::text[]);
 
 -- name: add_to_addresses
 -- A send that failed under the same key moves to the new event, with that event's text.
--- One that quiet hours hold has no error, as programs written against release 1.0 expect.
+-- One that quiet hours hold shows no error in `delivery_status`.
 with send as (
     select *, address_lane(platform, workspace, extras ->> 'lane') as lane,
         nullif(held_by, 'quiet_hours') as error

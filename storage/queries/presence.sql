@@ -8,7 +8,7 @@ with stale as (
     delete from presence where user_id = any ($2::text[] || $3::text[]) and daemon = $1
 )
 insert into presence (user_id, daemon, until)
-select id, $1, now() + make_interval(secs => $4) from users where id = any ($2);
+select id, $1, now() + make_interval(secs => $4) from user_records where id = any ($2);
 
 -- name: prune
 delete from presence

@@ -52,7 +52,7 @@ with found as (
         case
             when checked.id is null then 'user_deleted'
             when checked.obsolete is not null then checked.obsolete
-            when d.covers is null and not exists (
+            when d.batch_id is null and not exists (
                 select from contents c
                 where c.event_id = d.event_id and c.variant = d.variant
                   and (c.title <> '' or c.body <> '') -- A sensitive one is left blank.

@@ -133,7 +133,7 @@ language plpgsql as $$
 begin
     perform set_config('tocsin.caller', 'user', true);
     perform refuse_deleted_user()
-    where was_deleted(user_id) and not exists (select from users u where u.id = user_id);
+    where was_deleted(user_id) and not exists (select from user_records u where u.id = user_id);
 end $$;
 
 -- The transaction's snapshot may then show a row whose deletion the purger has already finished.
@@ -145,16 +145,16 @@ return current_setting('transaction_isolation') in ('repeatable read', 'serializ
 create or replace function ensure_user(user_id text) returns void
 language plpgsql as $$
 begin
-    insert into users (id)
+    insert into user_records (id)
     select checked_id('the user id', user_id)
-    where not exists (select from users u where u.id = user_id)
+    where not exists (select from user_records u where u.id = user_id)
     on conflict do nothing;
     if found and current_setting('tocsin.caller', true) = 'user' then
         -- The deletion may have committed since `act_as_user` looked.
         perform refuse_deleted_user() where was_deleted(user_id);
     elsif reads_the_past() then
         -- A serialization failure, if it has been deleted.
-        perform from users u where u.id = user_id and u.xmax <> 0 for key share skip locked;
+        perform from user_records u where u.id = user_id and u.xmax <> 0 for key share skip locked;
     end if;
 end $$;
 
@@ -173,11 +173,11 @@ end $$;
 create or replace function ensure_channel(channel text) returns void
 language plpgsql as $$
 begin
-    insert into channels (id)
+    insert into channel_records (id)
     select checked_id('the channel id', channel)
-    where not exists (select from channels c where c.id = channel)
+    where not exists (select from channel_records c where c.id = channel)
     on conflict do nothing;
     if reads_the_past() then
-        perform from channels c where c.id = channel and c.xmax <> 0 for key share skip locked;
+        perform from channel_records c where c.id = channel and c.xmax <> 0 for key share skip locked;
     end if;
 end $$;

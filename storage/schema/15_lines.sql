@@ -24,7 +24,7 @@ begin
         end if;
     end if;
     return coalesce(
-        (select line_of(c.workspace) from channels c where c.id = channel_id collate "C"),
+        (select line_of(c.workspace) from channel_records c where c.id = channel_id collate "C"),
         named_line, 0
     );
 end $$;

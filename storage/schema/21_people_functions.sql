@@ -1,7 +1,7 @@
 -- The public functions for users, channels and groups. A call that changes nothing locks nothing.
 
 -- Private: the hash of every address that the user has or has had.
-create or replace function addresses_of(who users) returns uuid[]
+create or replace function addresses_of(who user_records) returns uuid[]
 language plpgsql stable as $$
 begin
     return (
@@ -49,10 +49,10 @@ begin
     end if;
 
     if fields ? 'email' then
-        perform carry_unsubscribes(u.id, u.email, fields ->> 'email') from users u
+        perform carry_unsubscribes(u.id, u.email, fields ->> 'email') from user_records u
         where u.id = set_user.id and u.email is distinct from fields ->> 'email';
     end if;
-    update users u
+    update user_records u
     set name = patched(fields, 'name', u.name),
         handle = patched(fields, 'handle', u.handle),
         email = patched(fields, 'email', u.email),
@@ -72,10 +72,10 @@ end $$;
 create or replace function delete_user(id text) returns void
 language plpgsql security definer set search_path = tocsin, pg_temp as $$
 declare
-    gone users;
+    gone user_records;
 begin
     perform checked_id('the user id', id);
-    delete from users u where u.id = delete_user.id returning u.* into gone;
+    delete from user_records u where u.id = delete_user.id returning u.* into gone;
     delete from profiles p where p.user_id = id;
     delete from memberships m where m.user_id = id;
     delete from group_members g where g.user_id = id;
@@ -103,7 +103,7 @@ begin
             || jsonb_build_object('workspace', required_id('a channel', fields, 'workspace'));
     end if;
     perform ensure_channel(id);
-    update channels c
+    update channel_records c
     set name = patched(fields, 'name', c.name),
         workspace = patched(fields, 'workspace', c.workspace),
         is_dm = coalesce(patched(fields, 'is_dm', c.is_dm::text)::boolean, false)
@@ -114,7 +114,7 @@ create or replace function delete_channel(id text) returns void
 language plpgsql security definer set search_path = tocsin, pg_temp as $$
 begin
     perform checked_id('the channel id', id);
-    delete from channels c where c.id = delete_channel.id;
+    delete from channel_records c where c.id = delete_channel.id;
     delete from memberships m where m.channel = id;
     delete from webhooks w where w.channel = delete_channel.id;
     insert into tombstones (subject) values ('channel:' || id);

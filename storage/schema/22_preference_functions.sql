@@ -164,12 +164,12 @@ end $$;
 -- address, the mail that it has been sent tells the hash.
 create or replace function mailbox_hashes(user_id text) returns setof uuid
 language sql stable as $$
-    select address_hash(u.email) from users u where u.id = user_id
+    select address_hash(u.email) from user_records u where u.id = user_id
     union
     select (
         select d.address_hash from deliveries d
         where d.user_id = u.id and d.medium = 'email' order by d.id desc limit 1
-    ) from users u where u.id = mailbox_hashes.user_id and u.email !~ '^[[:ascii:]]*$'
+    ) from user_records u where u.id = mailbox_hashes.user_id and u.email !~ '^[[:ascii:]]*$'
 $$;
 
 -- Asking for a category's email undoes its unsubscribe, and asking for a digest the digests' too.
@@ -189,7 +189,7 @@ language plpgsql security definer set search_path = tocsin, pg_temp as $$
 begin
     perform checked_id('the user id', user_id);
     insert into presence (user_id, until)
-    select u.id, clock_timestamp() + interval '60 seconds' from users u
+    select u.id, clock_timestamp() + interval '60 seconds' from user_records u
     where u.id = mark_active.user_id and not exists (
         select from presence p
         where p.user_id = u.id and p.daemon is null
@@ -206,7 +206,7 @@ begin
         "sms": "boolean", "digest": "object", "paused_until": "string"}');
     perform ensure_user(user_id);
     if workspace is null then
-        update users u set preferences = patched_preferences(u.preferences, fields)
+        update user_records u set preferences = patched_preferences(u.preferences, fields)
         where u.id = user_id
           and u.preferences is distinct from patched_preferences(u.preferences, fields);
     else

@@ -5,16 +5,10 @@ create or replace function is_unread(n notifications) returns boolean
 language sql immutable
 return n.read_at is null;
 
--- A quick test, which passes the rows that release 1.0 wrote: only their events know the workspace.
-create or replace function may_be_in(n notifications, workspace text) returns boolean
+-- A null workspace stands for them all.
+create or replace function is_in(n notifications, workspace text) returns boolean
 language sql immutable
-return workspace is null or n.workspace is null or n.workspace = workspace;
-
--- What such a row would have kept.
-create or replace function workspace_of(event_id bigint) returns text
-language sql stable as $$
-    select coalesce((select workspace from events where id = event_id), '')
-$$;
+return workspace is null or n.workspace = workspace;
 
 -- A look-up by the primary key. Given two equalities, the planner may take the user for one with
 -- few rows, and read them all.
@@ -44,17 +38,6 @@ begin
             select count(*) from notifications n
             where n.user_id = user_id and n.workspace = workspace and is_unread(n)
         );
-        -- Counted first, since only a plain count is sure to be planned on the index alone.
-        if (
-            select count(*) from notifications n
-            where n.user_id = user_id and n.workspace is null and is_unread(n)
-        ) > 0 then
-            stored := stored + (
-                select count(*) from notifications n
-                where n.user_id = user_id and n.workspace is null and is_unread(n)
-                  and (select e.workspace from events e where e.id = n.event_id) = workspace
-            );
-        end if;
     end if;
 
     doubtful := array(select id from doubtful_events limit stored);
@@ -64,7 +47,7 @@ begin
     ) then
         return (
             select count(*) from notifications n
-            where n.user_id = user_id and is_unread(n) and may_be_in(n, workspace)
+            where n.user_id = user_id and is_unread(n) and is_in(n, workspace)
               and exists (
                   select from inbox i
                   where i.event_id = n.event_id and i.user_id = n.user_id and i.id = n.id
@@ -80,9 +63,7 @@ begin
         from (select distinct unnest(doubtful) as id) d
         cross join notification_of(d.id, user_id) n
         where is_unread(n) and not exists (select from live_events e where e.id = d.id offset 0)
-          and (workspace is null or workspace = coalesce(
-              n.workspace, (select e.workspace from events e where e.id = d.id)
-          ))
+          and is_in(n, workspace)
     );
 end $$;
 
@@ -104,7 +85,7 @@ begin
     end if;
     return array(
         select n.id from notifications n
-        where n.user_id = user_id and is_unread(n) and may_be_in(n, workspace)
+        where n.user_id = user_id and is_unread(n) and is_in(n, workspace)
     );
 end $$;
 
@@ -140,7 +121,7 @@ begin
     );
     with updated as (
         update notifications n set read_at = now() where ctid = any (locked)
-        returning id, coalesce(n.workspace, workspace_of(event_id)) as home
+        returning id, n.workspace as home
     )
     select array_agg(id), array_agg(facet(home)) into marked, workspace_facets
     from (select * from updated order by id) in_order;

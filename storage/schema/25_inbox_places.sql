@@ -83,7 +83,7 @@ begin
             xid = case when change in ('unread', 'unarchived') and not is_listed(n)
                 then pg_current_xact_id() else n.xid end
         where n.ctid = any (locked)
-        returning n.id, coalesce(n.workspace, workspace_of(n.event_id)) as home
+        returning n.id, n.workspace as home
     )
     select array_agg(id), array_agg(facet(home)) into moved, workspace_facets
     from (select * from updated order by id) in_order;
@@ -109,7 +109,7 @@ create or replace function archive(
 language sql security definer set search_path = tocsin, pg_temp as $$
     select move_rows(user_id, coalesce(ids, array(
         select n.id from notifications n
-        where n.user_id = archive.user_id and is_listed(n) and may_be_in(n, archive.workspace)
+        where n.user_id = archive.user_id and is_listed(n) and is_in(n, archive.workspace)
     )), workspace, 'archived')
 $$;
 

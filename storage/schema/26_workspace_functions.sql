@@ -107,7 +107,7 @@ begin
     perform checked_id('the workspace', id);
     delete from workspace_settings w where w.id = delete_workspace.id;
     delete from profiles p where p.workspace = delete_workspace.id;
-    with gone as (delete from channels c where c.workspace = delete_workspace.id returning c.id)
+    with gone as (delete from channel_records c where c.workspace = delete_workspace.id returning c.id)
     select array(table gone) into its_channels;
     delete from memberships m where m.channel = any (its_channels);
     delete from webhooks w where w.channel = any (its_channels);

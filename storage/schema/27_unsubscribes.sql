@@ -51,7 +51,7 @@ create or replace function readers_addresses(address_hash uuid) returns setof uu
 language sql stable as $$
     select $1
     union
-    select subscriber_hash(u.id, u.email) from users u
+    select subscriber_hash(u.id, u.email) from user_records u
     where u.id = (
         select d.user_id from deliveries d where d.address_hash = $1 order by d.id + 0 desc limit 1
     )

@@ -34,7 +34,7 @@ where status = 'pending' and not needs_label
 create view claimable_events as
 select e.*
 from live_events e
-where e.status = 'pending' and not e.needs_label and e.due_at <= now() and is_served()
+where e.status = 'pending' and not e.needs_label and e.due_at <= now()
   and not exists (
       select from events o where o.key_hash = e.key_hash and o.status = 'processing' offset 0
   )
@@ -82,22 +82,18 @@ where not exists (
 -- A reply can overtake its parent, so this takes events whatever their status. A message that
 -- failed or was retracted may have been sent again: its newest live copy is the true one.
 create view known_messages as
-select m.*, is_live as stands -- The name by which a daemon of release 1.0 still asks for it.
-from (
-    select id as event_id, message_id, parent_id, channel, sender, run_at,
-        status <> 'failed' and exists (select from live_events l where l.id = e.id offset 0)
-            as is_live
-    from events e
-    where message_id is not null and kind <> 'reaction' and kind <> 'message_edited'
-    union all
-    select 0, message_id, parent_id, channel, sender, null, true from past_messages
-) m;
+select id as event_id, message_id, parent_id, channel, sender, run_at,
+    status <> 'failed' and exists (select from live_events l where l.id = e.id offset 0) as is_live
+from events e
+where message_id is not null and kind <> 'reaction' and kind <> 'message_edited'
+union all
+select 0, message_id, parent_id, channel, sender, null, true from past_messages;
 
 -- Each delivery, with the reason that it must not be sent any more, if there is one.
 create view checked_deliveries as
 select d.*,
     case
-        when d.covers is null
+        when d.batch_id is null
             and not exists (select from live_events e where e.id = d.event_id offset 0)
             then 'retracted'
         -- A batch stands while any member does. It loses the others when it is composed.

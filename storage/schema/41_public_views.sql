@@ -8,10 +8,10 @@ select n.id, n.user_id, n.event_id, c.type, c.category, e.workspace, e.channel, 
     c.extras ->> 'image' as image, coalesce(c.extras -> 'actions', '[]') as actions,
     (
         select coalesce(p.name, u.name, p.handle, u.handle)
-        from users u left join profiles p on p.user_id = u.id and p.workspace = e.workspace
+        from user_records u left join profiles p on p.user_id = u.id and p.workspace = e.workspace
         where u.id = e.sender
     ) as sender_name,
-    (select u.avatar_url from users u where u.id = e.sender) as sender_avatar
+    (select u.avatar_url from user_records u where u.id = e.sender) as sender_avatar
 from notifications n
 join live_events e on e.id = n.event_id
 join contents c on c.event_id = n.event_id and c.variant = n.variant
@@ -78,7 +78,7 @@ create or replace view preferences as
 select p.user_id, p.workspace, r.categories, r.push, r.email, r.highlight_words, r.quiet_hours,
     r.media, r.sms, r.digest, r.paused_until
 from (
-    select id as user_id, null as workspace, preferences from users
+    select id as user_id, null as workspace, preferences from user_records
     union all
     select user_id, workspace, preferences from profiles
 ) p
@@ -93,3 +93,9 @@ select channel, user_id, level::text as level, is_muted, muted_until from member
 
 create or replace view workspaces as
 select id, defaults, name, logo_url, color, app_url, email_from, reply_to from workspace_settings;
+
+create or replace view users as
+select id, name, handle, email, phone, locale, timezone, avatar_url, is_bot from user_records;
+
+create or replace view channels as
+select id, workspace, name, is_dm from channel_records;

@@ -1,3 +1,12 @@
+-- Who may use what.
+
+create or replace function public_views() returns text[]
+language sql immutable
+return array[
+    'inbox', 'event_status', 'delivery_status', 'delivery_attempts', 'device_status',
+    'webhook_status', 'skips', 'preferences', 'members', 'workspaces', 'outbox', 'users', 'channels'
+];
+
 -- Runs with its caller's rights, so only the schema's owner can open it to others. The public
 -- functions are exactly the SECURITY DEFINER ones.
 create or replace function grant_access(role text) returns void
@@ -19,6 +28,3 @@ end $$;
 
 revoke all on all functions in schema tocsin from public;
 revoke all on all tables in schema tocsin from public;
-
-select grant_access(rolname) from pg_roles
-where oid = any (current_setting('tocsin.grantees')::oid[]);

@@ -41,7 +41,6 @@ async def test_the_count_leaves_out_what_is_withdrawn(database, app, erasure, ot
     await write_one_of_each(app)
     await app.call("mark_read", "ana", workspace="other")
     await write_one_of_each(app)
-    await app.execute("update tocsin.notifications set workspace = null")  # As 1.0 wrote them.
     await write_one_of_each(app)
     for workspace in WORKSPACES:
         await fill_inbox(app, "ana", others, workspace=workspace)

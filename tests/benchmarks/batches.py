@@ -58,7 +58,7 @@ batch = { window = 3600 }
 subject = "{{ batch.count }}"
 text = "{% for each in batch.events %}{{ each.text }}{% endfor %}"
 """
-ADDRESSES = "update tocsin.users set email = id || '@example.org'"
+ADDRESSES = "update tocsin.user_records set email = id || '@example.org'"
 
 
 @asynccontextmanager
@@ -72,7 +72,7 @@ async def _trial(rig, people, mail_rate=0.001):
         email = {"from": "bench@example.org", "resend": resend}
         async with rig.trial(people, catalog=catalog, email=email) as trial:
             await trial.connection.execute(ADDRESSES)
-            await trial.connection.execute("vacuum analyze tocsin.users")
+            await trial.connection.execute("vacuum analyze tocsin.user_records")
             yield trial
 
 

@@ -15,11 +15,13 @@ URL = "/messages/1"
 SMALL_CHANNEL = 10
 
 # Straight into the tables, since the public functions would take longer than the benchmarks.
-USERS = "insert into tocsin.users (id, name, handle) select u, u, u from unnest($1::text[]) u"
+USERS = (
+    "insert into tocsin.user_records (id, name, handle) select u, u, u from unnest($1::text[]) u"
+)
 MEMBERS = (
     "insert into tocsin.memberships (channel, user_id) select * from unnest($1::text[], $2::text[])"
 )
-DIRECT_CHANNELS = "insert into tocsin.channels (id, is_dm) select unnest($1::text[]), true"
+DIRECT_CHANNELS = "insert into tocsin.channel_records (id, is_dm) select unnest($1::text[]), true"
 DEVICES = "select count(tocsin.register_device(u, d)) from unnest($1::text[], $2::jsonb[]) t (u, d)"
 HISTORY = """
 with past as (

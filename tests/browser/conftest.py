@@ -8,7 +8,6 @@ from tests.browser.namespace import program
 from tests.browser.site import bell
 from tests.browser.stack import PATIENCE, running_stack
 from tests.support.database import administer
-from tests.upgrade.release import NoHistory, Release
 
 PHONE = {"viewport": {"width": 375, "height": 667}, "is_mobile": True, "has_touch": True}
 
@@ -66,16 +65,6 @@ def page(chromium, site, request):
     yield context.new_page()
     context.close()
     assert faults == []
-
-
-@pytest.fixture(scope="package")
-def released_client(tmp_path_factory):
-    """Release 1.0's files by name, as the site serves them."""
-    try:
-        folder = Release(tmp_path_factory.mktemp("release")).root / "actors/api/client"
-    except NoHistory as error:
-        pytest.skip(str(error))
-    return {file.name: ("text/javascript", file.read_text()) for file in folder.glob("*.js")}
 
 
 @pytest.fixture

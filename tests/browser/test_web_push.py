@@ -73,26 +73,6 @@ def test_the_switch_subscribes_and_a_click_on_the_push_opens_its_url(
     eventually(ana.unread, [])
 
 
-def test_a_worker_copied_from_release_1_0_shows_and_opens_a_rich_push(
-    site, released_client, firefox, sign_in, ana
-):
-    site.files["/sw.js"] = released_client["sw.js"]
-    firefox.visit(f"{site.url}/blank")
-    unregister = "await (await navigator.serviceWorker.getRegistration())?.unregister()"
-    firefox.run(unregister)
-    try:
-        sign_in(ana)
-        firefox.run("await bell.client.enable()")
-        actions = [{"label": "Accept", "url": "/accept"}]
-        arrives(firefox, ana, "Rich", url="/rich", image="/picture.svg", actions=actions)
-        assert firefox.run(FIRST_SHOWN + "return 'tocsin' in shown.data") is False
-        firefox.click_notification("Rich")
-        eventually(firefox.tabs, [f"{site.url}/rich"])
-    finally:
-        firefox.visit(f"{site.url}/blank")
-        firefox.run(unregister)
-
-
 def test_turning_push_off_in_one_workspace_keeps_the_subscription(site, firefox, endpoint, ana):
     site.body = bell(token=ana.token(), workspace="acme")
     firefox.visit(site.url)

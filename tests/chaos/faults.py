@@ -70,10 +70,8 @@ class Fleet:
                 await admin.execute(STALL_WRITES.format(table))
 
     async def upgrade(self):
-        """The daemon of release 1.0 works until the migration ends, and is then stopped."""
-        old = self.running[0]
+        assert await self.running[0].stop() == 0
         await self.start()
-        assert await old.stop() == 0
         self.done["upgrade from 1.0"] += 1
 
     async def suffer_each_fault(self):

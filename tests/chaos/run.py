@@ -28,7 +28,7 @@ async def run_chaos(directory, *, seed, seconds, notifications, faults=0, tell=l
     """
     release = None
     with suppress(NoHistory):
-        release = Release(directory / "release")
+        release = Release(directory / "release", "1.0")
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         pair = stack.enter_context(running_pair(directory / "postgres", durable=True))

@@ -21,7 +21,7 @@ HARM_TO_ROWS = {
     "stale text": "update tocsin.contents set body = 'before' where type = 'mention'",
     "row before its time": "update tocsin.events set run_at = now() where run_at is not null",
     "row hidden but not erased": "select tocsin.delete_user('a-r1')",
-    "delivery of a deleted user": "delete from tocsin.users where id = 'a-r1'",
+    "delivery of a deleted user": "delete from tocsin.user_records where id = 'a-r1'",
     "failed event": "update tocsin.events set status = 'failed' where kind = 'club.news'",
     "failed delivery": "update tocsin.deliveries set status = 'failed' where medium = 'ios'",
     "wrong count": "update tocsin.contents set count = count + 1",

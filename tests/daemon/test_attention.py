@@ -184,7 +184,8 @@ async def test_many_users_get_one_digest_each_from_three_daemons(app, sandbox, d
     await app.until(RELEASED)
 
     assert await app.tuples(
-        "select count(*), count(distinct user_id), min(cardinality(covers)) from tocsin.deliveries"
+        """select count(*), count(distinct user_id), min(size)
+        from tocsin.deliveries d join tocsin.batches b on b.id = d.batch_id"""
     ) == [(60, 60, 2)]
 
 

@@ -34,7 +34,7 @@ async def test_a_page_ends_when_its_preferences_fill_it(app, daemons):
 
 
 async def test_a_page_ends_when_its_personal_texts_fill_it(app, daemons):
-    await app.execute("insert into tocsin.users (id) select 'u' || generate_series(1, 300)")
+    await app.execute("insert into tocsin.user_records (id) select 'u' || generate_series(1, 300)")
     await daemons.start(catalog=LONG_LETTERS)
 
     await app.send("letter", {"text": "x" * 40_000})

@@ -88,7 +88,7 @@ async def test_mail_to_a_previous_address_is_erased(app, daemons, by_release_1_0
     for email in "second@example.org", None:
         await app.call("set_user", ZED, {"email": email})
     if by_release_1_0:
-        await app.execute("update tocsin.users set past_addresses = null")
+        await app.execute("update tocsin.user_records set past_addresses = null")
 
     await app.call("delete_user", ZED)
 

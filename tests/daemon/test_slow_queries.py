@@ -33,7 +33,7 @@ async def slow_work(daemon):
 
 
 async def test_a_page_that_is_too_slow_shrinks_and_spends_no_attempt(app, daemons):
-    await app.execute("insert into tocsin.users (id) select 'u' || generate_series(1, 400)")
+    await app.execute("insert into tocsin.user_records (id) select 'u' || generate_series(1, 400)")
     await slow_down(app, "insert on tocsin.notifications", 0.001)
     daemon = await daemons.start({"sweeper": {"max_attempts": 1}})
 

@@ -164,7 +164,8 @@ async def test_sql_finds_a_number_as_the_daemon_reads_it(app):
     await app.call("set_user", "ana", {"phone": "+44 (0)7400 123456"})
     await app.call("set_user", "ana", {"name": "Ana"})
     assert (
-        await app.value("select id from users where phone_key = phone_key('447400123456')") == "ana"
+        await app.value("select id from user_records where phone_key = phone_key('447400123456')")
+        == "ana"
     )
 
 

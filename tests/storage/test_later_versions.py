@@ -7,12 +7,12 @@ import pytest
 import trio
 from structlog.testing import capture_logs
 
-from storage.database import DatabaseBusy
-from storage.migrate import SchemaError, migrate
+from storage.database import open_database
+from storage.migrate import SchemaError, installed_version, migrate
 from tests.environments.test_pgbouncer import left_on_server_connections, pgbouncer
 from tests.support.daemon import ROOT, clean_environment
 from tests.support.database import PATIENCE, connect
-from tests.support.later_schema import NEXT, SERVES_ONLY_ITSELF, later_schema
+from tests.support.later_schema import NEXT, later_schema
 
 HELLO = {"user": "ana", "title": "Hello"}
 # Stops a step at the third event, for as long as the test holds advisory lock 1.
@@ -301,12 +301,32 @@ async def test_versions_that_are_passed_on_the_way_take_effect_with_the_last(app
     assert await app.value("select sum(visits) from tocsin.events") == 4
 
 
-async def test_a_public_function_may_do_what_an_older_daemon_may_not(app, database, tmp_path):
-    function = """create function forget() returns void language plpgsql security definer
-        set search_path = tocsin, pg_temp as 'begin delete from tombstones; end';"""
-    await migrate(app.url, later_schema(tmp_path, definitions=function + SERVES_ONLY_ITSELF))
+async def test_a_version_counts_only_when_its_steps_after_the_schema_have_ended(app, tmp_path):
+    await gated_events(app)
+    last = "-- step: last, with the schema\nupdate events set visits = visits - 10;\n"
+    after = f"-- step: visit, after the schema\nselect novelty(); {VISIT}"
+    function = "create or replace function novelty() returns integer return 1;"
+    schema = later_schema(tmp_path, ADD_COLUMN + after + last, definitions=function)
+    await kill_at_the_gate(app, tmp_path)
+    await app.execute(OPEN_GATE)
+    assert await app.call("novelty") == 1
+    async with open_database(app.url, name="tester") as database:
+        assert await installed_version(database, schema) == NEXT - 1
 
-    await app.call("forget")
-    await database.fetch("select forget()")
-    with pytest.raises(DatabaseBusy, match="takes no more work"):
-        await database.fetch("delete from tombstones")
+        assert await migrate(app.url, schema) == [NEXT]
+
+        assert await installed_version(database, schema) == NEXT
+    assert await app.column("select visits from tocsin.events") == [-9] * 4
+
+
+async def test_a_limited_role_keeps_a_function_that_is_made_again(app, tmp_path):
+    await app.execute(
+        "create role retractor; grant execute on function tocsin.retract to retractor"
+    )
+    step = "-- step: drop, with the schema\ndrop function retract;"
+
+    await migrate(app.url, later_schema(tmp_path, step))
+
+    may_call = "select has_function_privilege('retractor', $1::text::regproc, 'execute')"
+    assert await app.value(may_call, "tocsin.retract")
+    assert not await app.value(may_call, "tocsin.enqueue")

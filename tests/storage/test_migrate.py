@@ -7,7 +7,7 @@ from storage.migrate import SchemaError, migrate, require_current_schema
 from storage.versions import own_schema
 from tests.support.database import connect
 
-VERSIONS = [migration.version for migration in own_schema().migrations]
+VERSIONS = [own_schema().version]
 OBJECTS_OUTSIDE = """
     select count(*) from (
         select relnamespace from pg_class union all select pronamespace from pg_proc
@@ -16,7 +16,7 @@ OBJECTS_OUTSIDE = """
     where namespace::regnamespace::text not in ('tocsin', 'pg_toast')"""
 
 
-async def test_simultaneous_starts_apply_each_version_once(empty_database_url):
+async def test_simultaneous_starts_install_it_once(empty_database_url):
     applied = []
 
     async def start():

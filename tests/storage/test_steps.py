@@ -7,7 +7,7 @@ import pytest
 
 from storage.versions import Manner, Step, own_schema
 
-BASELINE, *LATER = own_schema().migrations
+MIGRATIONS = own_schema().migrations
 NEW_TABLE = r"create (?:unlogged )?table (?:if not exists )?(\w+)"
 # Each reads or rewrites its whole table under a lock that stops writers.
 BLOCKING = [
@@ -43,11 +43,11 @@ def faults(step, tables_in_use):
 
 
 def test_no_step_blocks_a_table_that_is_in_use():
-    tables = set(re.findall(NEW_TABLE, plain(BASELINE.steps[0].script)))
-    for migration in LATER:
+    tables = {"users", "channels", *re.findall(NEW_TABLE, plain(own_schema().tables))}
+    for migration in reversed(MIGRATIONS):
+        tables -= {t for step in migration.steps for t in re.findall(NEW_TABLE, plain(step.script))}
         found = {step.name: fault for step in migration.steps if (fault := faults(step, tables))}
         assert found == {}
-        tables |= {t for step in migration.steps for t in re.findall(NEW_TABLE, plain(step.script))}
 
 
 @pytest.mark.parametrize(
@@ -68,8 +68,8 @@ def test_the_check_knows_a_blocking_step(script):
 
 
 def test_every_statement_is_under_a_step_with_a_name_of_its_own():
-    _, *folders = sorted((files("storage") / "migrations").iterdir(), key=str)
-    for folder, migration in zip(folders, LATER, strict=True):
+    folders = sorted((files("storage") / "migrations").iterdir(), key=str)
+    for folder, migration in zip(folders, MIGRATIONS, strict=True):
         texts = [file.read_text() for file in folder.iterdir()]
         assert not any(plain(text.partition("-- step:")[0]) for text in texts)
         headings = sum(text.count("-- step:") for text in texts)
@@ -79,9 +79,7 @@ def test_every_statement_is_under_a_step_with_a_name_of_its_own():
 async def test_every_function_and_view_is_defined_in_the_schema_folder(app):
     """A function whose arguments change leaves the old one behind, unless a step drops it."""
     schema = own_schema()
-    defined = re.findall(
-        r"create or replace function (\w+)", plain(schema.preparation + schema.definitions)
-    )
+    defined = re.findall(r"create or replace function (\w+)", plain(schema.definitions))
     functions = "select proname::text from pg_proc where pronamespace = 'tocsin'::regnamespace"
     assert sorted(await app.column(functions)) == sorted(defined)
     views = "select viewname::text from pg_views where schemaname = 'tocsin'"

@@ -15,7 +15,7 @@ with event as (
     select event_id, 'member-' || n as user_id, hashint8extended(n, 0) as variant
     from event, generate_series(1, $2) n order by 2
 ), people as (
-    insert into tocsin.users (id) select user_id from who on conflict do nothing
+    insert into tocsin.user_records (id) select user_id from who on conflict do nothing
 ), texts as (
     insert into tocsin.contents (event_id, variant, type, title, body)
     select event_id, variant, 'hello', 'Hello ' || user_id || '!', '' from who

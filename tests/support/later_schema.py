@@ -10,9 +10,6 @@ from supervision import bridge
 
 STORAGE = Path(__file__).parents[2] / "storage"
 NEXT = own_schema().version + 1
-SERVES_ONLY_ITSELF = (
-    f"create or replace function oldest_program() returns integer immutable return {NEXT};"
-)
 
 
 def later_schema(root, *versions, definitions=""):

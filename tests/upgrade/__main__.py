@@ -1,4 +1,4 @@
-"""`./dev upgrade [--rows N]`"""
+"""`./dev upgrade [--rows N] [--from RELEASE]`"""
 
 import shutil
 import sys
@@ -14,18 +14,19 @@ from supervision import bridge
 from tests.support.daemon import QUICK, merged, open_daemons
 from tests.support.database import connect
 from tests.upgrade.in_use import LONGEST_WAIT, upgrade_in_use
-from tests.upgrade.release import NoHistory, Release
+from tests.upgrade.release import RELEASES, NoHistory, Release
 
 PATIENCE = 3600
 
 
 @click.command()
 @click.option("--rows", type=click.IntRange(min=0), default=1_000_000, show_default=True)
-def main(rows):
-    """Upgrade a database of release 1.0 while an application and the old daemon go on using it."""
+@click.option("--from", "version", type=click.Choice(RELEASES), default="1.1", show_default=True)
+def main(rows, version):
+    """Upgrade an earlier release's database while an application goes on using it."""
     directory = Path(tempfile.mkdtemp(prefix="tocsin-upgrade-"))
     try:
-        release = Release(directory / "release")
+        release = Release(directory / "release", version)
     except NoHistory as error:
         directory.rmdir()
         sys.exit(str(error))

@@ -1,4 +1,4 @@
--- Finished work in release 1.0's tables: `history.rows` events, each with its text, an inbox row
+-- Finished work in the columns that every release has: `history.rows` events, each with its text, an inbox row
 -- and a delivery. One inbox has a twentieth of them.
 insert into tocsin.events (
     kind, payload, weight, needs_label, lane, status, attempts, pages, inserted, workspace,
@@ -32,5 +32,14 @@ insert into tocsin.skipped (event_id, user_id, medium, reason)
 select id, 'past-' || (id + 1) % 10000, 'in_app', 'muted' from tocsin.events where id % 10 = 0;
 
 insert into tocsin.users (id) select distinct user_id from tocsin.notifications;
+
+do $$
+begin
+    update tocsin.notifications n
+    set workspace = e.workspace, category_facet = tocsin.facet('general'),
+        channel_facet = tocsin.facet(null)
+    from tocsin.events e where e.id = n.event_id;
+exception when undefined_column or undefined_function then -- Release 1.0 has none of these.
+end $$;
 
 analyze;

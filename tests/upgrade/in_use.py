@@ -1,4 +1,4 @@
-"""An upgrade while an application goes on working, beside a daemon of release 1.0."""
+"""An upgrade while an application goes on working."""
 
 import itertools
 from collections import Counter
@@ -80,6 +80,11 @@ class Shop:
     async def _order(self, app, user, order):
         await app.execute("begin")
         await self._timed(app.call, "set_user", user, {"name": f"Buyer of {order}"})
+        await self._timed(
+            app.call, "set_channel", f"room-{user}", {"name": order, "workspace": "w"}
+        )
+        await self._timed(app.call, "set_member", f"room-{user}", f"guest-{order}")
+        await self._timed(app.call, "add_to_group", "buyers", f"guest-{order}")
         await self._timed(app.call, "enqueue", "order.placed", {"order": order, "buyer": user})
         await self._timed(app.execute, "commit")
         self.report.orders.append(order)
@@ -103,7 +108,9 @@ class Shop:
 async def upgrade_in_use(app, sandbox, daemons, release, *, rows, patience=PATIENCE):
     """`app` is connected to a database that `release` has installed."""
     await app.execute(f"set history.rows = {rows}; {HISTORY}")
-    await app.execute("create role busy_shop; select tocsin.grant_access('busy_shop')")
+    if not await app.value("select to_regrole('busy_shop')"):
+        await app.execute("create role busy_shop")
+    await app.call("grant_access", "busy_shop")
     for user in USERS:
         await app.call("set_user", user, {"email": f"{user}@example.org"})
         await subscribe(app, sandbox, user)
@@ -113,21 +120,16 @@ async def upgrade_in_use(app, sandbox, daemons, release, *, rows, patience=PATIE
 
     async with shop.trading():
         await sandbox.web_push.wait_for(5, timeout=PATIENCE)
+        if code := await old.stop():
+            report.problems.append(f"the old daemon exited with {code}")
         started = trio.current_time()
         await tocsin("migrate", "--config", daemons.configure(), patience=patience)
         report.migration_seconds = trio.current_time() - started
-        run_by_then = await _orders_run_by(app, "old")
-        await shop.takes_more_orders()  # Only the old daemon is there to be tempted by these.
         await daemons.start(catalog=CATALOG.replace("RELEASE", "new"))
         await shop.takes_more_orders()
     await app.until(IS_FINISHED, patience=patience)
 
-    if late := set(await _orders_run_by(app, "old")) - set(run_by_then):
-        report.problems.append(f"release 1.0 ran {len(late)} events after the upgrade")
     report.problems += await _losses_and_repeats(app, sandbox, report.orders, rows)
-    restarts = sum(actor["restarts"] for actor in (await old.status())["actors"])
-    if (code := await old.stop()) or restarts:
-        report.problems.append(f"release 1.0 restarted {restarts} actors, and exited with {code}")
     logs = [entry for daemon in daemons.started for entry in daemon.logs]
     report.problems += [f"a daemon raised: {entry}" for entry in logs if "exception" in entry]
     return report

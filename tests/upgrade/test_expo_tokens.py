@@ -1,11 +1,11 @@
 from storage.migrate import migrate
+from tests.upgrade.release import from_release
 
 DEVICES = "select user_id, platform, active from tocsin.device_status order by id"
 
 
-async def test_expo_tokens_that_the_last_release_took_for_native_ones_work(
-    app, sandbox, daemons, release
-):
+@from_release("1.0")
+async def test_expo_tokens_that_were_taken_for_native_ones_work(app, sandbox, daemons, release):
     for user, platform, token in [
         ("ana", "android", sandbox.expo.register()),
         ("bo", "ios", sandbox.expo.register()),

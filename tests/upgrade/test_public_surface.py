@@ -1,4 +1,4 @@
-"""All that a program written against release 1.0 can name is still there."""
+"""All that a program written against an earlier release can name is still there."""
 
 import re
 
@@ -6,21 +6,12 @@ from storage.migrate import migrate
 from tests.support.api import Client
 from tests.support.catalog import parse_catalog
 from tests.support.daemon import ROOT
-from tests.upgrade.release import HTTP, OPERATOR_KEY, interface_of, view_columns
+from tests.upgrade.release import HTTP, OPERATOR_KEY, TODAYS_MODULES, interface_of, view_columns
 
-BASELINE = "storage/migrations/0001_baseline"
 FUNCTIONS = """
     select proname, pg_get_function_result(oid), pg_get_function_arguments(oid)
     from pg_proc
     where pronamespace = 'tocsin'::regnamespace and (prosecdef or proname = 'grant_access')"""
-
-
-def test_version_1_is_byte_for_byte_as_it_was_released(release):
-    released, today = (
-        {file.name: file.read_bytes() for file in (root / BASELINE).iterdir()}
-        for root in (release.root, ROOT)
-    )
-    assert today == released
 
 
 async def test_functions_and_views_gain_only_at_the_end(app):
@@ -38,8 +29,7 @@ async def test_functions_and_views_gain_only_at_the_end(app):
 
 
 def test_settings_commands_and_flags_keep_their_names_and_defaults(release):
-    modules = "commands.config.settings", "commands.config.loader", "commands.cli.main"
-    released, today = release.interface, interface_of(ROOT, *modules)
+    released, today = release.interface, interface_of(ROOT, *TODAYS_MODULES)
 
     assert {key: today["settings"].get(key) for key in released["settings"]} == released["settings"]
     for command, parameters in released["commands"].items():
@@ -52,7 +42,7 @@ def test_settings_commands_and_flags_keep_their_names_and_defaults(release):
         assert not [name for name in added if today["commands"][command][name]["is_required"]]
 
 
-def test_the_example_catalog_of_1_0_is_still_accepted(release):
+def test_the_example_catalog_is_still_accepted(release):
     assert parse_catalog((release.root / "docs/examples/catalog.toml").read_text(), "en").kinds
 
 
@@ -85,7 +75,9 @@ async def http_surface(daemon):
 
 
 async def test_routes_keep_their_parameters_and_fields_and_metrics_their_names(daemons, release):
-    released = await http_surface(await release.start(daemons, {"http": HTTP}))
+    old = await release.start(daemons, {"http": HTTP})
+    released = await http_surface(old)
+    await old.stop()
     assert "get /v1/me/inbox responses.items.title" in released
 
     assert released - await http_surface(await daemons.start({"http": HTTP})) == set()

@@ -1,11 +1,12 @@
-"""What release 1.0 stored opens whole, and the work that it left is finished.
+"""What an earlier release stored opens whole, and the work that it left is finished.
 
-Only release 1.0's tables are touched, and only before the upgrade. Afterwards everything is asked
+Only its own tables are touched, and only before the upgrade. Afterwards everything is asked
 through the public views, the HTTP API and the stand-ins.
 """
 
 import re
 from collections import Counter
+from difflib import unified_diff
 from types import SimpleNamespace
 
 import httpx
@@ -50,11 +51,15 @@ CROWD = 12
 TIME_PASSES = """
     update tocsin.events set due_at = now(), run_at = now() where run_at is not null;
     update tocsin.deliveries set due_at = now() where status = 'pending' and attempts > 0;
-    update tocsin.deliveries set touched_at = now() - interval '1 day' where status = 'sending';
-    update tocsin.holds set due_at = now() where user_id = 'absent'"""
+    update tocsin.deliveries set touched_at = now() - interval '1 day' where status = 'sending'"""
+DIGEST_IS_DUE = {
+    "1.0": "update tocsin.holds set due_at = now() where user_id = 'absent'",
+    "1.1": "update tocsin.batches set due_at = now(), ready_at = now() where recipient = 'absent'",
+}
+PURGE_FLAG = {"1.0": "has_remains", "1.1": "needs_purge"}
 # Where the purger stands between cancelling an event and deleting its rows.
 HALF_PURGED = """
-    update tocsin.events set status = 'cancelled', has_remains = true, payload = '{}'
+    update tocsin.events set status = 'cancelled', {} = true, payload = '{{}}'
     where dedup_key = 'half-purged'"""
 
 
@@ -122,7 +127,7 @@ async def kill_in_mid_work(app, sandbox, daemon, endpoint_of):
 
 
 async def fill(app, sandbox, daemons, release):
-    """Has release 1.0 leave every sort of unfinished work. Returns what its users still hold."""
+    """Has the release leave every sort of unfinished work. Returns what its users still hold."""
     users = await introduce_people(app, sandbox)
     endpoint_of = {user: endpoint for endpoint, user in users.items()}
     daemon = await release.start(daemons, SETTINGS, catalog=CATALOG)
@@ -146,12 +151,15 @@ async def fill(app, sandbox, daemons, release):
     await leave_held(app)
     await leave_retrying(app, sandbox, endpoint_of)
     await kill_in_mid_work(app, sandbox, daemon, endpoint_of)
+    if release.version != "1.0":  # Spares the migration from waiting to be sure that it is dead.
+        await app.execute("update tocsin.daemons set heard_at = now() - interval '1 minute'")
 
     await app.call("enqueue", "order.shipped", {"order": 3, "buyer": "buyer"})
     await app.call("set_preferences", "waker", {"quiet_hours": None})
     await app.call("retract", "retracted")
     await app.call("delete_user", "erased")
-    await app.execute(HALF_PURGED)
+    await app.execute(HALF_PURGED.format(PURGE_FLAG[release.version]))
+    await app.execute(DIGEST_IS_DUE[release.version])
     await app.execute(TIME_PASSES)
     assert await app.value("select count(*) from tocsin.email_batches") >= 1
     return SimpleNamespace(users=users, cursor=cursor, unsubscribe=httpx.URL(link).path)
@@ -179,24 +187,26 @@ async def until_erased(app, *words):
             await trio.sleep(0.1)
 
 
-async def test_a_database_that_1_0_filled_opens_whole_and_its_work_is_finished(
+async def test_a_database_that_a_release_filled_opens_whole_and_its_work_is_finished(
     app, sandbox, daemons, release, cluster, empty_database_url
 ):
-    await app.execute("create role shop login; select tocsin.grant_access('shop')")
+    role = f"shop_{release.version[-1]}"
+    await app.execute(f"create role {role} login; select tocsin.grant_access('{role}')")
     left = await fill(app, sandbox, daemons, release)
     views = await view_columns(app)
     before = await rows_of(app, views)
-    assert all(before.values())
+    assert {view for view, rows in before.items() if not rows} <= {"outbox", "workspaces"}
 
     await migrate(app.url)
 
     await migrate(empty_database_url)
     async with connect(empty_database_url) as fresh:
-        await fresh.call("grant_access", "shop")
-    assert await definitions(app.url) == await definitions(empty_database_url)
+        await fresh.call("grant_access", role)
+    schemas = await definitions(empty_database_url), await definitions(app.url)
+    assert not (difference := "\n".join(unified_diff(*schemas, "fresh", "upgraded"))), difference
 
     name = await app.value("select current_database()")
-    async with connect(cluster.url_for(name, user="shop")) as shop:
+    async with connect(cluster.url_for(name, user=role)) as shop:
         # An event that was being paged is handed back, so its attempt and its status start anew.
         [paged] = [row for row in before["event_status"] if "processing" in row]
         before["event_status"][before["event_status"].index(paged)] = paged.replace(

@@ -4,7 +4,7 @@ LATER = """select tocsin.enqueue('k', jsonb_build_object('workspace', n % 2),
     run_at => now() + interval '1 day') from generate_series(1, 1200) n"""
 
 
-async def test_delete_workspace_finds_what_the_last_release_scheduled(app):
+async def test_delete_workspace_finds_what_an_earlier_release_scheduled(app):
     await app.execute(LATER)
     await migrate(app.url)
 

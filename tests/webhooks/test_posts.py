@@ -205,7 +205,6 @@ async def test_set_webhook_needs_a_secret_only_for_the_standard_format(app):
     stored = "select s.format, s.url, secrets from tocsin.webhooks, tocsin.webhook_status s"
     await app.call("set_webhook", "w", {"url": url, "secret": secret})
     assert await app.tuples(stored) == [("standard", url, [secret])]
-    # With no secret, the courier of release 1.0 refuses to make a call.
     await app.call("set_webhook", "w", {"format": " Slack\n"})
     await app.call("set_webhook", "w", {"kinds": ["a"]})
     assert await app.tuples(stored) == [("slack", "https://hooks.example.org/...", [])]

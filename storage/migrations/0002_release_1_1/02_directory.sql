@@ -39,7 +39,6 @@ create index concurrently if not exists devices_by_workspace on tocsin.devices
 using gin (workspaces) where workspaces is not null;
 
 -- step: add_webhook_columns
--- Any format but `standard` has no secret, without which release 1.0 would make no call to it.
 alter table webhooks
     add column format text not null default 'standard',
     add column workspace text collate "C";

@@ -2,8 +2,7 @@
 
 -- step: add_event_columns
 alter table events
-    -- Cancelled, but its rows are still to be deleted. It replaces `has_remains`, which has to stay
-    -- while a daemon of release 1.0 may be running, since it would crash without it.
+    -- Cancelled, but its rows are still to be deleted. It replaces `has_remains`.
     add column needs_purge boolean not null default false,
     -- See `line_of`. The events that release 1.0 left waiting share the line of no workspace.
     add column line smallint not null default 0,

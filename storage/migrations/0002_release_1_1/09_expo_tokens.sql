@@ -1,8 +1,7 @@
 -- Moves the Expo tokens that release 1.0 stored as Android or iOS devices to their own platform.
 
 -- step: index_expo_tokens, outside a transaction
--- Spares the steps below a scan of every device. It is empty after them, and is left for a later
--- version to drop, since the last transaction must not lock `devices`.
+-- Spares the steps below a scan of every device. Version 3 drops it.
 create index concurrently if not exists devices_with_expo_tokens on tocsin.devices (id)
 where platform in ('android', 'ios') and address ~ '^Expo(nent)?PushToken\[.+\]$';
 

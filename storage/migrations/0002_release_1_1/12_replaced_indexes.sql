@@ -1,4 +1,4 @@
--- These go last, since a daemon of release 1.0 is slow without some of them.
+-- Drops the indexes that the steps before have replaced.
 
 -- step: drop_events_in_progress, outside a transaction
 -- For `one_event_per_key`.

@@ -185,19 +185,19 @@ with released as (
         ready_at = sent.ready_at
     from unnest(
         $1::bigint[], $2::integer[], $3::timestamptz[], $4::bigint[], $5::bigint[], $6::text[],
-        $7::text[], $8::uuid[], $9::text[]
+        $7::uuid[], $8::text[]
     ) as sent (
-        id, size, ready_at, event_id, notification_id, covers, address, address_hash, platform
+        id, size, ready_at, event_id, notification_id, address, address_hash, platform
     )
     where b.id = sent.id
     returning sent.*, b.priority, b.workspace, b.recipient, b.medium as medium_name, b.purpose,
         case when b.is_user then b.recipient end as user_id
 ), queued as (
     insert into deliveries (
-        batch_id, event_id, user_id, notification_id, covers, priority, address, address_hash,
+        batch_id, event_id, user_id, notification_id, priority, address, address_hash,
         public_id, medium, lane, device_id
     )
-    select r.id, r.event_id, r.user_id, r.notification_id, r.covers::bigint[], r.priority,
+    select r.id, r.event_id, r.user_id, r.notification_id, r.priority,
         r.address, r.address_hash, case when r.address is not null then gen_random_uuid() end,
         target.*
     from released r
@@ -212,7 +212,7 @@ with released as (
         union all
         select d.platform, d.lane collate "C", d.id from live_devices d
         where r.address is null and d.user_id = r.user_id and serves(d.workspaces, r.workspace)
-          and d.platform = any ($10::text[]::medium[])
+          and d.platform = any ($9::text[]::medium[])
         offset 0
     ) target
     returning lane, medium, priority

@@ -119,7 +119,7 @@ with gone as (
     select event_id, recipient, variant from expired
     union all
     select event_id, recipient, null from (table gone except table expired) withdrawn
-    where exists (select from users u where u.id = withdrawn.recipient offset 0)
+    where exists (select from user_records u where u.id = withdrawn.recipient offset 0)
 ), leftovers as (
     insert into batch_leftovers (event_id) select distinct event_id from gone
 )
@@ -154,7 +154,7 @@ with found as materialized (
 ), changes as (
     insert into inbox_changes (change, user_id, notification_ids, workspace_facets)
     select 'retracted', user_id, array[id], array[facet(workspace)] from rows_gone r
-    where exists (select from users u where u.id = r.user_id offset 0)
+    where exists (select from user_records u where u.id = r.user_id offset 0)
 ), shrunk as (
     update batches b set newest = found.newest from found
     where b.id = found.id and found.medium = 'in_app' and found.newest <> '{}'

@@ -21,15 +21,15 @@ with batch as (
         select ctid from notifications where ctid = any (array(select ctid from batch))
         for update skip locked
     ))
-    returning event_id, user_id, id, coalesce(workspace, workspace_of(event_id)) as workspace
+    returning event_id, user_id, id, workspace
 ), former as (
     insert into former_recipients (event_id, recipient)
     select event_id, user_id from inbox_rows r
-    where exists (select from users u where u.id = r.user_id offset 0)
+    where exists (select from user_records u where u.id = r.user_id offset 0)
 ), changes as (
     insert into inbox_changes (change, user_id, notification_ids, workspace_facets)
     select 'retracted', user_id, array_agg(id), array_agg(facet(workspace)) from inbox_rows r
-    where exists (select from users u where u.id = r.user_id offset 0)
+    where exists (select from user_records u where u.id = r.user_id offset 0)
     group by user_id
     returning 1
 )
@@ -51,10 +51,10 @@ with batch as (
     update deliveries set status = 'cancelled', finished_at = now(), error = 'retracted'
     where id = any (array(
         select d.id from batch cross join lateral (
-            select id, status, covers from deliveries where id = batch.id for update skip locked
-            offset 0
+            select id, status, batch_id from deliveries where id = batch.id
+            offset 0 for update skip locked
         ) d
-        where d.status = 'pending' and d.covers is null
+        where d.status = 'pending' and d.batch_id is null
     ))
 )
 select count(*) over (), event_id, id, '{}'::bigint[]

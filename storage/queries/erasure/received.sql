@@ -8,7 +8,7 @@ with stone as (
     select case when starts_with(t.subject, 'user:') then substr(t.subject, 6) end as user_id,
         t.address_hash,
         -- A user who has been made again keeps what came afterwards.
-        (select t.before_event from users u where u.id = substr(t.subject, 6)) as kept_from
+        (select t.before_event from user_records u where u.id = substr(t.subject, 6)) as kept_from
     from tombstones t where t.id = any ($1::bigint[])
 ), inbox_rows as (
     delete from notifications
@@ -88,7 +88,7 @@ with stone as (
 ), leftovers as (
     insert into batch_leftovers (event_id) select distinct event_id from member_rows
 ), past_addresses as (
-    -- `delete_user` knows none that they gave up under release 1.0.
+    -- A user's own row may not list every address that they have been mailed at.
     insert into tombstones (subject, address_hash)
     select distinct 'address:', address_hash from delivery_rows where address_hash is not null
 ), addressed as (

@@ -18,7 +18,8 @@ with seen as (
     returning id, subject, before_event, address_hash
 ), writing as materialized (
     select array_agg(virtualtransaction) as writers from pg_locks
-    where relation in ('users'::regclass, 'channels'::regclass) and mode = 'RowExclusiveLock'
+    where relation in ('user_records'::regclass, 'channel_records'::regclass)
+      and mode = 'RowExclusiveLock'
       and database = (select oid from pg_database where datname = current_database())
 ), overlapped as (
     insert into overlapped_deletions (subject, before_event, writers)
@@ -50,8 +51,8 @@ where not exists (
 with stone as (
     select before_event, address_hash, scope, named_id as id,
         case scope
-            when 'user' then not exists (select from users u where u.id = named_id offset 0)
-            when 'channel' then not exists (select from channels c where c.id = named_id offset 0)
+            when 'user' then not exists (select from user_records u where u.id = named_id offset 0)
+            when 'channel' then not exists (select from channel_records c where c.id = named_id offset 0)
         end as is_gone
     from tombstones, split_part(subject, ':', 1) scope, substr(subject, length(scope) + 2) named_id
     where id = any ($1::bigint[])

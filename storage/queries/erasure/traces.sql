@@ -9,10 +9,10 @@ with stone as (
     from tombstones, split_part(subject, ':', 1) scope where id = any ($1::bigint[])
 ), gone_users as (
     select id from stone
-    where scope = 'user' and not exists (select from users u where u.id = stone.id offset 0)
+    where scope = 'user' and not exists (select from user_records u where u.id = stone.id offset 0)
 ), gone_channels as (
     select id from stone
-    where scope = 'channel' and not exists (select from channels c where c.id = stone.id offset 0)
+    where scope = 'channel' and not exists (select from channel_records c where c.id = stone.id offset 0)
 ), device_rows as (
     delete from devices where ctid = any (array(
         select ctid from devices where user_id = any (array(select id from gone_users))

@@ -3,23 +3,23 @@
 -- name: find_users
 -- Those whom the text $1 names, by the first of these that matches anyone. $2 is it trimmed.
 with found as (
-    select id, 1 as rank, 'id' as found_by from users where id = $1
+    select id, 1 as rank, 'id' as found_by from user_records where id = $1
     union all
-    select id, 2, 'id' from users where id = $2
+    select id, 2, 'id' from user_records where id = $2
     union all
     (
-        select id, 3, 'email' from users
+        select id, 3, 'email' from user_records
         where lower(btrim(email, E' \t\r\n')) = lower($2) and email is not null limit $3
     )
     union all
     (
         -- Text with letters is a name, though `phone_key` would find digits in it.
-        select id, 4, 'phone' from users
+        select id, 4, 'phone' from user_records
         where phone_key = phone_key($2) and $2 ~* '^(tel:)?[^a-z]+$' limit $3
     )
     union all
     (
-        select id, 5, 'handle' from users
+        select id, 5, 'handle' from user_records
         where lower(handle) in (lower($2), lower(ltrim($2, '@'))) and handle is not null limit $3
     )
     union all
@@ -29,12 +29,12 @@ with found as (
     )
 )
 select distinct u.id, u.name, u.email, found_by
-from found cross join lateral (select * from users u where u.id = found.id offset 0) u
+from found cross join lateral (select * from user_records u where u.id = found.id offset 0) u
 where rank = (select min(rank) from found)
 order by u.id limit $3;
 
 -- name: addresses_of
-select array[email, phone, phone_key], coalesce(past_addresses, '{}') from users where id = $1;
+select array[email, phone, phone_key], coalesce(past_addresses, '{}') from user_records where id = $1;
 
 -- name: person
 select u.id, u.name, u.email, u.phone, u.timezone, u.is_bot,
@@ -75,7 +75,7 @@ select u.id, u.name, u.email, u.phone, u.timezone, u.is_bot,
             order by channel limit $2
         ) m
     )) as channels
-from users u
+from user_records u
 where u.id = $1;
 
 -- name: history

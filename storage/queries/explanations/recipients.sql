@@ -81,7 +81,7 @@ select asked.event_id, asked.user_id,
             'address', address,
             'suppressed', (select reason from suppressions s where s.address_hash = own.hash)
         ))
-        from users u, lateral (
+        from user_records u, lateral (
             values ('email', u.email, address_hash(u.email)), ('sms', u.phone, phone_hash(u.phone))
         ) as own (medium, address, hash)
         where u.id = asked.user_id
@@ -98,14 +98,14 @@ select e.kind, e.workspace, u.preferences::text as general, p.preferences::text 
     )) as category
 from unnest($1::bigint[], $2::text[]) with ordinality as asked (event_id, user_id, position)
 left join events e on e.id = asked.event_id
-left join users u on u.id = asked.user_id
+left join user_records u on u.id = asked.user_id
 left join profiles p on p.user_id = asked.user_id and p.workspace = e.workspace
 left join workspace_settings w on w.id = e.workspace
 order by asked.position;
 
 -- name: standing
 -- Where the user $2 stands with the event $1, for when it left no trace of them.
-select exists (select from users where id = $2) as is_known,
+select exists (select from user_records where id = $2) as is_known,
     e.channel is null or e.message_id is null or m.user_id is not null as is_member,
     e.message_id is not null and m.joined_at > e.finished_at is true as joined_later
 from events e

@@ -1,4 +1,4 @@
--- The outbox, and what fan-out makes of it.
+-- The outbox, and the texts and files that fan-out stores for each event.
 
 create type event_state as enum ('pending', 'processing', 'done', 'failed', 'cancelled');
 
@@ -26,7 +26,6 @@ create table events (
     -- Only the daemon has the catalog. It labels a domain event before anything may claim it.
     needs_label boolean not null,
     holds_secret boolean not null default false,
-    has_remains boolean not null default false, -- Cancelled, but its rows are still to be deleted.
     addressee text collate "C", -- The only user that a scheduled or failed event is for.
 
     status event_state not null default 'pending',
@@ -48,19 +47,40 @@ create table events (
     emails_queued integer not null default 0,
     emails_refused integer not null default 0,
 
+    needs_purge boolean not null default false, -- Cancelled, but its rows are still to be deleted.
+    line smallint not null default 0, -- See `line_of`.
+    -- Labelled while no running daemon knew its kind, so it has no key and no mark of secrecy.
+    has_blind_label boolean not null default false,
+    -- Lets `explain` name the preference that stopped an event of which no text was stored.
+    category text,
+
     constraint finished_when_ended check ((finished_at is null) = (status <= 'processing'))
 );
-create index events_ready on events (lane, due_at, id) where status = 'pending' and not needs_label;
-create index events_to_label on events (id) where status = 'pending' and needs_label;
-create index events_in_progress on events (id) where status = 'processing';
+create index events_ready_in_line on events (lane, line, due_at, id)
+    where status = 'pending' and not needs_label;
+create index events_to_label_in_line on events (line, due_at, id)
+    where status = 'pending' and needs_label;
+-- Finds the critical ones. Only the daemon has the catalog that says which kinds those are.
+create index events_to_label_by_kind on events (kind, due_at, id)
+    where status = 'pending' and needs_label;
+create index events_with_blind_labels on events (kind) where has_blind_label and status = 'pending';
+create index events_for_later on events (id)
+    where finished_at is null and (run_at is not null or error is not null);
 create index events_finished on events (finished_at) where finished_at is not null;
 create index events_failed on events (id) where status = 'failed';
 create index events_with_secrets on events (id) where holds_secret;
-create index events_with_remains on events (id) where has_remains;
+create index events_finished_with_secrets on events (id)
+    where holds_secret and finished_at is not null;
+create index events_to_purge on events (id) where needs_purge;
+create index events_with_unowned_keys on events (id)
+    where status = 'cancelled' and dedup_key is not null and addressee is null
+      and message_id is null and inserted + duplicates + skipped <= 1 and emails_requested <= 1;
+create index events_by_workspace on events (workspace, id) where workspace is not null;
 create index events_by_key on events (key_hash, status, id) where key_hash is not null;
 create index events_by_message on events (message_id, id)
     where message_id is not null and kind <> 'reaction';
 create index events_by_parent on events (parent_id, kind) where parent_id is not null;
+create index events_by_replier on events (parent_id, sender, id) where kind = 'thread_reply';
 create index events_by_sender on events (sender) where sender is not null;
 create index events_by_channel on events (channel) where channel is not null;
 create index events_by_addressee on events (addressee) where addressee is not null;
@@ -77,7 +97,8 @@ create table past_messages (
     channel text collate "C",
     sender text collate "C"
 );
-create index past_messages_by_parent on past_messages (parent_id) where parent_id is not null;
+create index past_messages_by_replier on past_messages (parent_id, sender)
+    where parent_id is not null;
 create index past_messages_by_channel on past_messages (channel);
 create index past_messages_by_sender on past_messages (sender);
 
@@ -92,77 +113,20 @@ create table contents (
     url text,
     html text,
     locale text,
+    -- The start of a Markdown message without its marks, for pushes and digests. Null means the body.
+    plain_body text,
+    -- What a medium sends besides the text, such as an email's copies. Only that medium reads it.
+    extras jsonb,
+    count integer, -- Set on the text of an inbox row that stands for several events.
     primary key (event_id, variant)
 );
+create index contents_counted on contents (event_id) where count is not null;
 
-create table notifications (
-    id bigint generated always as identity,
+-- An event's files, each stored once however many get it, and in parts so that none is read whole.
+create table attachments (
     event_id bigint,
-    variant bigint not null,
-    -- Ids commit out of order, so a stream resumes by comparing this with a snapshot.
-    xid xid8 not null default pg_current_xact_id(),
-    created_at timestamptz not null default now(),
-    read_at timestamptz,
-    key_hash uuid,
-    user_id text collate "C",
-    push_skip text, -- Why no push went with it. Here, it costs no row in `skipped`.
-    primary key (event_id, user_id)
+    key uuid, -- A hash of the content, or of the URL that it came from.
+    part integer,
+    content bytea not null,
+    primary key (event_id, key, part)
 );
-create unique index notifications_by_user on notifications (user_id, id);
-create index notifications_unread on notifications (user_id) where read_at is null;
-create index notifications_by_key on notifications (key_hash, user_id) where key_hash is not null;
-create index notifications_by_xid on notifications (xid);
-
-create table skipped (
-    event_id bigint not null,
-    user_id text collate "C", -- Null for an `address` target.
-    medium text not null, -- in_app, push or email
-    reason text not null
-);
-create index skipped_by_event on skipped (event_id, user_id);
-create index skipped_by_user on skipped (user_id);
-
--- Inbox rows that wait to be summed up: in one push after quiet hours, or in one email digest.
-create table holds (
-    user_id text collate "C",
-    medium text, -- push or email
-    notification_id bigint,
-    event_id bigint not null,
-    due_at timestamptz not null,
-    is_postponed boolean not null default false, -- It came due once, in quiet hours.
-    expires_at timestamptz,
-    primary key (user_id, medium, notification_id)
-);
-create index holds_due on holds (due_at);
-create index holds_by_event on holds (event_id);
-
--- Users whose quiet hours changed while something waited on them.
-create table hold_reviews (
-    id bigint generated always as identity primary key,
-    user_id text collate "C" not null
-);
-
--- What open streams must hear of besides new rows. An edit names its event; the rest, their rows.
-create table inbox_changes (
-    id bigint generated always as identity primary key,
-    xid xid8 not null default pg_current_xact_id(),
-    at timestamptz not null default now(),
-    change text not null, -- read, retracted or edited
-    user_id text collate "C",
-    notification_ids bigint[],
-    event_id bigint
-);
-create index inbox_changes_by_xid on inbox_changes (xid);
-create index inbox_changes_by_user on inbox_changes (user_id);
-
--- An erasure that the daemon has yet to finish. Views, pages and claims honour it meanwhile: a
--- plain delete would miss the page in flight. It covers the events before `before_event`.
-create table tombstones (
-    id bigint generated always as identity primary key,
-    subject text collate "C" not null, -- key:<hash>, message:<id>, user:<id> or channel:<id>
-    before_event bigint not null default nextval('events_id_seq'),
-    address_hash uuid,
-    seen_at timestamptz,
-    swept_at timestamptz
-);
-create index tombstones_by_subject on tombstones (subject);

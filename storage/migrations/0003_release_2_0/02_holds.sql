@@ -1,12 +1,12 @@
--- Moves what release 1.0 holds into batches. Its daemons go on adding to `holds` until the schema
--- changes, so each move is made twice: a little at a time, and then for the last few.
+-- Moves what release 1.0 held, and the summaries that it made, into batches.
 
 -- step: index_summaries, outside a transaction
--- It is empty after the steps below, and is left for a later version to drop.
-create index concurrently if not exists summaries_to_adopt on tocsin.deliveries (id)
-where covers is not null and batch_id is null and status not in ('sent', 'cancelled');
+create index concurrently if not exists summaries_without_batches on tocsin.deliveries (id)
+where covers is not null and batch_id is null;
 
 -- step: adoption_functions
+drop function if exists adopt_holds, adopt_summaries; -- Left by an unfinished upgrade to 1.1.
+
 create function adopt_holds(most integer) returns setof bigint
 language sql as $$
     with taken as (
@@ -46,17 +46,16 @@ language sql as $$
     select notification_id from taken
 $$;
 
--- A summary that is queued, or may be retried. Those to one user's devices share a batch.
+-- A summary's deliveries to one user's devices share a batch.
 create function adopt_summaries(most integer) returns setof bigint
 language sql as $$
     with found as (
         select nextval('batches_id_seq') as batch_id, user_id, covers, array_agg(id) as ids,
             case when device_id is null then 'email' else 'push' end as sent_by
         from deliveries
-        where covers is not null and batch_id is null and status not in ('sent', 'cancelled')
+        where covers is not null and batch_id is null
           and user_id = any (array(
-              select user_id from deliveries
-              where covers is not null and batch_id is null and status not in ('sent', 'cancelled')
+              select user_id from deliveries where covers is not null and batch_id is null
               order by id limit most
           ))
         group by user_id, covers, sent_by
@@ -91,8 +90,7 @@ select from adopt_summaries(500);
 -- step: adopt_holds, until no rows
 select from adopt_holds(2000);
 
--- step: adopt_the_rest, with the schema
--- `holds` stays, empty, for as long as a daemon of release 1.0 may look for it.
-select from adopt_summaries(null);
-select from adopt_holds(null);
+-- step: drop_holds, with the schema
 drop function adopt_holds, adopt_summaries;
+drop table holds;
+alter table deliveries drop column covers;

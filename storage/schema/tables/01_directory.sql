@@ -4,13 +4,13 @@
 -- application. Ids use the "C" collation so that keyset cursors are quick and never change order.
 
 create type member_level as enum ('all', 'mentions', 'none');
-create type medium as enum ('web', 'android', 'ios', 'email', 'webhook');
+create type medium as enum ('web', 'android', 'ios', 'email', 'webhook', 'sms', 'expo');
 
 -- Numbers each registration of a device and each revision of a webhook, so that a provider's
 -- verdict on an earlier one cannot switch off a later one.
 create sequence revisions;
 
-create table users (
+create table user_records (
     id text collate "C" primary key,
     name text,
     handle text,
@@ -18,9 +18,16 @@ create table users (
     locale text,
     timezone text,
     is_bot boolean not null default false,
-    preferences jsonb
+    preferences jsonb,
+    past_addresses uuid[], -- By hash, so that `delete_user` finds what was sent to them.
+    avatar_url text,
+    phone text, -- As it was typed.
+    phone_key text collate "C" -- What the function of this name makes of it.
 );
-create index users_by_handle on users (lower(handle)) where handle is not null;
+create index users_by_handle on user_records (lower(handle)) where handle is not null;
+create index users_by_phone on user_records (phone_key) where phone_key is not null;
+create index users_by_email on user_records (lower(btrim(email, E' \t\r\n')))
+    where email is not null;
 
 -- What overrides a user's own row inside one workspace.
 create table profiles (
@@ -29,16 +36,35 @@ create table profiles (
     name text,
     handle text,
     preferences jsonb,
+    timezone text,
     primary key (user_id, workspace)
 );
-create index profiles_by_handle on profiles (workspace, lower(handle)) where handle is not null;
+create index profiles_by_workspace on profiles (workspace);
+-- The handle comes first, so that this serves a mention in one workspace and a search of them all.
+create index profiles_by_any_handle on profiles (lower(handle), workspace) where handle is not null;
 
-create table channels (
+-- A workspace needs no row to be used.
+create table workspace_settings (
+    id text collate "C" primary key,
+    defaults jsonb,
+    name text,
+    logo_url text,
+    color text,
+    app_url text,
+    email_from text,
+    reply_to text,
+    -- An unsubscribe link names its workspace by this, which is short and tells the reader nothing.
+    id_hash uuid
+);
+create index workspace_settings_by_hash on workspace_settings (id_hash);
+
+create table channel_records (
     id text collate "C" primary key,
     name text,
     workspace text collate "C",
     is_dm boolean not null default false
 );
+create index channels_by_workspace on channel_records (workspace) where workspace is not null;
 
 create table memberships (
     channel text collate "C",
@@ -71,9 +97,12 @@ create table devices (
     installation_id text,
     user_agent text,
     registration bigint not null default nextval('revisions'),
-    registered_at timestamptz not null default clock_timestamp()
+    registered_at timestamptz not null default clock_timestamp(),
+    -- Null for a device that gets every push. A token for one workspace adds that workspace.
+    workspaces text[] collate "C"
 );
 create index devices_by_user on devices (user_id);
+create index devices_by_workspace on devices using gin (workspaces) where workspaces is not null;
 
 create table webhooks (
     id text collate "C" primary key,
@@ -83,6 +112,20 @@ create table webhooks (
     channel text collate "C",
     url text not null,
     secrets text[] not null,
-    kinds text[]
+    kinds text[],
+    format text not null default 'standard',
+    workspace text collate "C"
 );
 create index webhooks_by_channel on webhooks (channel);
+-- Each tenant may have a webhook, and an event must not read them all.
+create index webhooks_by_workspace on webhooks (workspace, channel);
+
+-- Who is looking at the application, until when. Rows are only ever added by `mark_active`, so
+-- that two of the application's transactions never wait for each other.
+create table presence (
+    user_id text collate "C" not null,
+    daemon uuid, -- The one that has their stream, and keeps the row fresh.
+    until timestamptz not null
+);
+create index presence_by_user on presence (user_id, until);
+create index presence_ending on presence (until);

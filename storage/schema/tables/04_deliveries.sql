@@ -5,13 +5,12 @@ create type delivery_state as enum ('pending', 'sending', 'sent', 'failed', 'can
 create table deliveries (
     id bigint generated always as identity primary key,
     event_id bigint not null,
-    variant bigint, -- Null when the text is composed from `covers` at each attempt.
+    variant bigint, -- Null when the text is composed from a batch at each attempt.
     medium medium not null,
     lane text collate "C" not null,
     priority smallint not null,
     user_id text collate "C",
     notification_id bigint,
-    covers bigint[], -- The inbox rows that a summary push or a digest stands for.
 
     device_id bigint,
     webhook_number bigint,
@@ -33,6 +32,13 @@ create table deliveries (
     finished_at timestamptz,
     error text,
     provider_id text,
+    -- The attempts that may have arrived although the provider never said so.
+    copies integer not null default 0,
+    -- For a push whose provider says only later what became of it: when to ask, and which
+    -- registration of the device it went to.
+    receipt_due_at timestamptz,
+    registration bigint,
+    batch_id bigint, -- Its text is composed from this batch's members at each attempt.
 
     constraint finished_when_ended check ((finished_at is null) = (status <= 'sending'))
 );
@@ -47,6 +53,19 @@ create index deliveries_by_user on deliveries (user_id) where user_id is not nul
 create index deliveries_by_address on deliveries (address_hash) where address_hash is not null;
 create index deliveries_by_once_key on deliveries (once_key) where once_key is not null;
 create index deliveries_by_batch on deliveries (batch_key) where batch_key is not null;
+create index deliveries_of_batch on deliveries (batch_id) where batch_id is not null;
+create index deliveries_unfinished on deliveries (event_id, id) where finished_at is null;
+create index deliveries_failed_by_event on deliveries (event_id, id) where status = 'failed';
+-- A push is left out, since its text is its inbox row's.
+create index deliveries_by_text on deliveries ((event_id + 0), (variant + 0))
+    where device_id is null;
+-- For a provider's later word on a send. Devices and webhooks never get one.
+create index deliveries_by_provider_id on deliveries (provider_id)
+    where address is not null and provider_id is not null;
+create index deliveries_awaiting_receipts on deliveries (receipt_due_at)
+    where receipt_due_at is not null;
+create index deliveries_of_refused_senders on deliveries (lane)
+    where finished_at is null and starts_with(error, 'sender_refused');
 
 create table attempts (
     delivery_id bigint not null,
@@ -93,10 +112,23 @@ create table unsubscribes (
     primary key (address_hash, category)
 );
 
--- One row. The key signs unsubscribe links, so every daemon must have the same one.
-create table installation (
-    signing_key bytea not null
+-- In one workspace, a row here stands in place of the address's row in `unsubscribes`. Like those,
+-- it has only hashes, and outlives the user and the workspace.
+create table workspace_unsubscribes (
+    address_hash uuid,
+    workspace_hash uuid,
+    category text,
+    is_lifted boolean not null, -- They have left the category, but asked for it again here.
+    at timestamptz not null default now(),
+    primary key (address_hash, workspace_hash, category)
 );
-insert into installation
-values (sha256(uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid())
-    || uuid_send(gen_random_uuid())));
+
+-- The STOPs and STARTs that have been acted on, so that a repeat cannot undo a later one.
+-- `restored` is the hash of the address that a START came from.
+create table heard_replies (
+    provider_id text collate "C" primary key,
+    restored uuid,
+    at timestamptz not null default now()
+);
+create index heard_replies_by_age on heard_replies (at);
+create index heard_starts on heard_replies (restored) where restored is not null;
