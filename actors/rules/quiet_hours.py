@@ -19,8 +19,12 @@ class QuietHours:
 
     start: time
     end: time
-    holds: bool = False
+    holds: bool = True
     days: frozenset[int] = frozenset()  # Quiet all day. Monday is 0.
+
+    @property
+    def is_empty(self) -> bool:
+        return self.start == self.end and not self.days
 
     def covers(self, clock: time) -> bool:
         if self.start <= self.end:

@@ -50,6 +50,18 @@ async def test_preferences_say_when_the_zone_cannot_be_used(api):
         assert response.json().get("timezone_usable", True) is is_usable
 
 
+async def test_preferences_say_when_quiet_hours_have_no_zone(api):
+    for patch, is_flagged in [
+        ({"quiet_hours": {"start": "22:00", "end": "07:00"}}, True),
+        ({"quiet_hours": {"start": "00:00", "end": "00:00"}}, False),
+        ({"quiet_hours": {"days": ["sunday"]}}, True),
+        ({"timezone": "Asia/Tokyo"}, False),
+    ]:
+        response = await api.patch("/v1/me/preferences", json=patch, headers=ANA)
+        assert response.json().get("timezone_usable") is (False if is_flagged else None)
+        assert response.json()["quiet_hours"]["mode"] == "hold"
+
+
 def switches(response):
     """All but the grid and its schedule, which have tests of their own."""
     grid = ("media", "labels", "digest", "paused_until", "sms")

@@ -184,6 +184,7 @@ def test_quiet_hours_that_cannot_work_say_why(stack, page, preferences, ana, zon
     stack.call("set_preferences", ana.id, {"quiet_hours": {"start": "22:00", "end": "07:00"}})
     preferences()
     expect(page.get_by_text("Without a time zone, nothing is quiet")).to_be_visible()
+    expect(page.get_by_role("radio", name="Deliver afterwards")).to_be_checked()
     page.get_by_label("Until").fill("22:00")
     expect(page.get_by_text("Not saved: choose two different times")).to_be_visible()
 

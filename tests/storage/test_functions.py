@@ -116,7 +116,7 @@ async def test_preferences_merge_categories_and_keep_workspaces_apart(app):
     )
     await app.call("set_preferences", "ana", {"categories": {"a": None, "c": True}})
     await app.call("set_preferences", "ana", {"quiet_hours": night, "highlight_words": [" x ", ""]})
-    await app.call("set_preferences", "ana", {"quiet_hours": {"mode": "hold"}})
+    await app.call("set_preferences", "ana", {"quiet_hours": {"mode": "suppress"}})
     await app.call("set_preferences", "ana", {"push": True}, "acme")
 
     stored = """select user_id, workspace, categories, push, email, highlight_words, quiet_hours
@@ -124,7 +124,7 @@ async def test_preferences_merge_categories_and_keep_workspaces_apart(app):
     assert await app.tuples(stored) == [
         (
             *("ana", None, {"b": False, "c": True}, False, None, ["x"]),
-            {"start": "22:00", "end": "07:30", "mode": "hold"},
+            {"start": "22:00", "end": "07:30", "mode": "suppress"},
         ),
         ("ana", "acme", None, True, None, None, None),
     ]

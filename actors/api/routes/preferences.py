@@ -64,6 +64,7 @@ def in_effect(
 
     rows = dict.fromkeys([*names, *unsubscribed])
     own = json.loads(stored.general or "{}") | json.loads(stored.in_workspace or "{}")
+    needs_zone = stored.timezone or (wants.quiet_hours and not wants.quiet_hours.is_empty)
     return {
         **{medium: medium not in wants.media_off for medium in grid_columns()},
         "categories": {name: cell(name, ENABLED) for name in names},
@@ -78,7 +79,7 @@ def in_effect(
         "highlight_words": own.get("highlight_words", []),
         "quiet_hours": own.get("quiet_hours"),
         "timezone": stored.timezone,
-        **({} if zone_of(stored.timezone) or not stored.timezone else {"timezone_usable": False}),
+        **({"timezone_usable": False} if needs_zone and not zone_of(stored.timezone) else {}),
     }
 
 
