@@ -107,7 +107,7 @@ def test_a_mistake_names_the_kind_the_key_and_the_fix(text, key, fix):
     ("source", "fix"),
     [
         ("{{ a", "expected 'end of print statement'"),
-        ("a\\n{% endif %}", "line 2: "),
+        ("a\\n{% endif %}", "line 3: "),
         ("{% if a %}{{ a | uper }}{% endif %}", "did you mean 'upper'?"),
         ("{% if a is defnied %}{% endif %}", "did you mean 'defined'?"),
         ("{{ a | random }}", "unknown filter"),

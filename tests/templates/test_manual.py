@@ -61,6 +61,16 @@ async def test_a_daemon_sends_each_reader_their_own_receipt(app, sandbox, daemon
         assert html.each("a", "href") == ["https://shop.example.org/orders/7", unsubscribe]
 
 
+@pytest.mark.parametrize(
+    ("prices", "total"),
+    [(["4.50", "32"], "€36.50"), ([1.005, 2.01], "€3.02"), ([0.005, 0.03], "€0.04")],
+)
+def test_the_receipts_total_is_exact(prices, total):
+    catalog = catalog_of({"items.md": blocks("jinja")[0]}, markdown='{% include "items.md" %}')
+    items = [{"name": "Tea", "price": price} for price in prices]
+    assert content_of(catalog, {"items": items}).body.split()[-2:] == ["Total", total]
+
+
 def test_the_table_of_filters_is_true():
     assert len(FILTERS) > 10
     for expression, *texts in FILTERS:

@@ -45,7 +45,17 @@ EVERYWHERE = catalog_of(
 ```
 """,
 )
-MARKS = [*"*_`#|[]()<>!&\\\"'\n\r\0", "```", "\n\n", "    ", "---", "- ", "&lt;", "\0]", "\0["]
+MARKS = [
+    *"*_`#|[]()<>!&\\\"'\n\r\0",
+    "```",
+    "\n\n",
+    "    ",
+    "---",
+    "- ",
+    "&lt;",
+    "\0\x03",
+    "\0\x02",
+]
 MARKS += ["https://evil.test", "[a](https://evil.test)", "<img src=x>", "\ufdd00\ufdd1", "{{ v }}"]
 MARKS += ["<!--tocsin:block footer-->", "<!--tocsin:super-->"]
 
@@ -135,6 +145,52 @@ def test_safe_lets_a_value_be_markdown_but_never_html():
     assert Document(html).tags == ["p", "strong"]
 
 
+LINK = "[a](https://evil.test) **b**"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "{{ v | e | safe }}",
+        "{{ v | forceescape | safe }}",
+        "{{ v | escape | replace('x', 'y') | safe }}",
+        "{{ v | e | trim | truncate(80) | default('-') | string | safe }}",
+        "{{ (v | e).replace('x', 'y').strip()[:80] | safe }}",
+        "{{ (v | e).split(' ') | join(' ') | safe }}",
+        "{{ [v] | map('e') | map('trim') | join | safe }}",
+        "{{ [v | e] | first | safe }}",
+        "{{ '%s' | format(v | e) | safe }}",
+        "{{ ('%s' % (v | e)) | safe }}",
+        "{{ '{}'.format(v | e) | safe }}",
+        "{{ (v | e).format() | safe }}",
+        "{{ 'x' | replace('x', v | e) | safe }}",
+        "{% set kept = v | e %}{{ kept | replace('x', 'y') | safe }}",
+        "{% macro show(x) %}{{ x | trim | safe }}{% endmacro %}{{ show(v | e) }}",
+    ],
+)
+def test_a_value_that_was_escaped_stays_text_through_safe(source):
+    content = made(source, v=LINK)
+    assert (content.body, Document(content.html).tags) == (LINK, ["p"])
+
+
+@pytest.mark.parametrize(
+    "expression", ["'*' ~ v | e ~ '*'", "'*' + v | e + '*'", "['*', v | e, '*'] | join"]
+)
+def test_the_marks_around_an_escaped_value_are_markdown(expression):
+    content = made(f"{{{{ ({expression}) | safe }}}}", v=LINK)
+    assert (content.body, Document(content.html).tags) == (LINK, ["p", "em"])
+
+
+def test_a_filter_on_kept_text_does_not_set_its_values_free():
+    source = "{% set kept %}*a{{ v }}*{% endset %}{{ kept | replace('[', '(') | safe }}"
+    assert Document(made(source, v="a `b` c").html).tags == ["p", "em"]
+
+
+def test_a_trusted_value_is_markdown_beside_an_escaped_one():
+    source = "{{ v | e }} {{ notes | default(v | e) | replace('a', 'b') | safe }}"
+    assert Document(made(source, v=LINK, notes="*a*").html).tags == ["p", "em"]
+
+
 def test_line_ends_and_indentation_make_no_difference():
     payload = {"name": "Ana", "order": 7, "items": [{"name": "Tea", "price": 1}]}
     assert made(RECEIPT.replace("\n    ", "\r\n"), **payload) == made(RECEIPT, **payload)
@@ -146,7 +202,6 @@ def test_line_ends_and_indentation_make_no_difference():
         ({"markdown": "a", "text": "b"}, "text: is made from markdown"),
         ({"markdown": "a", "html": "b"}, "html: is made from markdown"),
         ({}, "text: is required, or else markdown"),
-        ({"markdown": "{% if a %}\nb\n{% endif %}\n{{ a | uper }}"}, "line 4: unknown filter"),
         ({"markdown": "{% filter upper %}{{ a }}{% endfilter %}"}, "put the filter on each value"),
     ],
 )

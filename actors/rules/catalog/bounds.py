@@ -7,7 +7,7 @@ from functools import wraps
 from types import FrameType
 from typing import Any
 
-from jinja2 import Environment, filters, nodes, pass_environment, pass_eval_context
+from jinja2 import filters, nodes, pass_eval_context
 from markupsafe import Markup, escape
 
 from actors.rules import effort
@@ -120,12 +120,6 @@ def _join(
     return filters.sync_do_join(context, items, d, attribute)
 
 
-@pass_environment
-def _sum(environment: Environment, items: Iterable[Any], *args: Any, **kwargs: Any) -> Any:
-    """Adding lists takes quadratic time. The generator gives `Watch` a line between additions."""
-    return filters.sync_do_sum(environment, (item for item in items), *args, **kwargs)
-
-
 @pass_eval_context
 def _urlize(context: nodes.EvalContext, value: object, *args: Any, **kwargs: Any) -> str:
     """Jinja's patterns take quadratic time on a run of punctuation, so they are shown none."""
@@ -140,6 +134,5 @@ def _urlize(context: nodes.EvalContext, value: object, *args: Any, **kwargs: Any
 FILTERS: dict[str, Callable[..., Any]] = {
     **{name: _checking_growth(name) for name in _GROWTH if name in filters.FILTERS},
     "join": _join,
-    "sum": _sum,
     "urlize": _urlize,
 }

@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from jinja2 import StrictUndefined, Undefined, nodes
+from jinja2 import StrictUndefined, Undefined, UndefinedError, nodes
+from jinja2.compiler import CodeGenerator, Frame
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from actors.rules.catalog import bounds, formats
+from actors.rules.catalog import arithmetic, bounds, failures, formats
 from actors.rules.catalog.bounds import Refusal
 from actors.rules.errors import PlanError, describe
 from actors.rules.text import HTML
@@ -48,6 +50,12 @@ class _Missing(StrictUndefined):
     """Fails with the bare name, so that the caller can decide whether it is safe to show."""
 
     __slots__ = ()
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self._undefined_exception is UndefinedError:
+            naming: Any = partial(failures.MissingName, owner=self._undefined_obj)
+            self._undefined_exception = naming
 
     @property
     def _undefined_message(self) -> str:
@@ -93,13 +101,41 @@ def _as_key(value: object) -> object:
     return as_text(value)
 
 
+class Compiler(CodeGenerator):
+    """Writes each filter and calculation so that an error in it says which one it was."""
+
+    def visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> Any:
+        match node:
+            case nodes.Filter(name="default") | nodes.And() | nodes.Or():
+                super().visit(node, *args, **kwargs)
+            case nodes.Filter() | nodes.BinExpr() | nodes.Neg():
+                self.write(f"environment.noting({failures.written(node)!r}, lambda: ")
+                super().visit(node, *args, **kwargs)
+                self.write(")")
+            case _:
+                super().visit(node, *args, **kwargs)
+
+    def visit_Mul(self, node: nodes.BinExpr, frame: Frame) -> None:
+        """`"0" * 3` repeats the template's own text, though a payload's "4" is a number."""
+        sides = node.left, node.right
+        if not any(isinstance(each, nodes.Const) and isinstance(each.value, str) for each in sides):
+            super().visit_Mul(node, frame)
+            return
+        self.write("environment.repeat(*")
+        self.visit(nodes.List(list(sides)), frame)
+        self.write(")")
+
+
 class Sandbox(ImmutableSandboxedEnvironment):
-    intercepted_binops = frozenset({"*", "**"})
+    code_generator_class = Compiler
+    intercepted_binops = frozenset({*arithmetic.OPERATORS, "**"})
+    intercepted_unops = frozenset({"-"})
 
     def __init__(self, finalize: Callable[[object], object], *, autoescape: bool = False) -> None:
         super().__init__(undefined=_Missing, finalize=finalize, autoescape=autoescape)
         self.globals.clear()  # Or a missing `range` or `namespace` would not be missing.
-        self.filters.update({**bounds.FILTERS, **formats.FILTERS}, default=_default, d=_default)
+        self.filters.update({**bounds.FILTERS, **arithmetic.FILTERS, **formats.FILTERS})
+        self.filters.update(default=_default, d=_default)
         self.tests["none"] = _is_null
         self.policies["json.dumps_function"] = _to_json
         del self.filters["random"]  # An event that is tried again must say the same.
@@ -124,17 +160,33 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return super().call(context, function, *args, **kwargs)
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        """Keeps a large number in a payload from filling the memory."""
-        match operator, left, right:
-            case ("*", str() | list() | tuple() as items, int(times)) | (
-                "*",
-                int(times),
-                str() | list() | tuple() as items,
-            ) if len(items) * times > HTML.limit:
-                raise Refusal("repeats something too many times")
-            case "**", int(), int() if left.bit_length() * right > _MAX_POWER_BITS:
+        if operator == "**":
+            are_whole = isinstance(left, int) and isinstance(right, int)
+            if are_whole and left.bit_length() * right > _MAX_POWER_BITS:
                 raise Refusal("computes too large a power")
+        elif (exact := arithmetic.calculate(operator, left, right)) is not None:
+            return exact
+        elif operator == "*":
+            return self.repeat(left, right)
         return super().call_binop(context, operator, left, right)
+
+    def call_unop(self, context: Context, operator: str, arg: Any) -> Any:
+        return self.call_binop(context, operator, 0, arg)
+
+    def repeat(self, left: Any, right: Any) -> Any:
+        """Keeps a large number in a payload from filling the memory."""
+        for items, times in (left, right), (right, left):
+            is_repeating = isinstance(items, str | list | tuple) and isinstance(times, int)
+            if is_repeating and len(items) * times > HTML.limit:
+                raise Refusal("repeats something too many times")
+        return left * right
+
+    def noting(self, expression: str, evaluate: Callable[[], object]) -> object:
+        try:
+            return evaluate()
+        except Exception as error:
+            error.add_note(expression)
+            raise
 
 
 FOR_TEXT = Sandbox(as_text)

@@ -102,13 +102,10 @@ class Prepared:
 
 
 def _action_tables(table: Table) -> list[Table]:
-    entries = table.get("actions", list, _ACTIONS) or []
-    if not all(isinstance(entry, dict) for entry in entries):
-        table.refuse("actions", f"must be {_ACTIONS}")
+    entries = table.tables("actions", _ACTIONS)
     if len(entries) > MOST_ACTIONS:
         table.refuse("actions", f"has more than {MOST_ACTIONS} entries")
-    where = table.place("actions")
-    return [Table(f"{where}[{number}]", entry) for number, entry in enumerate(entries, 1)]
+    return entries
 
 
 def _action(table: Table, default_locale: str) -> _ActionRule:
@@ -130,7 +127,7 @@ def _value(table: Table, key: str, part: Part, check: Check) -> _Value:
             check(part.clean(source), table.place(key))
         except PlanError as error:
             raise CatalogError(str(error)) from None
-    return _Value(compile_template(source, part, table.place(key)), check)
+    return _Value(compile_template(source, part, table.place(key), origin=table.origin(key)), check)
 
 
 def _any_text(text: str, where: str) -> str | None:

@@ -9,13 +9,14 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from copy import copy
 from datetime import UTC, date, datetime, time, tzinfo
-from decimal import ROUND_HALF_UP, Decimal, InvalidOperation, localcontext
+from decimal import Decimal, localcontext
 from functools import cache, wraps
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jinja2 import Undefined, pass_context
 
 from actors.rules import locales
+from actors.rules.catalog.arithmetic import DECIMALS, MOST_DIGITS, as_decimal
 from actors.rules.catalog.bounds import Refusal
 from actors.rules.errors import describe
 from actors.rules.text import BODY
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
 
 STYLES = ("short", "medium", "long", "full")
 LONGEST_PATTERN = 100
-MOST_DIGITS = 20
 LONGEST_LIST = 1000
 # As seconds this would be the year 5138, so it is JavaScript's milliseconds.
 _MILLISECONDS_FROM = 10**11
@@ -128,46 +128,49 @@ def _moment(value: object, zone: str) -> datetime | date | time:
 
 
 def _number(value: object, digits: int | None = None) -> str:
-    amount, conventions = _decimal(value), _conventions()
+    amount, conventions = as_decimal(value), _conventions()
     pattern = copy(conventions.decimal_formats[None])
     if digits is not None and not (type(digits) is int and 0 <= digits <= MOST_DIGITS):
         raise Refusal(f"asks number for digits that are not from 0 to {MOST_DIGITS}")
     if digits is not None:
         pattern.frac_prec = digits, digits
-    with localcontext(prec=3 * MOST_DIGITS, rounding=ROUND_HALF_UP):
+    with localcontext(DECIMALS):
         return str(pattern.apply(amount, conventions))
 
 
 def _money(value: object, currency: object, *, minor: bool = False) -> str:
-    from babel.numbers import format_currency, get_currency_precision
+    """Everyday prices leave out some currencies' minor unit, so it is shown only if it is not 0."""
+    from babel.numbers import get_currency_precision
 
-    amount, code = _decimal(value), str(currency).strip().upper()
+    amount, code, conventions = as_decimal(value), str(currency).strip().upper(), _conventions()
     if not re.fullmatch("[A-Z]{3}", code):
         raise Refusal("gives money a currency that is not three letters, such as EUR")
-    with localcontext(prec=3 * MOST_DIGITS, rounding=ROUND_HALF_UP):
-        amount = amount.scaleb(-get_currency_precision(code)) if minor else amount
-        return format_currency(amount, code, locale=_conventions())
+    usual, exponent = get_currency_precision(code), _minor_digits(code)
+    pattern = copy(conventions.currency_formats["standard"])
+    with localcontext(DECIMALS):
+        amount = round(amount.scaleb(-exponent) if minor else amount, max(usual, exponent))
+        pattern.frac_prec = (usual if amount == round(amount, usual) else exponent,) * 2
+        return str(pattern.apply(amount or abs(amount), conventions, code, currency_digits=False))
 
 
-def _decimal(value: object) -> Decimal:
-    """Text is taken too, as that is how JSON carries an exact amount."""
-    if isinstance(value, str | int | float) and len(text := str(value)) <= 3 * MOST_DIGITS:
-        with suppress(InvalidOperation):
-            number = Decimal(text)
-            if number.is_finite() and -400 < number.adjusted() < MOST_DIGITS:
-                return number
-    raise Refusal(f"cannot read {describe(value)} as a number of up to {MOST_DIGITS} digits")
+def _minor_digits(code: str) -> int:
+    """ISO 4217's exponent. A currency that has been withdrawn is known only to Babel."""
+    from babel.numbers import get_currency_precision
+    from iso4217 import raw_table
+
+    stated = str(raw_table.get(code, {}).get("CcyMnrUnts"))
+    return int(stated) if stated.isdigit() else get_currency_precision(code)
 
 
 def _plural(value: object, **forms: object) -> str:
-    count = Decimal(len(value)) if isinstance(value, list) else _decimal(value)
+    count = Decimal(len(value)) if isinstance(value, list) else as_decimal(value)
     # The form goes by the number as it is shown. To Unicode's rules, 1.0 is not "one".
-    with localcontext(prec=3 * MOST_DIGITS, rounding=ROUND_HALF_UP):
+    with localcontext(DECIMALS):
         count = round(count, _conventions().decimal_formats[None].frac_prec[1]).normalize()
     form = locales.plural_form(_plural_locale(forms), int(count) if count == int(count) else count)
     if count == 0 and "zero" in forms:
         form = "zero"
-    return str(forms.get(form, forms["other"])).replace("{count}", _number(str(count)))
+    return str(forms.get(form, forms["other"])).replace("{count}", _number(f"{count:f}"))
 
 
 def _plural_locale(given: Collection[str]) -> str:

@@ -82,7 +82,8 @@ class Layout:
             name = unknown[0]
             hint = suggestion(name, VARIABLES)
             raise CatalogError(
-                f"{LAYOUT}: has no {name!r}, as it frames every email, digests too; {hint}"
+                f"{self._as_written.first_read[name]}has no {name!r}, "
+                f"as it frames every email, digests too; {hint}"
             )
         content, url = "<p>An email</p>", "https://example.org/"
         for brand, link in ((Brand("Acme", url, "#2560e0", url), url), (Brand("Acme"), None)):

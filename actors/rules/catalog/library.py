@@ -11,10 +11,12 @@ from jinja2.visitor import NodeTransformer
 
 from actors.rules.catalog import dialect, formats, mistakes
 from actors.rules.catalog.bounds import may_be_slow
+from actors.rules.catalog.origins import Origin
 from actors.rules.errors import CatalogError, quoted, suggestion
 
 LAYOUT = "layout.html"
 _LAYOUT_PARTS = "tocsin/"
+_NOT_A_FILE = "<template>"
 
 _Load = nodes.Extends | nodes.Include | nodes.Import | nodes.FromImport
 _LOADS = (nodes.Extends, nodes.Include, nodes.Import, nodes.FromImport)
@@ -26,7 +28,8 @@ class Program:
 
     compiled: jinja2.Template
     source: str
-    names: frozenset[str]  # Those that it takes from outside.
+    origins: Mapping[str, Origin]  # By the file name that Jinja gives a failure.
+    names: Mapping[str, str]  # Those that it takes from outside, and where it first does.
     calls: Mapping[str, str] = field(factory=dict)  # Those of them that it calls, and where.
     macros: frozenset[str]
     assigned: frozenset[str]
@@ -38,8 +41,9 @@ class Program:
         return evolve(
             self,
             source=self.source if file.source in self.source else f"{self.source}\n{file.source}",
-            names=self.names | file.names,
-            calls={**{f: f"{name}: {at}" for f, at in file.calls.items()}, **self.calls},
+            origins={**file.origins, **self.origins},
+            names={**{each: f"{name}: {at}" for each, at in file.names.items()}, **self.names},
+            calls={**{each: f"{name}: {at}" for each, at in file.calls.items()}, **self.calls},
             macros=self.macros | file.macros,
             assigned=self.assigned | file.assigned,
             blocks=self.blocks | file.blocks,
@@ -59,24 +63,26 @@ class Library:
         self._layout = layout
         self._shelves: dict[dialect.Sandbox, _Shelf] = {}
 
-    def compile(self, source: str, language: dialect.Sandbox) -> Program:
+    def compile(self, source: str, language: dialect.Sandbox, origin: Origin) -> Program:
         """Raises `CatalogError`."""
         if language not in self._shelves:
             self._shelves[language] = _Shelf(language)
-        return self._compile(source, self._shelves[language], within=())
+        return self._compile(source, origin, self._shelves[language], within=())
 
-    def _compile(self, source: str, shelf: "_Shelf", within: tuple[str, ...]) -> Program:
-        def at(line: int) -> str:
-            return f"line {line}: " if "\n" in source else ""
-
-        environment = shelf.environment
+    def _compile(
+        self, source: str, origin: Origin, shelf: "_Shelf", within: tuple[str, ...]
+    ) -> Program:
+        environment, at = shelf.environment, origin.line
+        filename = within[-1] if within else _NOT_A_FILE
         try:
             tree = _SelfIsAField(in_file=bool(within)).visit(shelf.language.read(source))
             tree.set_environment(environment)
             mistakes.check(tree, environment)
             files = dict(self._files_of(tree, shelf, within))
-            names = frozenset(meta.find_undeclared_variables(tree))
-            compiled = environment.from_string(tree)
+            lines = {each.name: each.lineno for each in [*tree.find_all(nodes.Name)][::-1]}
+            names = {each: at(lines.get(each, 1)) for each in meta.find_undeclared_variables(tree)}
+            code = environment.compile(tree, filename=filename)
+            compiled = jinja2.Template.from_code(environment, code, environment.make_globals(None))
         except TemplateSyntaxError as error:
             raise CatalogError(f"{at(error.lineno)}{error.message}") from None
         except (RecursionError, SyntaxError):  # Python's own limits on the code that Jinja writes.
@@ -84,6 +90,7 @@ class Library:
         program = Program(
             compiled=compiled,
             source=source,
+            origins={filename: origin},
             names=names,
             calls={
                 call.node.name: at(call.lineno)
@@ -117,8 +124,9 @@ class Library:
                 raise TemplateSyntaxError(refusal, node.lineno)
             if name not in shelf.programs:
                 source = self._layout() if self._layout and name == LAYOUT else self._files[name]
+                origin = Origin.whole(name, source)
                 try:
-                    shelf.programs[name] = self._compile(source, shelf, (*within, name))
+                    shelf.programs[name] = self._compile(source, origin, shelf, (*within, name))
                 except CatalogError as error:
                     raise TemplateSyntaxError(f"{name}: {error}", node.lineno) from None
             if isinstance(node, nodes.Extends):
@@ -182,7 +190,9 @@ class _SelfIsAField(NodeTransformer):
     def visit_Name(self, node: nodes.Name) -> nodes.Expr:
         if node.name != "self" or node.ctx != "load":
             return node
-        return nodes.Getattr(nodes.Name("payload", "load"), "self", "load", lineno=node.lineno)
+        return nodes.Getattr(
+            nodes.Name("payload", "load", lineno=node.lineno), "self", "load", lineno=node.lineno
+        )
 
 
 def _check_blocks(tree: nodes.Template, parent: Program, name: str) -> None:

@@ -168,7 +168,11 @@ def _kind(kinds: Table, name: str, forms: Sequence[EnvelopeForm], reader: TextRe
 
 def _key_template(table: Table, key: str) -> Template | None:
     source = table.text(key)
-    return compile_template(source, KEY, table.place(key)) if source else None
+    return (
+        compile_template(source, KEY, table.place(key), origin=table.origin(key))
+        if source
+        else None
+    )
 
 
 def _check_pacing(kind: Kind) -> None:
@@ -227,12 +231,9 @@ def _max_recipients(table: Table) -> int:
 
 def _rules(kind: Table, form: EnvelopeForm, reader: TextReader) -> tuple[EnvelopeRule, ...]:
     in_words = f"a list of envelopes, each headed [[{kind.place(form.name)}]] with double brackets"
-    entries = kind.get(form.name, list, in_words) or []
-    if not all(isinstance(entry, dict) for entry in entries):
-        kind.refuse(form.name, f"must be {in_words}")
     return tuple(
-        _rule(Table(f"{kind.place(form.name)}[{number}]", entry), form, number, reader)
-        for number, entry in enumerate(entries, 1)
+        _rule(table, form, number, reader)
+        for number, table in enumerate(kind.tables(form.name, in_words), 1)
     )
 
 
@@ -260,7 +261,7 @@ def _rule(table: Table, form: EnvelopeForm, number: int, reader: TextReader) -> 
         pushes=table.values.get("push") is None or table.flag("push"),
         target=target,
         address_hash=form.address_hash,
-        when=compile_condition(when, table.place("when")) if when else None,
+        when=compile_condition(when, table.place("when"), table.origin("when")) if when else None,
         except_field=table.field("except"),
         locale_field=table.field("locale"),
         extras=form.read_extras(table, reader.default_locale) if form.read_extras else None,

@@ -17,6 +17,10 @@ def parse_sample(kind: Table) -> Json | None:
             given = json.dumps(given, allow_nan=False, default=lambda when: when.isoformat())
         is_object = isinstance(json.loads(given), dict)
         sample = parse_payload(given) if is_object else None
+    except json.JSONDecodeError as error:
+        line = kind.origin("sample").line(error.lineno)
+        column = "" if line else f", at character {error.pos + 1}"
+        kind.refuse("sample", f"{line}cannot be a JSON payload: {error.msg}{column}")
     except (ValueError, RecursionError) as error:
         kind.refuse("sample", f"cannot be a JSON payload: {error}")
     if sample is None:

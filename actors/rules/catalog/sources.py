@@ -10,6 +10,7 @@ from pathlib import Path
 
 from attrs import field, frozen
 
+from actors.rules.catalog.origins import outline
 from actors.rules.catalog.tables import Table
 from actors.rules.errors import CatalogError, unseen_cause
 
@@ -44,7 +45,7 @@ class Document:
     def parse(cls, name: str, text: str) -> "Document":
         with in_file(name):
             try:
-                table = Table("", tomllib.loads(text))
+                table = Table("", tomllib.loads(text), name, outline(text))
             except (ValueError, RecursionError) as error:
                 raise CatalogError(f"not valid TOML: {error}{unseen_cause(text, error)}") from None
             table.allow(_TOP_KEYS)

@@ -4,9 +4,10 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any, NoReturn, TypeVar
 
-from attrs import frozen
+from attrs import Factory, frozen
 
 from actors.rules import locales
+from actors.rules.catalog.origins import Origin, origin_of
 from actors.rules.errors import CatalogError, suggestion
 from actors.rules.text import TITLE
 
@@ -20,6 +21,11 @@ class Table:
 
     where: str
     values: Mapping[str, Any]
+    file: str = ""
+    _outline: Mapping[str, Any] = Factory(dict)  # See `origins.outline`.
+
+    def origin(self, key: str) -> Origin:
+        return origin_of(self.file, self._outline.get(key))
 
     def place(self, key: str) -> str:
         spelling = key if re.fullmatch(r"[\w-]+", key, re.ASCII) else f'"{key}"'
@@ -41,7 +47,18 @@ class Table:
 
     def table(self, key: str) -> "Table":
         in_words = f"a table, headed [{self.place(key)}]"
-        return Table(self.place(key), self.get(key, dict, in_words) or {})
+        values = self.get(key, dict, in_words) or {}
+        return Table(self.place(key), values, self.file, self._outline.get(key, {}))
+
+    def tables(self, key: str, in_words: str) -> list["Table"]:
+        entries = self.get(key, list, in_words) or []
+        if not all(isinstance(entry, dict) for entry in entries):
+            self.refuse(key, f"must be {in_words}")
+        outlines = self._outline.get(key, entries)
+        return [
+            Table(f"{self.place(key)}[{number}]", entry, self.file, outlines[number - 1])
+            for number, entry in enumerate(entries, 1)
+        ]
 
     def flag(self, key: str) -> bool:
         return self.get(key, bool, "true or false, without quotes") or False
@@ -87,4 +104,4 @@ class Table:
 
     def inline(self, key: str, example: str) -> "Table | None":
         values = self.get(key, dict, f"a table, such as {key} = {example}")
-        return None if values is None else Table(self.place(key), values)
+        return None if values is None else self.table(key)

@@ -2,21 +2,22 @@
 
 from collections.abc import Mapping
 from datetime import tzinfo
+from itertools import chain
 from typing import Any
 
 import jinja2
-from attrs import frozen
-from jinja2.exceptions import SecurityError
+from attrs import field, frozen
 from jinja2.sandbox import safe_range
 from jinja2.utils import Namespace
 
 from actors.rules import locales
-from actors.rules.catalog import dialect, formats
-from actors.rules.catalog.bounds import Refusal, Watch
+from actors.rules.catalog import dialect, failures, formats
+from actors.rules.catalog.bounds import Watch
 from actors.rules.catalog.library import Library, Program
 from actors.rules.catalog.markdown.dialect import FOR_MARKDOWN
+from actors.rules.catalog.origins import Origin
 from actors.rules.effort import TimeLimit
-from actors.rules.errors import CatalogError, PlanError, quoted, suggestion
+from actors.rules.errors import CatalogError, PlanError, suggestion
 from actors.rules.text import HTML, KEY, MARKDOWN, Part
 from storage.records import Json
 
@@ -30,6 +31,7 @@ _DIALECTS = {
     MARKDOWN.field: FOR_MARKDOWN,
 }
 _NO_FILES = Library({})
+_ONE_LINE = Origin()
 
 
 def variables_of(payload: Json) -> Json:
@@ -42,7 +44,8 @@ def variables_of(payload: Json) -> Json:
 class Template:
     """`where` is its place in the catalog, and `names` are the variables that it reads.
 
-    Some of those may be `assigned` by one of its files for another.
+    Some of those may be `assigned` by one of its files for another. `first_read` has the file and
+    line of each.
 
     `source` is followed by that of the files it loads. It is `is_regional` if it depends on the
     reader's locale, and `is_zoned` if on their zone as well.
@@ -56,6 +59,8 @@ class Template:
     blocks: frozenset[str]
     is_regional: bool
     is_zoned: bool
+    first_read: Mapping[str, str] = field(eq=False)
+    _origins: Mapping[str, Origin] = field(eq=False)
     _compiled: jinja2.Template
     _may_be_slow: bool
     written_in: str = "en"
@@ -78,10 +83,10 @@ class Template:
         }
         context["recipient"] = recipient
         if not self._may_be_slow:  # Watching would be most of its cost.
-            return self._run(context)
+            return self._run(context, variables)
         region = formats.Region(self._locale_for(locale), zone, self.written_in)
         with formats.for_region(region), TimeLimit(TIME_LIMIT), Watch():
-            return self._run(context)
+            return self._run(context, variables)
         raise PlanError(f"{self.where} takes more than {TIME_LIMIT} s to render")
 
     def _locale_for(self, wanted: str | None) -> str:
@@ -90,7 +95,7 @@ class Template:
             return wanted
         return self.written_in
 
-    def _run(self, context: Json) -> str:
+    def _run(self, context: Json, variables: Json) -> str:
         pieces, length = [], 0
         try:
             for piece in self._compiled.generate(context):
@@ -100,30 +105,24 @@ class Template:
                     break
         except Exception as error:  # A filter may raise anything, given the wrong value.
             # The cause is dropped because its message may quote the payload.
-            raise PlanError(f"{self.where} {self._explain(error)}") from None
+            raise PlanError(self._explain(error, variables)) from None
         self.part.check_length(length, self.where)
         text = "".join(pieces)
         return text if self.part is MARKDOWN else self.part.clean(text)  # It still has its marks.
 
-    def _explain(self, error: Exception) -> str:
-        match error:
-            # In `labels[status]` the missing name is the payload's text, and stays unsaid.
-            case jinja2.UndefinedError(message=str(name)) if name and name in self.source:
-                return f"needs {quoted(name)}, which the payload lacks"
-            case jinja2.UndefinedError():
-                return "looks up a key or an item that is not there"
-            case Refusal():
-                return str(error)
-            case SecurityError():
-                return "changes a value or reads a private attribute, which templates may not"
-            case _:
-                return f"cannot use one of the payload's values ({type(error).__name__})"
+    def _explain(self, error: Exception, variables: Json) -> str:
+        names = chain(self.assigned, ["recipient"], variables)
+        cause = failures.cause_of(error, self.source, names)
+        place = failures.place_of(error, self._origins).removeprefix(f"{self.where}: ")
+        return f"{self.where}: {place}{cause}" if place else f"{self.where} {cause}"
 
 
-def compile_template(source: str, part: Part, where: str, library: Library = _NO_FILES) -> Template:
+def compile_template(
+    source: str, part: Part, where: str, library: Library = _NO_FILES, origin: Origin = _ONE_LINE
+) -> Template:
     """Raises `CatalogError` for every mistake that can be seen without a payload."""
     try:
-        program = library.compile(source, _DIALECTS.get(part.field, dialect.FOR_TEXT))
+        program = library.compile(source, _DIALECTS.get(part.field, dialect.FOR_TEXT), origin)
         functions = _functions_called(program)
     except CatalogError as error:
         raise CatalogError(f"{where}: {error}") from None
@@ -132,7 +131,9 @@ def compile_template(source: str, part: Part, where: str, library: Library = _NO
         where=where,
         source=program.source,
         part=part,
-        names=program.names.difference(program.calls),
+        names=frozenset(program.names.keys() - program.calls.keys()),
+        first_read=program.names,
+        origins=program.origins,
         assigned=program.assigned,
         blocks=program.blocks,
         is_regional=not program.filters.isdisjoint(formats.FILTERS),
@@ -150,17 +151,18 @@ def compile_template(source: str, part: Part, where: str, library: Library = _NO
     return template
 
 
-def compile_condition(source: str, where: str) -> Template:
+def compile_condition(source: str, where: str, origin: Origin) -> Template:
     """A template that gives some text when the expression holds, and none otherwise."""
     try:
         dialect.FOR_KEYS.compile_expression(source)
     except jinja2.TemplateAssertionError:
         pass  # An unknown filter, which is explained better below.
     except (jinja2.TemplateSyntaxError, RecursionError, SyntaxError) as error:
+        problem = getattr(error, "message", error)  # Without its line, which is not the file's.
         raise CatalogError(
-            f"{where}: {error}; write a condition without braces, such as \"status == 'won'\""
+            f"{where}: {problem}; write a condition without braces, such as \"status == 'won'\""
         ) from None
-    return compile_template(f"{{% if ({source}) %}}yes{{% endif %}}", KEY, where)
+    return compile_template(f"{{% if ({source}) %}}yes{{% endif %}}", KEY, where, origin=origin)
 
 
 def _functions_called(program: Program) -> dict[str, Any]:

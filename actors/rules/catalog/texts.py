@@ -35,7 +35,9 @@ class TextReader:
 
     def template(self, table: Table, key: str, part: Part, *, is_required: bool) -> Template:
         source = table.text(key) if is_required else table.get(key, str, "text in quotes")
-        template = compile_template(source or "", part, table.place(key), self.library)
+        template = compile_template(
+            source or "", part, table.place(key), self.library, table.origin(key)
+        )
         return evolve(template, written_in=self.default_locale)
 
     def _best(self, templates: Mapping[str, Template], locale: str) -> Template:

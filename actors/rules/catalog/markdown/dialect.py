@@ -1,13 +1,18 @@
 """The templates' dialect for Markdown, in which every value that is printed is marked as one."""
 
+import inspect
 import re
 from textwrap import dedent
 from typing import Any
 
-from jinja2 import TemplateSyntaxError, nodes
+from jinja2 import TemplateSyntaxError, nodes, pass_eval_context
+from jinja2.compiler import Frame
+from jinja2.filters import make_attrgetter
 from jinja2.runtime import BlockReference, Context, LoopContext, Macro
 
-from actors.rules.catalog.dialect import Sandbox, as_text
+from actors.rules.catalog import bounds
+from actors.rules.catalog.dialect import Compiler, Sandbox, as_text
+from actors.rules.catalog.markdown import escaping
 from actors.rules.catalog.markdown.slots import Markdown, marked
 
 _TAG_ALONE = re.compile(
@@ -24,8 +29,17 @@ def _print(value: object) -> str:
     return value if isinstance(value, Markdown) else marked(str(as_text(value)))
 
 
-def _safe(value: object) -> Markdown:
-    return Markdown(as_text(value))
+class _Compiler(Compiler):
+    def visit_Concat(self, node: nodes.Concat, frame: Frame) -> None:
+        self.write("environment.join_pieces(")
+        self.visit(nodes.List(node.nodes), frame)
+        self.write(")")
+
+
+@pass_eval_context
+def _join(context: nodes.EvalContext, value: Any, d: str = "", attribute: Any = None) -> str:
+    items = list(map(make_attrgetter(context.environment, attribute), value))
+    return escaping.joined(bounds.FILTERS["join"](context, items, d), items, d)
 
 
 def _without_its_line(tag: re.Match[str]) -> str:
@@ -34,11 +48,15 @@ def _without_its_line(tag: re.Match[str]) -> str:
 
 
 class _MarkdownSandbox(Sandbox):
+    code_generator_class = _Compiler
+    intercepted_binops = Sandbox.intercepted_binops | {"%"}
+
     def __init__(self) -> None:
         super().__init__(_print)
         self.keep_trailing_newline = True  # An included file ends its line, however it is saved.
-        # Values are text already, so escaping one for HTML would show its entities.
-        self.filters.update(dict.fromkeys(("e", "escape"), as_text), safe=_safe)
+        self.filters = {name: escaping.keeping_escapes(each) for name, each in self.filters.items()}
+        self.filters.update(dict.fromkeys(("e", "escape", "forceescape"), escaping.escape))
+        self.filters.update(safe=escaping.safe, join=_join)
 
     def read(self, source: str) -> nodes.Template:
         """A tag that is alone on its line leaves no blank one, which would end a table."""
@@ -53,8 +71,19 @@ class _MarkdownSandbox(Sandbox):
 
     def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         result = super().call(context, function, *args, **kwargs)
-        is_templates_own = isinstance(function, Macro | BlockReference | LoopContext)
-        return Markdown(result) if is_templates_own else result
+        if isinstance(function, Macro | BlockReference | LoopContext):  # The template's own words.
+            return Markdown(result)
+        owner = getattr(inspect.unwrap(function), "__self__", None)
+        return escaping.made_from(result, owner, *args, *kwargs.values())
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        result = super().call_binop(context, operator, left, right)
+        if operator == "+":
+            return escaping.joined(result, [left, right]) if isinstance(result, str) else result
+        return escaping.made_from(result, left, right)
+
+    def join_pieces(self, pieces: list[object]) -> str:
+        return escaping.joined("".join(map(str, pieces)), pieces)
 
 
 FOR_MARKDOWN = _MarkdownSandbox()

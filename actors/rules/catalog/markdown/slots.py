@@ -7,9 +7,10 @@ from attrs import frozen
 
 from actors.rules.text import BODY, without_controls
 
-# Neither is left in a value: NUL never is, in any text.
-_OPEN, _CLOSE = "\0[", "\0]"
-_MARK = re.compile(r"\0[][]?")
+# Neither is left in a value: NUL never is, in any text. They have no character that a filter
+# such as `replace` would be asked to change.
+_OPEN, _CLOSE = "\0\x02", "\0\x03"
+_MARK = re.compile(r"\0[\x02\x03]?")
 # Unicode's non-characters, which a parser takes for letters and no entity can spell.
 SLOT_START = "\ufdd0"
 SLOT = re.compile("\ufdd0([0-9]+)\ufdd1")
