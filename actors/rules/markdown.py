@@ -14,6 +14,8 @@ def timed_parser(*extensions: str) -> "MarkdownIt":
     """Its links are as they were written, and unchecked: never let it render them."""
     from markdown_it import MarkdownIt  # Slow to import, and many daemons need none.
 
+    from actors.rules.emphasis import InlineParser
+
     class Parser(MarkdownIt):
         def normalizeLink(self, url: str) -> str:
             return url
@@ -25,7 +27,9 @@ def timed_parser(*extensions: str) -> "MarkdownIt":
         effort.check()
         return False
 
-    parser = Parser("commonmark", {"html": False}).enable(extensions)
+    parser = Parser()
+    parser.inline = InlineParser()
+    parser.configure("commonmark", {"html": False}).enable(extensions)
     parser.block.ruler.before("code", "check_time", check_time)
     parser.inline.ruler.before("text", "check_time", check_time)
     return parser

@@ -222,7 +222,7 @@ def _filled(
     for template in templates:
         text = template.render(variables, recipient, locale, zone)
         if template.part is MARKDOWN:
-            parts |= fields_of(text, variables.get(APP_URL), template.where)
+            parts |= fields_of(text, variables.get(APP_URL), template.where, template.written_in)
         elif text:  # An empty url or html stays None.
             parts[template.part.field] = text
     return evolve(content, **parts)

@@ -34,8 +34,11 @@ VARIABLES = (
     "palette",
     "unsubscribe_url",
     "locale",
+    "dir",
     "words",
 )
+# Not HTML: the block in which Markdown says which way its own words run.
+DIRECTION = "tocsin_dir"
 # A layout may print these as variables, or have blocks of the same names.
 _EITHER_WAY = ("content", "preview")
 _WORDS = ("email_button", "email_unwanted", "email_unsubscribe")
@@ -47,13 +50,14 @@ _DOCUMENT = Part("html", 4_000_000)
 
 
 class Frame(NamedTuple):
-    """What a layout is told of an email. `preview` is for one whose blocks have none."""
+    """What a layout is told of an email. `preview` and `dir` are for one whose blocks have none."""
 
     subject: str
     preview: str
     brand: Brand
     unsubscribe_url: str | None
     locale: str
+    dir: str = "ltr"
 
 
 def stored(blocks: Blocks) -> str:
@@ -105,7 +109,8 @@ class Layout:
 
     def render(self, blocks: Blocks, frame: Frame) -> str:
         """Raises `PlanError`."""
-        if not (self._is_built_in and blocks.keys() <= set(_EITHER_WAY)):
+        frame = frame._replace(dir=blocks.get(DIRECTION, frame.dir))
+        if not (self._is_built_in and blocks.keys() <= {*_EITHER_WAY, DIRECTION}):
             return self._render(blocks, frame)
         pieces = list(self._shell(frame._replace(subject="", preview="")))
         texts = {
@@ -143,6 +148,7 @@ class Layout:
             "palette": palette(frame.brand.color)._asdict(),
             "unsubscribe_url": frame.unsubscribe_url or "",
             "locale": frame.locale,
+            "dir": frame.dir,
             "words": {key: self.wording.words(frame.locale).say(key) for key in _WORDS},
         }
         return self._filling.render(with_brand(variables, frame.brand), locale=frame.locale)

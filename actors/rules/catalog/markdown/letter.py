@@ -10,17 +10,20 @@ from actors.rules.errors import PlanError, TooLong
 from actors.rules.text import BODY, HTML
 
 
-def fields_of(rendered: str, app_url: str | None, where: str) -> dict[str, str]:
+def fields_of(rendered: str, app_url: str | None, where: str, locale: str) -> dict[str, str]:
     """Raises `PlanError`."""
     with TimeLimit(templates.TIME_LIMIT):
         try:
-            tree = tree_of(rendered, app_url)
-            text, content, start = as_text(tree), as_html(tree), preview(tree)
+            tree, direction = tree_of(rendered, app_url, locale)
+            text, content, start = as_text(tree), as_html(tree, direction), preview(tree)
         except RecursionError:
             raise PlanError(f"{where} is nested too deeply") from None
         except TooLong as error:
             raise TooLong(f"{where}: {error}") from None
-        html = layouts.stored({"content": content, "preview": escape(start)})
+        if direction == "rtl":  # A layout of one's own may not say.
+            content = f'<div dir="rtl">{content}</div>'
+        blocks = {"content": content, "preview": escape(start), layouts.DIRECTION: direction}
+        html = layouts.stored(blocks)
         BODY.check_length(len(text), where)
         HTML.check_length(len(html), f"{where}, as HTML,")
         return {BODY.field: text, HTML.field: html}

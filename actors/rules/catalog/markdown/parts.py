@@ -7,7 +7,7 @@ from textwrap import indent
 from markupsafe import escape
 
 from actors.rules import effort
-from actors.rules.catalog.markdown.tree import Node, words_in
+from actors.rules.catalog.markdown.tree import PARAGRAPHS, Node, words_in
 
 PREVIEW_LENGTH = 140
 # Past this, a column of the text part is not padded to match.
@@ -15,16 +15,18 @@ WIDEST_COLUMN = 40
 # A longer word in a cell may be broken, to fit a phone. A shorter one may be a price.
 LONGEST_UNBROKEN = 20
 _NO_SPACING = 'cellpadding="0" cellspacing="0"'
+# `--:` means a line's end, so that translations can share one table.
+_MIRRORED = {"left": "right", "right": "left"}
 
 
-def as_html(nodes: Iterable[Node]) -> str:
-    return "".join(map(_html, nodes))
+def as_html(nodes: Iterable[Node], direction: str) -> str:
+    return "".join(_html(node, direction) for node in nodes)
 
 
-def _html(node: Node) -> str:
+def _html(node: Node, direction: str) -> str:
     effort.check()
     tag, text, detail = node.tag, str(escape(node.text)), escape(node.detail)
-    inside = text.replace("\n", "<br>") + as_html(node.children)
+    inside = text.replace("\n", "<br>") + as_html(node.children, direction)
     match tag:
         case "text" | "bare":
             return inside
@@ -39,7 +41,9 @@ def _html(node: Node) -> str:
         case "img":
             return f'<img src="{detail}" alt="{escape(words_in(node.children))}">'
         case "pre":
-            return f"<pre>{text}</pre>\n"
+            return f'<pre dir="ltr">{text}</pre>\n'
+        case _ if detail and tag in PARAGRAPHS:
+            return f'<{tag} dir="{detail}">{inside}</{tag}>\n'
         case "table":
             return f'<table class="table" width="100%" {_NO_SPACING}>\n{inside}</table>\n'
         case "thead" if not words_in(node.children).strip():
@@ -48,6 +52,7 @@ def _html(node: Node) -> str:
             longest = max(map(len, words_in(node.children).split()), default=0)
             breaking = ' class="long"' if longest > LONGEST_UNBROKEN else ""
             align = detail.rpartition(":")[2] or "left"
+            align = _MIRRORED.get(align, align) if direction == "rtl" else align
             return f'<{tag} align="{align}"{breaking}>{inside}</{tag}>'
         case "ol" if detail:
             return f'<ol start="{detail}">{inside}</ol>\n'

@@ -8,6 +8,7 @@ from actors.rules import effort
 from actors.rules.caching import MEGABYTE, cached
 from actors.rules.catalog.markdown.slots import SLOT_START, Slots
 from actors.rules.catalog.markdown.targets import WEB, target
+from actors.rules.directions import direction_of, direction_within, has_letters
 from actors.rules.errors import TooLong
 from actors.rules.links import WEB_LINK, find_links
 from actors.rules.markdown import timed_parser
@@ -19,12 +20,14 @@ if TYPE_CHECKING:
 # The parser would take `<…>` for a link only if it could see the scheme.
 _SLOT_IN_BRACKETS = re.compile(rf"<({SLOT_START}[^\s<>]*)>")
 _PARSER_RULES = ("table", "strikethrough")
+PARAGRAPHS = ("p", "h1", "h2", "h3", "h4", "h5", "h6")
 
 
 class Node(NamedTuple):
     """`tag` is HTML's, or one of `text`, `softbreak`, `url`, `button` and `bare` (a tight list's).
 
-    `detail` is a link's or picture's target, a cell's alignment, or a list's first number.
+    `detail` is a link's or picture's target, a cell's alignment, a list's first number, or the
+    direction of a paragraph that runs against the others.
     """
 
     tag: str
@@ -33,9 +36,21 @@ class Node(NamedTuple):
     detail: str = ""
 
 
-def tree_of(rendered: str, app_url: str | None) -> list[Node]:
+def tree_of(rendered: str, app_url: str | None, locale: str) -> tuple[list[Node], str]:
+    """With its direction, which is that of the template's own words, if it has any."""
     slots = Slots.of(rendered)
-    return [_as_button(node) for node in _Filler(slots, app_url).fill(_parse(slots.skeleton))]
+    unfilled = _parse(slots.skeleton)
+    words = _prose(unfilled)
+    direction = direction_of(words if has_letters(words) else slots.filled(words), locale)
+    return [
+        _as_button(node) for node in _Filler(slots, app_url, direction).fill(unfilled)
+    ], direction
+
+
+def _prose(nodes: Iterable[Node]) -> str:
+    return " ".join(
+        node.text or _prose(node.children) for node in nodes if node.tag not in ("code", "pre")
+    )
 
 
 def words_in(nodes: Iterable[Node]) -> str:
@@ -87,7 +102,8 @@ def _nodes(tokens: Iterator["Token"]) -> list[Node]:
 
 
 class _Filler:
-    def __init__(self, slots: Slots, app_url: str | None) -> None:
+    def __init__(self, slots: Slots, app_url: str | None, direction: str) -> None:
+        self._direction = direction
         self._slots = slots
         self._app_url = app_url
         self._room = HTML.limit  # Many links may refer to one long target.
@@ -109,7 +125,13 @@ class _Filler:
             children = self.fill(node.children, in_link=in_link)
             is_blank = all(each.tag in ("text", "softbreak") for each in children)
             if node.tag != "p" or not is_blank or words_in(children).strip():
-                yield Node(node.tag, self._slots.filled(node.text), children, node.detail)
+                detail = self._own_direction(node) if node.tag in PARAGRAPHS else node.detail
+                yield Node(node.tag, self._slots.filled(node.text), children, detail)
+
+    def _own_direction(self, paragraph: Node) -> str:
+        """Such as that of an Arabic comment which an English email quotes."""
+        own = direction_within(self._slots.filled(_prose(paragraph.children)), self._direction)
+        return "" if own == self._direction else own
 
     def _with_links(self, text: str) -> Iterator[Node]:
         """Only the template's own words make a link. An address in a value stays text."""
