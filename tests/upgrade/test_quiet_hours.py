@@ -1,0 +1,33 @@
+"""Earlier releases stored `suppress` for quiet hours that named no mode."""
+
+import itertools
+
+import trio
+
+from storage.migrate import migrate
+
+NIGHT = {"start": "22:00", "end": "07:00"}
+STORED = "select quiet_hours, push, count(*) from tocsin.preferences group by 1, 2"
+
+
+async def test_stored_quiet_hours_hold_even_if_they_were_set_during_the_migration(app):
+    fields = {"quiet_hours": NIGHT, "push": False}
+    await app.execute(
+        """select tocsin.set_preferences('u' || n, $1, workspace)
+        from generate_series(1, 600) n, unnest(array[null, 'acme']) workspace""",
+        fields,
+    )
+    assert await app.tuples(STORED) == [(NIGHT | {"mode": "suppress"}, False, 1200)]
+    numbers, has_migrated = itertools.count(1200), trio.Event()
+
+    async def go_on_setting():
+        while not has_migrated.is_set():
+            n = next(numbers)
+            await app.call("set_preferences", f"u{n}", fields, "acme" if n % 2 else None)
+
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(go_on_setting)
+        await migrate(app.url)
+        has_migrated.set()
+
+    assert await app.tuples(STORED) == [(NIGHT | {"mode": "hold"}, False, next(numbers))]
