@@ -7,6 +7,7 @@ from actors.rules import locales
 # The start of a text is enough to tell.
 LONGEST_READ = 2000
 _RIGHT_TO_LEFT = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}]")
+_DIGITS_APART = regex.compile(r"\d[ -]|[ +-]\d")
 _LETTER = regex.compile(r"\p{Letter}")
 
 
@@ -28,6 +29,11 @@ def direction_within(text: str, around: str) -> str:
     if bool(right_to_left) == bool(others):
         return around
     return "rtl" if right_to_left else "ltr"
+
+
+def would_be_reordered(value: str) -> bool:
+    """Among words that run right to left, the phone number +1 415 555 shows as 555 415 1+."""
+    return bool(_DIGITS_APART.search(value)) and not _RIGHT_TO_LEFT.search(value)
 
 
 def has_letters(text: str) -> bool:

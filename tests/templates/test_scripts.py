@@ -66,6 +66,15 @@ def test_the_templates_own_words_decide(source, locale, expected):
     assert directions(letter_of(catalog, {"v": "محمد بن عبد الله"})) == expected
 
 
+@pytest.mark.parametrize(
+    ("value", "spans"), [("+1 415 555 0123", 2), ("1042-AB", 2), ("1042", 0), ("1 فبراير", 0)]
+)
+def test_a_number_keeps_its_order_among_arabic_words(value, spans):
+    content = content_of(catalog_of(markdown="اتصل {{ v }} [الآن {{ v }}](/a)"), {"v": value})
+    assert content.html.count(f'<span dir="ltr">{value}</span>') == spans
+    assert content.body.startswith(f"اتصل {value} الآن {value}")
+
+
 def test_a_layout_of_ones_own_is_told_and_need_not_say():
     catalog = catalog_of(
         {"layout.html": "<main class={{ dir }}>{{ content }}</main>"}, markdown=ARABIC

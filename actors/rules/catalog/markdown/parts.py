@@ -30,6 +30,8 @@ def _html(node: Node, direction: str) -> str:
     match tag:
         case "text" | "bare":
             return inside
+        case "ltr":
+            return f'<span dir="ltr">{inside}</span>'
         case "softbreak":
             return "\n"
         case "br" | "hr":

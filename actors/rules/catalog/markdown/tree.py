@@ -8,7 +8,7 @@ from actors.rules import effort
 from actors.rules.caching import MEGABYTE, cached
 from actors.rules.catalog.markdown.slots import SLOT_START, Slots
 from actors.rules.catalog.markdown.targets import WEB, target
-from actors.rules.directions import direction_of, direction_within, has_letters
+from actors.rules.directions import direction_of, direction_within, has_letters, would_be_reordered
 from actors.rules.errors import TooLong
 from actors.rules.links import WEB_LINK, find_links
 from actors.rules.markdown import timed_parser
@@ -24,7 +24,8 @@ PARAGRAPHS = ("p", "h1", "h2", "h3", "h4", "h5", "h6")
 
 
 class Node(NamedTuple):
-    """`tag` is HTML's, or one of `text`, `softbreak`, `url`, `button` and `bare` (a tight list's).
+    """`tag` is HTML's, or one of `text`, `softbreak`, `url`, `button`, `bare` (a tight list's)
+    and `ltr` (a value that keeps its order among words that run right to left).
 
     `detail` is a link's or picture's target, a cell's alignment, a list's first number, or the
     direction of a paragraph that runs against the others.
@@ -113,8 +114,8 @@ class _Filler:
 
     def _fill(self, node: Node, in_link: bool) -> Iterator[Node]:
         effort.check()
-        if node.tag == "text" and not in_link:
-            yield from self._with_links(node.text)
+        if node.tag == "text":
+            yield from self._texts(node.text) if in_link else self._with_links(node.text)
         elif node.tag == "url":
             yield self._url(node.detail, self._slots.filled(node.text), in_link)
         elif node.tag in ("a", "img"):
@@ -142,10 +143,17 @@ class _Filler:
                 continue
             done = 0
             for start, end in find_links(piece, WEB_LINK):
-                yield self._text(piece[done:start])
+                yield from self._texts(piece[done:start])
                 yield self._url(piece[start:end])
                 done = end
-            yield self._text(piece[done:])
+            yield from self._texts(piece[done:])
+
+    def _texts(self, text: str) -> Iterator[Node]:
+        if self._direction == "ltr":
+            yield self._text(text)
+            return
+        for piece, is_value in self._slots.pieces(text):
+            yield Node("ltr" if is_value and would_be_reordered(piece) else "text", piece)
 
     def _text(self, text: str) -> Node:
         return Node("text", self._slots.filled(text))
