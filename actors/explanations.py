@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from actors.faults import FAULT_IN_WORDS, INTERNAL_ERROR
 from actors.media import MEDIA, switches
 from storage.records import INBOX, Json
 
@@ -56,6 +57,7 @@ REASONS = {
     "database_unavailable": "the database did not answer",
     "paced": "the service takes only so many posts, so this one waits for its turn",
     "left_to_another_daemon": "this daemon's catalog lacks its kind, and another's has it",
+    "internal_error": "it met a fault in Tocsin, and waits for a daemon that is mended",
     "claim_lost": "another daemon took it over",
     # Account for a user of whom an event left no trace.
     "scheduled": "the event is scheduled for later",
@@ -83,6 +85,8 @@ ATTEMPTS = {
 
 def in_words(reason: str, medium: str | None = None) -> str:
     """A provider's own words stay as they are. `medium` may be a platform."""
+    if reason.startswith(f"{INTERNAL_ERROR}: "):
+        return FAULT_IN_WORDS + reason.partition(": ")[2]
     return _OWN_REASONS.get(medium or "", {}).get(reason) or REASONS.get(reason, reason)
 
 

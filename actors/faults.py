@@ -9,6 +9,8 @@ log = structlog.get_logger()
 
 # Begins the error of an event or a delivery that met one.
 INTERNAL_ERROR = "internal_error"
+FAULT_IN_WORDS = "a fault in Tocsin: "
+FAULT_ADVICE = "reinstall or upgrade Tocsin, and report the fault if it stays"
 OUR_PACKAGES = ("actors", "commands", "storage", "supervision")
 # A fault that every message meets would otherwise fill the log.
 LOG_AGAIN_AFTER = 60
@@ -26,6 +28,11 @@ def describe_fault(error: BaseException) -> str:
         if module.partition(".")[0] in OUR_PACKAGES:
             place = f" in {module}.{frame.f_code.co_name}, line {line}"
     return type(error).__name__ + place
+
+
+def fault_with_message(error: BaseException) -> str:
+    """For a command, whose samples hold no secret and whose user has no log to read."""
+    return f"{FAULT_IN_WORDS}{describe_fault(error)}: {error}"
 
 
 def log_fault(error: BaseException, **context: object) -> str:

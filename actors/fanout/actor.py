@@ -18,12 +18,13 @@ from actors.fanout.sizes import DIRECT, Overflow, SizeClass
 from actors.fanout.store import Store, open_store
 from actors.fanout.turns import Turn, Turns
 from actors.fanout.walk import Walk
+from actors.faults import INTERNAL_ERROR, log_fault
 from actors.messages import Due
 from actors.offload import LARGE, compute, owner, when_slow
 from actors.peers import Peers
 from actors.rules.catalog.targets import sole_addressee
 from actors.rules.errors import PlanError
-from storage import events
+from storage import events, recovery
 from storage.database import Database, QueryTooSlow
 from storage.pages import Page, Receipt
 from storage.records import Claim, Event, EventQueue
@@ -64,6 +65,7 @@ class Fanout:
             claimed = stack.enter_context(self.claimed.receiver())
             nursery = await stack.enter_async_context(trio.open_nursery())
             task_status.started()
+            nursery.start_soon(self._retry_after_faults)
 
             for event in list(self._unsettled.values()):  # Left by a crash.
                 await self._try_later(event, "fan-out was restarted")
@@ -73,6 +75,13 @@ class Fanout:
                     self._unsettled[each.claim.token] = each
                     queue = each.claim.queue
                     nursery.start_soon(self._handle, each, stores[queue.slots], turns.take(queue))
+
+    async def _retry_after_faults(self) -> None:
+        """This daemon may be the mended one."""
+        retry = partial(recovery.retry_events, dry_run=False)
+        with suppress(QueryTooSlow):  # `tocsin retry` can still do it.
+            only = recovery.Filter(reason=f"{INTERNAL_ERROR}: ")
+            await self.bulk_database.retrying(retry, self.bulk_database, only)
 
     async def _handle(self, event: Event, store: Store, turn: Turn) -> None:
         size = store.size
@@ -95,8 +104,8 @@ class Fanout:
         except QueryTooSlow as error:
             await self._try_later(event, f"one of its queries is too slow: {error}")
         except Exception as error:  # A poison event fails alone.
-            log.exception("fan-out raised", event_id=event.id, kind=event.kind)
-            await self._try_later(event, f"{type(error).__name__}: {error}")
+            fault = log_fault(error, event_id=event.id, kind=event.kind)
+            await self._try_later(event, f"{INTERNAL_ERROR}: {fault}: {error}")
         self._settle(event)
 
     async def _page_through(self, event: Event, store: Store, turn: Turn) -> bool:

@@ -8,6 +8,7 @@ A critical event leaves its workspace's line here, for one that has slots of its
 import structlog
 import trio
 
+from actors.faults import INTERNAL_ERROR, log_fault
 from actors.messages import Due
 from actors.offload import compute, owner
 from actors.peers import Peers
@@ -59,7 +60,9 @@ def _label(catalog: Catalog, event: Unlabelled, is_critical: bool) -> Label:
         sender, channel = origin(catalog, event.kind, payload)
         key = None if event.has_key else catalog.dedup_key(event.kind, payload)
     except Exception as error:  # A poison event fails alone.
-        cause = str(error) if isinstance(error, PlanError) else type(error).__name__
+        cause = (
+            str(error) if isinstance(error, PlanError) else f"{INTERNAL_ERROR}: {log_fault(error)}"
+        )
         log.warning("event failed", event_id=event.id, kind=event.kind, error=cause)
     if event.is_scheduled or cause is not None:
         addressee = sole_addressee(catalog, event.kind, event.payload)

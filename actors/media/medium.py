@@ -213,6 +213,10 @@ class Medium:
         """For `doctor`. It may ask the providers, but notifies nobody."""
         return []
 
+    async def compose_sample(self) -> str | None:
+        """For `doctor`: builds a message with the code that sends, and says what it built."""
+        return None
+
     @classmethod
     def preview(cls, settings: Any, scene: Scene) -> Iterable[Shown]:
         """For `tocsin preview`, where the settings have no secrets. Raises `PlanError`."""

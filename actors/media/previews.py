@@ -1,14 +1,16 @@
 """What a medium is given, and gives back, to show a message that is not being sent."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import Literal, TypeVar
 
 from attrs import field, frozen
 
 from actors.rules.catalog.envelopes import Envelope
 from actors.rules.catalog.kinds import Catalog
 from actors.rules.catalog.plans import Plan
-from storage.records import Content, Recipient
+from storage.records import Brand, Content, Delivery, Priority, Recipient
+
+T = TypeVar("T")
 
 # The shapes that the preview's page can draw.
 Look = Literal["row", "banner", "letter", "bubble", "post"]
@@ -52,3 +54,20 @@ class Scene:
     plan: Plan
     reader: Recipient
     rendered: Mapping[str, Sequence[Rendered]]  # By medium, and the inbox.
+
+
+def sample_delivery(platform: str, target: T, brand: Brand) -> Delivery[T]:
+    """For `doctor`, which has it composed and never sent."""
+    body = "It will be kept for seven days."
+    return Delivery(
+        id=0,
+        claim=0,
+        event_id=0,
+        platform=platform,
+        lane=platform,
+        priority=Priority.DIRECT,
+        attempts=1,
+        target=target,
+        content=Content("notify", "general", "Your export is ready", body, "/42", plain_body=body),
+        brand=brand,
+    )

@@ -34,7 +34,9 @@ def _outcome(event: Json, holdups: Holdups) -> tuple[str, str]:
         case "done":
             return _end(event), tally
         case "failed":
-            return "failed", event["error"] + (f" (after {tally})" if event["pages"] else "")
+            return "failed", in_words(event["error"]) + (
+                f" (after {tally})" if event["pages"] else ""
+            )
         case "cancelled":
             return "cancelled", REASONS["retracted"]
         case "processing" if not holdups.of_claimed_work:
@@ -45,7 +47,7 @@ def _outcome(event: Json, holdups: Holdups) -> tuple[str, str]:
     if holdups.of_new_work and not event["error"]:
         return "stuck", f"waits, because {holdups.of_new_work}{so_far}"
     if event["error"]:
-        return "retrying", f"to be tried again after: {event['error']}{so_far}"
+        return "retrying", f"to be tried again after: {in_words(event['error'])}{so_far}"
     return "pending", f"waiting its turn{so_far}"
 
 

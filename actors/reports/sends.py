@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from actors.explanations import ATTEMPTS, REASONS, in_words, with_words
+from actors.faults import INTERNAL_ERROR
 from actors.media import all_platforms
 from actors.reports.holdups import Holdups
 from actors.reports.remedies import for_send
@@ -50,7 +51,10 @@ def _progress(delivery: Json, holdups: Holdups) -> tuple[str, str]:
     """A word for its state, finer than its status, and the same at length."""
     why = in_words(delivery["error"] or "", delivery["medium"])
     attempts = counted(delivery["attempts"], "attempt")
+    is_faulty = (delivery["error"] or "").startswith(INTERNAL_ERROR)
     match delivery["status"]:
+        case "pending" | "sending" if is_faulty:
+            return "stuck", f"waits, because of {why}"
         case "sent":
             return "sent", "sent"
         case "sending" if holdup := holdups.of_claimed_work or holdups.of_refusals(delivery):

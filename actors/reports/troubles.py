@@ -6,6 +6,7 @@ from typing import Any, Literal
 from attrs import asdict, field, frozen
 
 from actors.explanations import in_words
+from actors.faults import FAULT_ADVICE, INTERNAL_ERROR
 from actors.media import all_providers
 from actors.reports.remedies import command, for_dead_addresses, retry, without_sender
 from actors.rules.phrasing import counted, duration, in_a_row, moment
@@ -32,12 +33,15 @@ def verdict(status: Json) -> dict[str, Any]:
     """One line for the whole database, and the troubles behind it, worst first."""
     providers = troubled_providers(status)
     halted = {name: each for name, each in providers.items() if _is_halted(each)}
+    faults = status["faults"] or ()
+    explained = {all_providers()[name].platform for name in halted}
     sources = (
         _of_this_daemon(status),
+        _of_faults(faults),
         _of_providers(providers),
         _of_daemons(status),
         _of_senders(status["held"] or ()),
-        _of_queues(status, {all_providers()[name].platform for name in halted}),
+        _of_queues(status, explained | {each["queue"] for each in faults}),
         _of_batches(status["overdue_batch_age"] or 0),
         _of_failures(status["failures"] or {}),
     )
@@ -45,7 +49,7 @@ def verdict(status: Json) -> dict[str, Any]:
     troubles.sort(key=lambda each: each.level != "failing")
     if not troubles:
         summary = "All is well."
-    elif halted and status["backlog"]:
+    elif halted and status["backlog"] and not faults:
         summary = _stuck(halted, status["backlog"])
     else:
         summary = troubles[0].summary
@@ -114,6 +118,18 @@ def _of_this_daemon(status: Json) -> Iterator[Trouble]:
             yield Trouble("failing", summary, detail, command("doctor"))
     if refusal := status["catalog"]["refusal"]:
         yield Trouble("warning", "The last reload was refused.", refusal, command("reload"))
+
+
+def _of_faults(faults: Iterable[Json]) -> Iterator[Trouble]:
+    for each in faults:
+        queue, is_event = each["queue"], each["queue"] == "events"
+        work = counted(each["waiting"], "event" if is_event else f"{queue} send")
+        summary = f"A fault in Tocsin holds {work}: {each['fault']}."
+        detail = f"Nothing is lost, and the log has the traceback. To mend it, {FAULT_ADVICE}."
+        see = {"view": "events"} if is_event else {"view": "deliveries", "medium": queue}
+        yield Trouble(
+            "failing", summary, detail, command("doctor"), see | {"reason": INTERNAL_ERROR}
+        )
 
 
 def _of_providers(providers: Mapping[str, Json]) -> Iterator[Trouble]:

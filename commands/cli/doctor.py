@@ -6,6 +6,8 @@ from functools import partial
 import click
 
 from actors.delivery.findings import Finding
+from actors.faults import FAULT_ADVICE, FAULT_IN_WORDS, fault_with_message
+from actors.media.medium import Medium
 from actors.rules.catalog.current import CurrentCatalog
 from actors.rules.catalog.doubts import doubts_about
 from actors.rules.catalog.parser import Catalog
@@ -50,8 +52,20 @@ async def _examine(config: Config, catalog: Catalog, url: str | None) -> list[Fi
         findings = _show(_configuration(config, catalog))
         findings += _show(await check_database(database, catalog) if url else [_private_database()])
         for medium in media:
-            findings += _show(await medium.check())
+            findings += _show(await _check_medium(medium))
         return findings
+
+
+async def _check_medium(medium: Medium) -> list[Finding]:
+    findings = []
+    try:
+        findings += await medium.check()
+        if medium.configured and (composed := await medium.compose_sample()):
+            findings.append(Finding(medium.section, True, f"composed {composed}"))
+    except Exception as error:
+        message = f"nothing can be sent, because of {fault_with_message(error)}"
+        findings.append(Finding(medium.section, False, message, FAULT_ADVICE))
+    return findings
 
 
 def _configuration(config: Config, catalog: Catalog) -> Iterator[Finding]:
@@ -80,7 +94,9 @@ def _samples(config: Config, catalog: Catalog) -> Iterator[Finding]:
     for kind, error in errors.items():
         if error:
             message = f"the sample of {kind} would fail: {error}"
-            yield Finding("catalog", False, message, "correct the template, or the sample")
+            is_ours = error.startswith(FAULT_IN_WORDS)
+            fix = FAULT_ADVICE if is_ours else "correct the template, or the sample"
+            yield Finding("catalog", False, message, fix)
     if rendered := list(errors.values()).count(None):
         yield Finding("catalog", True, f"{counted(rendered, 'sample')} rendered")
 

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 import click
 
+from actors.faults import fault_with_message
 from actors.rules.catalog.kinds import Catalog
 from actors.rules.errors import PlanError
 from actors.rules.phrasing import counted
 from commands.cli.terminal import printable
+from commands.config.settings import ConfigError
 from commands.preview.rendering import Asked, locales_of, render, sample_of
 from commands.preview.setup import Setup
 
@@ -45,3 +47,7 @@ def _failures(setup: Setup, catalog: Catalog, kind: str, sample: str) -> Iterato
                 render(setup, catalog, Asked(kind=kind, payload=sample, locale=locale, count=count))
             except PlanError as error:
                 yield f"{error} (with --count {count})" if count > 1 else str(error)
+            except ConfigError:
+                raise
+            except Exception as error:
+                yield fault_with_message(error)

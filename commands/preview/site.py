@@ -19,6 +19,7 @@ from actors import api
 from actors.api.bodies import read_bytes
 from actors.api.connections import hypercorn_config, serve_connection
 from actors.api.problems import ANSWERED, Problem, answer
+from actors.faults import fault_with_message, log_fault
 from commands import demo
 from commands.loopback import HOST, POLICY, file_routes, if_free, route
 from commands.preview.following import Follower
@@ -73,7 +74,11 @@ class Site:
         return await self._answer(partial(self._follower.preview, asked))
 
     async def _answer(self, work: Callable[[], dict[str, Any]]) -> Response:
-        found = await trio.to_thread.run_sync(work, limiter=self._one_at_a_time)
+        try:
+            found = await trio.to_thread.run_sync(work, limiter=self._one_at_a_time)
+        except Exception as error:
+            log_fault(error)
+            raise Problem(500, f"This is {fault_with_message(error)}") from None
         return Response(json.dumps(found), media_type="application/json")
 
 

@@ -211,7 +211,7 @@ limit $2;
 update deliveries set error = null, due_at = least(due_at, now())
 where id = any (array(
     select id from deliveries
-    where finished_at is null and starts_with(error, 'sender_refused') and lane = $1
+    where finished_at is null and split_part(error, ': ', 1) = 'sender_refused' and lane = $1
       and status <> 'sending'
     for update skip locked
 ));

@@ -40,5 +40,5 @@ where status = 'failed' and not exists (
 -- so an older refusal was mended while no daemon remembered it.
 create view refused_sends as
 select id, medium, lane, event_id, error, touched_at from deliveries
-where finished_at is null and starts_with(error, 'sender_refused')
+where finished_at is null and split_part(error, ': ', 1) = 'sender_refused'
   and touched_at > now() - interval '10 minutes';

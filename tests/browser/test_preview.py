@@ -8,6 +8,8 @@ import trio
 from playwright.sync_api import expect
 
 from tests.preview import shop
+from tests.support.broken_daemon import BROKEN
+from tests.support.daemon import ROOT
 
 
 @pytest.fixture(scope="module")
@@ -132,3 +134,18 @@ def test_an_edited_payload_is_kept_and_stays_text(page, save):
     expect(title).to_have_text("Ben and 4 more loved it")
     page.go_back()
     expect(title).to_have_text("Order 1042 has shipped")
+
+
+def test_an_error_of_the_server_is_shown_and_is_not_live(stack, page, monkeypatch, tmp_path):
+    directory, status, fault = shop.make(tmp_path), page.locator("#status"), page.locator("#fault")
+    with shop.serving(directory, BROKEN, PYTHONPATH=str(ROOT), BROKEN_BY="Follow it") as port:
+        connect = partial(trio.open_tcp_stream, "127.0.0.1", port)
+        monkeypatch.setattr(stack.network, "connect", connect)
+        page.goto(stack.url)
+        expect(fault).to_contain_text("TypeError in actors.media.")
+        expect(status).to_have_text("Server error")
+        expect(page.get_by_role("link", name="order.shipped")).to_contain_text("sample fails")
+
+        (directory / "catalog.toml").write_text(shop.CATALOG.replace("Follow it", "Track it"))
+        expect(status).to_have_text("Live")
+        expect(fault).to_be_hidden()

@@ -123,11 +123,11 @@ def make(directory, catalog=CATALOG):
 
 
 @contextlib.contextmanager
-def serving(directory):
+def serving(directory, program=(ROOT / "run.py",), **env):
     """Gives the page's port."""
-    command = [sys.executable, ROOT / "run.py", "preview", "--serve", "--port=0"]
+    command = [sys.executable, *program, "preview", "--serve", "--port=0"]
     with subprocess.Popen(
-        command, cwd=directory, env=clean_environment(), stdout=subprocess.PIPE, text=True
+        command, cwd=directory, env=clean_environment(**env), stdout=subprocess.PIPE, text=True
     ) as process:
         try:
             assert select.select([process.stdout], [], [], PATIENCE)[0]

@@ -11,6 +11,7 @@ from actors.delivery.copies import SPENT
 from actors.delivery.courier import CLAIM_LOST, NO_DATABASE
 from actors.delivery.findings import Finding
 from actors.delivery.health import ProviderHealth
+from actors.media.email import mime
 from actors.media.email.attachments import Fetcher
 from actors.media.email.holds import FileSlots, SenderHolds
 from actors.media.email.letters import (
@@ -21,6 +22,7 @@ from actors.media.email.letters import (
     configured_sender,
 )
 from actors.media.email.resend import Mail, Resend, Settle
+from actors.media.email.resend_bodies import email_of
 from actors.media.email.settings import EmailSettings
 from actors.media.email.smtp import Smtp
 from actors.offload import compute
@@ -173,6 +175,14 @@ class EmailCourier:
                 Finding("email", True, detail, "set http.public_url to an https:// URL")
             )
         return findings
+
+    def compose_sample(self, delivery: Delivery[Address]) -> None:
+        assert self._composer is not None
+        letter = self._composer.compose(delivery, signing_key=bytes(32))
+        if self._resend:
+            email_of(delivery.event_id, letter)
+        if self._smtp:
+            mime.encode(letter)
 
     async def _compose(
         self, batch: Sequence[Delivery[Address]], attempts: Attempts, report: Report

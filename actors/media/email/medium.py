@@ -24,7 +24,7 @@ from actors.media.email.settings import EmailSettings
 from actors.media.hooks import Hook
 from actors.media.medium import Provider, Shared
 from actors.media.occasion import Occasion
-from actors.media.previews import Scene, Shown
+from actors.media.previews import Scene, Shown, sample_delivery
 from actors.rules.addresses import address_hash, hash_if_usable, is_private, normalise_address
 from actors.rules.catalog.forms import EnvelopeForm
 from actors.rules.gate import Gate, Reason
@@ -214,6 +214,11 @@ class Email(AddressedMedium):
             fix = "set up an email provider, or remove the setting"
             findings.append(Finding("config", True, message, fix))
         return findings + await self._courier.check_credentials()
+
+    async def compose_sample(self) -> str:
+        to = Address("ada@example.org", "0" * 32)
+        self._courier.compose_sample(sample_delivery(self.name, to, self.shared.catalog.brand))
+        return "an email"
 
     @classmethod
     def preview(cls, settings: EmailSettings, scene: Scene) -> list[Shown]:

@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import UTC, datetime
 from typing import TypeVar
 
 import httpx
@@ -12,20 +13,22 @@ import trio
 from actors.delivery.attempts import Attempts
 from actors.delivery.findings import Finding
 from actors.delivery.health import ProviderHealth
+from actors.media.previews import sample_delivery
 from actors.media.push.apns import Apns
-from actors.media.push.encryption import WORKER, Built, encrypt_on_a_worker
+from actors.media.push.encryption import WORKER, Built, Unencrypted, encrypt_on_a_worker
 from actors.media.push.expo.sender import Expo
 from actors.media.push.fcm import Fcm
 from actors.media.push.google import ServiceAccount
 from actors.media.push.provider import Clock, Provider
 from actors.media.push.settings import PushSettings
-from actors.media.push.vapid import Vapid
+from actors.media.push.vapid import Vapid, generate_pair
 from actors.media.push.web import WebPush
+from actors.rules.encoding import from_base64
 from actors.transport.client import Reply
 from actors.transport.replies import unanswered
 from actors.transport.requests import Flight, Unsendable
 from actors.transport.settings import OutboundSettings
-from storage.records import Delivery, Device, Outcome, Priority, Verdict
+from storage.records import Brand, Delivery, Device, Outcome, Priority, Verdict
 from supervision.rush import Rush
 from supervision.workers import Workers
 
@@ -118,6 +121,25 @@ class PushCourier:
         """One finding for each configured provider. Call it outside `connect`."""
         findings = [await provider.check() for provider in self._providers.values()]
         return [*findings, await self.expo.check()] if self.expo else findings
+
+    async def compose_samples(self, brand: Brand) -> list[str]:
+        """Returns the platforms for which it built a push. Call it outside `connect`."""
+        _, public_key = generate_pair()
+        browser_key = from_base64(public_key)
+        device = Device(0, 0, datetime.now(UTC), "https://push.invalid/0", browser_key, bytes(16))
+        platforms = []
+        for platform, provider in self._providers.items():
+            async with provider.transport.connect():
+                if await provider.prepare():
+                    continue  # `check_credentials` says why.
+            built = provider.request(sample_delivery(platform, device, brand), 60)
+            if isinstance(built, Unencrypted):
+                built.encrypt()
+            platforms.append(platform)
+        if self.expo:
+            self.expo.messages.make(sample_delivery("expo", device, brand), 60)
+            platforms.append("expo")
+        return platforms
 
     async def _send_by_expo(
         self, expo: Expo, deliveries: Sequence[Delivery[Device]], attempts: Attempts

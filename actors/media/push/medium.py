@@ -15,7 +15,7 @@ from actors.media.push.settings import PushSettings
 from actors.media.push.summary import LINES_IN_A_PUSH, summary_push
 from actors.rules.displays import OPTIONS, Display
 from actors.rules.gate import Gate, Reason
-from actors.rules.phrasing import moment
+from actors.rules.phrasing import in_a_row, moment
 from actors.rules.preferences import Preferences
 from actors.rules.read_receipts import sign_receipt
 from actors.rules.summaries import Message
@@ -160,6 +160,10 @@ class Push(Medium):
             for each in self.health
             if each.state == "unconfigured"
         ]
+
+    async def compose_sample(self) -> str | None:
+        platforms = await self._courier.compose_samples(self.shared.catalog.brand)
+        return f"a push for {in_a_row(platforms)}" if platforms else None
 
     @classmethod
     def preview(cls, settings: PushSettings, scene: Scene) -> Iterator[Shown]:

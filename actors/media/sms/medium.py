@@ -11,7 +11,7 @@ from actors.delivery.findings import Finding
 from actors.media.addressed import AddressedMedium
 from actors.media.hooks import Hook
 from actors.media.medium import Provider, Shared, WouldGet
-from actors.media.previews import Scene, Shown
+from actors.media.previews import Scene, Shown, sample_delivery
 from actors.media.sms.codes import REVIVABLE, STOPPED
 from actors.media.sms.numbers import hash_of_number, hash_of_typed, normalise_number
 from actors.media.sms.settings import SmsSettings
@@ -133,6 +133,13 @@ class Sms(AddressedMedium):
             fix = "set http.public_url to a URL that Twilio can reach, with no _ in its host"
             findings.append(Finding("sms", True, message, fix))
         return findings
+
+    async def compose_sample(self) -> str:
+        from actors.media.sms.texts import size_in_words, text_of
+
+        sample = sample_delivery(self.name, None, self.shared.catalog.brand)
+        text = text_of(sample.content, sample.brand.app_url, self._max_segments)
+        return f"a text in {size_in_words(text)}"
 
     @classmethod
     def known_as(cls, text: str) -> UUID | None:

@@ -43,7 +43,7 @@ class WebhookCourier:
             for delivery in batch:
                 with attempts.isolated(delivery):
                     try:
-                        flight.start(delivery, self._transport, _request(delivery))
+                        flight.start(delivery, self._transport, signed_request(delivery))
                         attempts.leaving(delivery)
                     except Unsendable as error:
                         attempts.report(delivery, Outcome(Verdict.DROP, str(error)))
@@ -52,7 +52,7 @@ class WebhookCourier:
             await flight.land()
 
 
-def _request(delivery: Delivery[Webhook]) -> httpx.Request:
+def signed_request(delivery: Delivery[Webhook]) -> httpx.Request:
     webhook, body = delivery.target, delivery.content.body.encode()
     headers = signed_headers(webhook.secrets, f"msg_{webhook.call_id}", int(time.time()), body)
     headers["content-type"] = "application/json"

@@ -6,7 +6,7 @@ from typing import ClassVar
 from attrs import evolve
 
 from actors.media.medium import Medium, Shared
-from actors.media.previews import Scene, Shown
+from actors.media.previews import Scene, Shown, sample_delivery
 from actors.media.webhooks.settings import WebhookSettings
 from storage.records import Webhook
 
@@ -31,6 +31,18 @@ class Webhooks(Medium):
             PostCourier(shared.outbound, shared.database),
         )
         self.limits = settings.limits
+
+    async def compose_sample(self) -> str:
+        from actors.media.webhooks.courier import signed_request
+        from actors.media.webhooks.posts import SERVICES
+        from actors.media.webhooks.posts.text import Post
+
+        webhook = Webhook("sample", 0, "https://hooks.invalid/", ("whsec_" + "A" * 32,), "0" * 32)
+        sample = sample_delivery(self.name, webhook, self.shared.catalog.brand)
+        signed_request(sample)
+        for service in SERVICES.values():
+            service.message(Post.of(sample.content, sample.brand.app_url))
+        return "a signed call, and a post in each format"
 
     @classmethod
     def preview(cls, settings: WebhookSettings, scene: Scene) -> Iterator[Shown]:

@@ -17,6 +17,7 @@ let state = { kinds: [] };
 let shownKind;
 let wanted; // The request that the messages on the page answer, or soon will.
 let typing;
+const faults = {}; // By route, the server's error, until that route answers again.
 
 const localesNow = () => [...new Set([...state.locales, firstLocale].filter(Boolean))];
 const kindNow = () => state.kinds.find(({ name }) => name === chosen("kind")) ?? state.kinds[0];
@@ -26,15 +27,24 @@ const sampleOf = (kind) => kind.sample ?? "{}";
 
 async function follow() {
   try {
-    const news = await (await fetch(`/state?version=${state.version}`)).json();
+    const response = await fetch(`/state?version=${state.version}`);
+    const news = await response.json();
     if (news.kinds) state = news;
-    setStatus(state.problem ? "Waiting for a fix" : "Live");
+    drawHealth("state", response.ok ? null : news.detail);
     if (news.kinds) drawCatalog();
     else if (!wanted) draw();
   } catch {
     setStatus("Stopped");
   }
   setTimeout(follow, POLL_MS);
+}
+
+function drawHealth(route, error) {
+  faults[route] = error;
+  const fault = faults.state ?? faults.preview;
+  showProblem("fault", fault);
+  document.querySelector("main").hidden = !state.kinds.length;
+  setStatus(fault ? "Server error" : state.problem ? "Waiting for a fix" : "Live");
 }
 
 function setStatus(text) {
@@ -50,7 +60,6 @@ function showProblem(id, text) {
 function drawCatalog() {
   showProblem("broken", state.problem);
   document.body.classList.toggle("stale", Boolean(state.problem));
-  document.querySelector("main").hidden = !state.kinds.length;
   if (!state.kinds.length) return;
   setText(
     byId("source"),
@@ -117,8 +126,12 @@ async function askForPreview(kind, body) {
   if (request === wanted) return;
   wanted = request;
   try {
-    const answer = await (await fetch(`/preview?${query}`, { method: "POST", body })).json();
-    if (request === wanted) drawPreview(answer);
+    const response = await fetch(`/preview?${query}`, { method: "POST", body });
+    const answer = await response.json();
+    if (request !== wanted) return;
+    const isFault = response.status >= 500;
+    drawHealth("preview", isFault ? answer.detail : null);
+    drawPreview(isFault ? {} : answer);
   } catch {
     if (request === wanted) wanted = null; // It is asked again when the server is back.
   }

@@ -10,6 +10,8 @@ order by id limit $2;
 with ended as (
     select e.id from events e
     where e.id = any ($1::bigint[]) and e.holds_secret and e.finished_at is not null
+      -- A mended daemon will try it again.
+      and (e.status = 'failed' and starts_with(e.error, 'internal_error')) is not true
       and not exists (
           select from deliveries d where d.event_id = e.id and d.finished_at is null offset 0
       )

@@ -64,8 +64,9 @@ create index deliveries_by_provider_id on deliveries (provider_id)
     where address is not null and provider_id is not null;
 create index deliveries_awaiting_receipts on deliveries (receipt_due_at)
     where receipt_due_at is not null;
-create index deliveries_of_refused_senders on deliveries (lane)
-    where finished_at is null and starts_with(error, 'sender_refused');
+create index deliveries_held on deliveries (split_part(error, ': ', 1), lane)
+    where finished_at is null
+      and split_part(error, ': ', 1) in ('sender_refused', 'internal_error', 'hourly_limit');
 
 create table attempts (
     delivery_id bigint not null,

@@ -1,0 +1,19 @@
+-- name: faults
+-- The work that waits after a fault of Tocsin's own, by fault. It reads up to $1 rows of each sort.
+select queue, substr(split_part(error, ': ', 2), 1, 300), count(*)
+from (
+    (
+        select medium::text as queue, error from deliveries
+        where finished_at is null and split_part(error, ': ', 1) = 'internal_error' limit $1
+    ) union all (
+        select 'events', error from events where status = 'failed' order by id desc limit $1
+    ) union all (
+        select 'events', error from events where status = 'pending' and not needs_label limit $1
+    )
+    union all
+    select 'events', error from events where status = 'processing'
+) work
+where starts_with(error, 'internal_error')
+group by 1, 2
+order by 3 desc, 1, 2
+limit $2;
