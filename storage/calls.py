@@ -66,3 +66,9 @@ async def stored_preferences(
 
 async def unsubscribed(database: Database, address_hash: UUID, workspace: str | None) -> list[str]:
     return [row[0] for row in await database.fetch(SQL["unsubscribed"], address_hash, workspace)]
+
+
+async def revoked_at(database: Database, user: str) -> float | None:
+    """When the user's tokens were last revoked, in seconds since 1970."""
+    seconds: float | None = await database.fetch_value(SQL["revoked_at"], user)
+    return seconds

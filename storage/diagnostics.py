@@ -89,3 +89,9 @@ async def inactive_webhooks(database: Database) -> dict[str, str]:
 async def customers_webhooks(database: Database) -> list[str]:
     """Those of workspaces that name neither kinds nor a channel."""
     return [row[0] for row in await database.fetch(SQL["customers_webhooks"])]
+
+
+async def deletions_and_unsubscribes(database: Database) -> tuple[int, int]:
+    """The ids that have been deleted and, if workspaces are in use, the unsubscribes from all."""
+    [(deleted, unsubscribes)] = await database.fetch(SQL["deletions_and_unsubscribes"])
+    return deleted, unsubscribes

@@ -75,6 +75,7 @@ class News:
     unread: dict[str | None, int] = field(factory=dict)  # By workspace; None is all of them.
     overflowed: bool = False
     restored_at: int = 0  # Snapshots from before this time are another cluster's.
+    revoked_at: float | None = None  # When the user's tokens were, if that may be news.
 
 
 def size_of(rows: Collection[Entry | Change]) -> int:
@@ -214,4 +215,6 @@ def _news(row: Row) -> dict[str, News]:
         news[user].unread[workspace] = count
     for user in row["overflowed"]:
         news[user].overflowed = True
+    for user, revoked_at in row["revoked"]:
+        news[user].revoked_at = revoked_at
     return news

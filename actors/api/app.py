@@ -12,7 +12,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from actors.api.auth import require_key, require_token
+from actors.api.auth import bearer, require_key
 from actors.api.bodies import read_bytes
 from actors.api.calls import Call, Services
 from actors.api.console.errors import error_page, is_browsing
@@ -72,7 +72,7 @@ async def _respond(
     operation = operations["GET" if request.method == "HEAD" else request.method]
     token = None
     if operation.caller is Caller.USER:
-        token = require_token(request, services.settings.user_token_secret)
+        token = await services.tokens.read(bearer(request))
         services.user_rate.spend(token.user, trio.current_time())
     elif operation.caller is Caller.SERVER:
         require_key(request, services.settings.api_key, "api_key")
@@ -83,6 +83,7 @@ async def _respond(
         raise Problem(403, "the user token is limited to another workspace")
     async with call.turn() if operation.takes_turns else nullcontext():
         with database.stride(operation.route):
+            await call.check_token()
             response = await _outlasting_locks(operation, call)
     response.headers.setdefault("Cache-Control", "no-store")
     response.headers["X-Content-Type-Options"] = "nosniff"

@@ -12,13 +12,13 @@ from attrs import define, field, frozen
 from starlette.requests import Request
 
 from actors.api import bodies
-from actors.api.auth import Token
 from actors.api.limits import RateLimit, Turns
 from actors.api.problems import Problem
 from actors.api.rows import RowWriter
 from actors.api.settings import HttpSettings
 from actors.api.streams.hub import Hub
 from actors.api.streams.presence import Presence
+from actors.api.tokens import Token, TokenReader
 from actors.media.hooks import Receiver
 from actors.rules.catalog.current import CurrentCatalog
 from actors.rules.catalog.kinds import Catalog
@@ -46,6 +46,7 @@ class Services:
 
     settings: HttpSettings
     pools: HttpPools
+    tokens: TokenReader
     hub: Hub
     list_writer: RowWriter
     user_rate: RateLimit
@@ -71,6 +72,7 @@ class Call:
     database: Database
     token: Token | None
     raw_body: bytes
+    revoked_at: float | None = None  # When the user's tokens last were, as `check_token` found.
 
     @property
     def user(self) -> str:
@@ -94,6 +96,12 @@ class Call:
     def turn(self) -> AbstractAsyncContextManager[None]:
         """The server's calls for a user do not wait for that user's own."""
         return self.services.turns.of((self.user, self.token is None))
+
+    async def check_token(self) -> None:
+        """Raises a 401 for a token that has been revoked."""
+        if self.token:
+            self.revoked_at = await calls.revoked_at(self.database, self.token.user)
+            self.token.check(self.revoked_at)
 
     def body(self) -> bodies.Body:
         return bodies.parse(self.raw_body)

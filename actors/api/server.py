@@ -15,8 +15,10 @@ from actors.api.rows import RowWriter
 from actors.api.settings import HttpSettings
 from actors.api.streams.hub import Hub
 from actors.api.streams.presence import Presence
+from actors.api.tokens import TokenReader
 from actors.media.hooks import Receiver
 from actors.rules.catalog.current import CurrentCatalog
+from actors.transport.settings import OutboundSettings
 from storage.records import Recipient
 
 log = structlog.get_logger()
@@ -36,6 +38,7 @@ class ApiServer:
         hub: Hub,
         *,
         catalog: CurrentCatalog,
+        outbound: OutboundSettings,
         presence: Presence | None = None,
         vapid_public_key: str | None,
         email_from: str | None = None,
@@ -50,6 +53,7 @@ class ApiServer:
             Services,
             settings=settings,
             pools=pools,
+            tokens=TokenReader(settings, outbound),
             hub=hub,
             list_writer=RowWriter(pools.users, catalog.value.brand.app_url),
             user_rate=RateLimit(settings.user_rate),

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from attrs import field, frozen
 
+from actors.transport.requests import configured_url
 from supervision.settings import SettingError, positive, secret
 
 # As many bytes as HS256's hash, which is the least that RFC 7518 allows its key.
@@ -50,13 +51,16 @@ def _host_and_port(listen: str) -> tuple[str, int]:
 
 @frozen(kw_only=True)
 class HttpSettings:
-    """Any one secret is enough to serve. The routes of an absent one refuse everybody."""
+    """One secret, or `jwks_url`, is enough to serve. An absent one's routes refuse everybody."""
 
     listen: str = "127.0.0.1:8730"
     public_url: str | None = field(default=None, converter=_without_final_slash)
     api_key: str | None = secret()
     operator_key: str | None = secret()
     user_token_secret: str | None = secret()
+    jwks_url: str | None = None
+    issuer: str | None = None
+    audience: str | None = None
     allowed_origins: tuple[str, ...] = field(default=(), converter=_origins)
     user_rate: float = positive(50)
 
@@ -66,6 +70,10 @@ class HttpSettings:
             raise SettingError(
                 "public_url", 'must be a whole URL, such as "https://notify.example.org"'
             )
+        if self.jwks_url is not None:
+            configured_url("jwks_url", self.jwks_url)
+        elif self.issuer or self.audience:
+            raise SettingError("jwks_url", "is missing: issuer and audience apply to its tokens")
         self._check_secrets()
 
     @property
@@ -85,8 +93,9 @@ class HttpSettings:
                 raise SettingError(name, f"must be printable ASCII to fit in a header; {MAKE_ONE}")
             if names.setdefault(value, name) != name:
                 raise SettingError(name, f"must differ from {names[value]}; {MAKE_ONE}")
-        if not names:
+        if not names and not self.jwks_url:
             raise SettingError(
                 "api_key",
-                f"is missing: HTTP needs api_key, user_token_secret or operator_key; {MAKE_ONE}",
+                "is missing: HTTP needs api_key, user_token_secret, jwks_url or operator_key; "
+                + MAKE_ONE,
             )

@@ -25,9 +25,9 @@ def uploads(settings: OutboundSettings) -> Transport:
     return Transport(settings, guarded=False, handle=_Upload)
 
 
-def downloads(settings: OutboundSettings) -> Transport:
-    """Gets a URL that a user supplied, and writes its body to the file."""
-    return Transport(settings, guarded=True, handle=_Download)
+def downloads(settings: OutboundSettings, *, guarded: bool = True) -> Transport:
+    """Gets a URL, and writes its body to the file. One that a user supplied must be guarded."""
+    return Transport(settings, guarded=guarded, handle=_Download)
 
 
 class _Transfer(Handle):

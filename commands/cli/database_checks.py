@@ -35,6 +35,7 @@ async def check_database(database: Database, catalog: Catalog) -> list[Finding]:
                 findings += await _webhooks(database)
             if version > 1:  # Release 1.0 had no workspaces of its own.
                 findings += await _customers_webhooks(database, catalog)
+                findings += await _scopes(database)
         findings += _privileges(access, server.role)
         for name, group in catalog.groups.items():
             problem = await computed_groups.problem(
@@ -155,6 +156,21 @@ async def _customers_webhooks(database: Database, catalog: Catalog) -> list[Find
     message = f"a workspace's webhook that names no kinds gets {gets}: {_some(ids)}"
     fix = "give `webhook = true` to each kind that customers may see, or `kinds` to set_webhook"
     return [Finding("webhooks", True, message, None if offered else fix)]
+
+
+async def _scopes(database: Database) -> list[Finding]:
+    deleted, unsubscribes = await diagnostics.deletions_and_unsubscribes(database)
+    findings = []
+    if deleted:
+        message = f'a token for the id of a deleted user needs the claim "iat" ({deleted:,} so far)'
+        findings.append(Finding("users", True, message))
+    if unsubscribes:
+        message = (
+            "a link in a workspace's mail unsubscribes from that workspace alone; "
+            f"stored unsubscribes that cover every workspace: {unsubscribes:,}"
+        )
+        findings.append(Finding("users", True, message))
+    return findings
 
 
 def _privileges(access: Access, role: str) -> Iterator[Finding]:

@@ -44,7 +44,8 @@ class Site:
 
     async def _token(self, request: Request) -> Response:
         """A real application would sign this for whoever is logged in."""
-        claims = {"sub": _person(request).id, "exp": int(time.time()) + TOKEN_LIFETIME}
+        now = int(time.time())
+        claims = {"sub": _person(request).id, "iat": now, "exp": now + TOKEN_LIFETIME}
         return PlainTextResponse(jwt.encode(claims, self.token_secret, "HS256"))
 
     async def _state(self, request: Request) -> Response:

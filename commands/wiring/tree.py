@@ -138,6 +138,7 @@ def build_tree(
             HttpPools(server=pools.http_server, users=pools.http_users, readiness=pools.readiness),
             hub,
             catalog=catalog,
+            outbound=config.outbound,
             presence=presence,
             vapid_public_key=media.of(Push).vapid_public_key,
             email_from=media.of(Email).sender,

@@ -19,6 +19,13 @@ select set_user($1, $2, $3)
 -- name: delete_user
 select delete_user($1)
 
+-- name: revoke_tokens
+select revoke_tokens($1)
+
+-- name: revoked_at
+select extract(epoch from max(revoked_at))::float8 from token_revocations
+where user_hash = short_hash($1)
+
 -- name: set_channel
 select set_channel($1, $2)
 

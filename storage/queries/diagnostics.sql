@@ -96,3 +96,7 @@ select id, deactivated_reason from webhook_status where not active order by id;
 
 -- name: customers_webhooks
 select id from webhooks where workspace is not null and kinds is null and channel is null order by id;
+
+-- name: deletions_and_unsubscribes
+select (select count(distinct id_hash) from deleted_users),
+    (select count(*) from unsubscribes where exists (select from events where workspace is not null));

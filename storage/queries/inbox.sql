@@ -235,6 +235,23 @@ with always_counted as (
         offset 0
     ) standing
     where c.change <> 'notification' and not c.overflows and standing.ids <> '{}'
+), revoked as materialized (
+    -- Hashes the ids only if there is a new revocation. A dump's rows may seem to be the future's.
+    select user_id, r.at
+    from jsonb_object_keys($3::jsonb) as user_id
+    cross join lateral (
+        select extract(epoch from max(revoked_at))::float8 as at from token_revocations
+        where user_hash = short_hash(user_id)
+          and (xid >= $1 or xid = any ($2) or exists (table always_counted))
+    ) r
+    where r.at is not null and (
+        exists (table always_counted)
+        or exists (select from token_revocations where xid = any ($2))
+        or exists (
+            select from token_revocations
+            where xid >= $1 and xid < pg_snapshot_xmax(pg_current_snapshot())
+        )
+    )
 )
 select pg_current_snapshot()::text as snapshot, extract(epoch from now())::bigint as taken_at,
     (select extract(epoch from noticed_at)::bigint from last_restore) as restored_at,
@@ -251,8 +268,11 @@ select pg_current_snapshot()::text as snapshot, extract(epoch from now())::bigin
         from (select distinct event_id, variant, workspace from shown where event_id is not null) s
     ) as texts,
     array(select distinct user_id from sized where overflows) as overflowed,
+    array(select (user_id, at) from revoked) as revoked,
     array(
         select (u.user_id, workspace, unread_count(u.user_id, workspace))
-        from (select user_id from sized union select user_id from always_counted) u
+        from (
+            select user_id from sized union table always_counted union select user_id from revoked
+        ) u
         cross join jsonb_array_elements_text($3::jsonb -> u.user_id) workspace
     ) as unread

@@ -69,6 +69,20 @@ begin
     end if;
 end $$;
 
+create or replace function revoke_tokens(user_id text) returns void
+language plpgsql security definer set search_path = tocsin, pg_temp as $$
+declare
+    hash uuid := short_hash(checked_id('the user id', user_id));
+begin
+    if not reads_the_past() then -- There, a row that another call has deleted would be an error.
+        delete from token_revocations where ctid = any (array(
+            select ctid from token_revocations where user_hash = hash for update skip locked
+        ));
+    end if;
+    insert into token_revocations (user_hash) values (hash);
+    perform wake('inbox');
+end $$;
+
 create or replace function delete_user(id text) returns void
 language plpgsql security definer set search_path = tocsin, pg_temp as $$
 declare
@@ -80,6 +94,7 @@ begin
     delete from memberships m where m.user_id = id;
     delete from group_members g where g.user_id = id;
     delete from devices d where d.user_id = delete_user.id;
+    perform revoke_tokens(id);
     perform forget_unsubscribes(subscriber_hash(id, null));
     insert into deleted_users select short_hash(id) where not was_deleted(id);
     insert into tombstones (subject, address_hash)

@@ -14,6 +14,8 @@ from tests.support.api import API_KEY
         ({"user_token_secret": "x" * 64}, "user_token_secret", "too weak"),
         ({"operator_key": API_KEY}, "operator_key", "must differ from api_key"),
         ({"api_key": API_KEY + "é"}, "api_key", "ASCII"),
+        ({"jwks_url": "id.example.org/jwks"}, "jwks_url", "https://"),
+        ({"issuer": "https://id.example.org/"}, "jwks_url", "is missing"),
         ({"listen": "8730"}, "listen", "a host and a port"),
         ({"listen": "127.0.0.1:65536"}, "listen", "a host and a port"),
         ({"public_url": "notify.example.org"}, "public_url", "whole URL"),

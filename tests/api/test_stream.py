@@ -1,3 +1,4 @@
+import time
 from contextlib import AsyncExitStack
 
 import attrs
@@ -128,12 +129,9 @@ async def test_a_workspace_has_its_own_rows_and_count(api, app):
     assert (event.data["title"], event.data["unread"]) == ("here", 1)
 
 
-@pytest.mark.parametrize("is_from_release_1", [False, True])
-async def test_a_workspace_hears_of_no_other_rows(api, app, is_from_release_1):
+async def test_a_workspace_hears_of_no_other_rows(api, app):
     places = "globex", None, "acme"
     ids = [(await write_inbox(app, "ana", workspace=each))[0] for each in places]
-    if is_from_release_1:
-        await app.execute("update tocsin.notifications set workspace = null")
     async with api.follow("ana", workspace="acme") as acme, api.follow("ana") as everywhere:
         for call, name in (
             ("mark_read", "read"),
@@ -155,7 +153,7 @@ async def test_a_workspace_hears_of_no_other_rows(api, app, is_from_release_1):
 async def test_a_deleted_user_has_nothing_unread(api, app):
     await write_inbox(app, "ana")
     await app.call("delete_user", "ana")
-    async with api.follow("ana") as events:
+    async with api.follow("ana", claims={"iat": time.time()}) as events:
         assert events.ready.data == {"unread": 0}
 
 

@@ -1,5 +1,7 @@
 """What `delete_user` could miss: each case ends with a look at everything that pg_dump writes."""
 
+import time
+
 import asyncpg
 import pytest
 
@@ -241,8 +243,9 @@ async def test_only_the_application_brings_back_a_deleted_user(app, sandbox, dae
     ]
 
     async def statuses(requests):
+        fresh = as_user(ZED, iat=time.time())
         return [
-            (await client.request(method, path, json=body, headers=as_user(ZED))).status_code
+            (await client.request(method, path, json=body, headers=fresh)).status_code
             for method, path, body in requests
         ]
 

@@ -22,6 +22,7 @@ from actors.api.streams.hub import Hub
 from actors.media.email.resend_hook import ResendReceiver
 from actors.messages import Due
 from actors.rules.catalog.current import CurrentCatalog
+from actors.transport.settings import OutboundSettings
 from storage.database import open_database
 from supervision.mailbox import Mailbox
 from tests.support.catalog import parse_catalog
@@ -131,6 +132,7 @@ class Client(httpx.AsyncClient):
 def make_server(pools, hub, *, settings=None, **options):
     defaults = {
         "catalog": CurrentCatalog(parse_catalog("categories.billing = {}", "en")),
+        "outbound": OutboundSettings(),
         "vapid_public_key": None,
         "receivers": {"resend": ResendReceiver(RESEND_SECRET)},
         "offered_media": lambda who, category: ["push", "email"],

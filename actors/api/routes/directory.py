@@ -16,6 +16,12 @@ async def delete_user(call: Call) -> Response:
     return await _run(call, "delete_user", call.user)
 
 
+async def revoke_tokens(call: Call) -> Response:
+    if call.workspace is not None:
+        raise Problem(422, "revoking covers all of the user's tokens, so it takes no workspace")
+    return await _run(call, "revoke_tokens", call.user)
+
+
 async def set_workspace(call: Call) -> Response:
     return await _run(call, "set_workspace", call.id("workspace_id"), call.body().text)
 

@@ -17,7 +17,8 @@ SECURITY = {
         "type": "http",
         "scheme": "bearer",
         "bearerFormat": "JWT",
-        "description": "An HS256 token with `sub` and `exp`, signed with the user_token_secret.",
+        "description": "A token with `sub`, `iat` and `exp`, signed with the user_token_secret "
+        "(HS256) or a key at the jwks_url (RS256, ES256).",
     },
 }
 

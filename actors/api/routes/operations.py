@@ -74,6 +74,7 @@ _SERVER = [
         "PUT /v1/users/{user}", directory.set_user, "Create or amend a user", "User", ("workspace",)
     ),
     Operation("DELETE /v1/users/{user}", directory.delete_user, "Erase a user"),
+    Operation("DELETE /v1/users/{user}/tokens", directory.revoke_tokens, "Revoke a user's tokens"),
     Operation(
         "PUT /v1/workspaces/{workspace_id}",
         directory.set_workspace,
@@ -219,7 +220,7 @@ _ANYONE = [
         "POST /unsubscribe/{token}",
         unsubscribe.unsubscribe,
         "Unsubscribe an address from a category's email",
-        parameters=("undo",),
+        parameters=("undo", "everywhere"),
         replies={200: "text/html", 404: "text/html", 503: "text/html"},
     ),
     *(

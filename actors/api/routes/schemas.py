@@ -245,6 +245,7 @@ PARAMETERS: dict[str, tuple[str, Schema, str]] = {
         "How many seconds to wait.",
     ),
     "undo": ("query", FLAG, "Subscribe again."),
+    "everywhere": ("query", FLAG, "In every workspace, if the mail's sender is shared."),
     "Last-Event-ID": ("header", TEXT, "The last event's id, or the inbox's cursor."),
     **{
         header: ("header", TEXT, f"Set by {hook.name.capitalize()}.")

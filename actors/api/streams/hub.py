@@ -42,13 +42,21 @@ class CatchUp:
 class Subscription:
     """One stream's queue of news. `scope` is cancelled when the stream must end."""
 
-    def __init__(self, workspace: str | None = None) -> None:
+    def __init__(self, workspace: str | None = None, revoked_at: float | None = None) -> None:
+        """`revoked_at` is the last revocation that the stream's token was checked against."""
         self.workspace = workspace
+        self._revoked_at = revoked_at or 0
         self.scope = trio.CancelScope()
         self._sender, self._receiver = trio.open_memory_channel[News | CatchUp](math.inf)
         self._changes = self._bytes = 0
 
+    def end_if_revoked(self, news: News) -> None:
+        if (news.revoked_at or 0) > self._revoked_at:
+            self.scope.cancel()
+
     def offer(self, news: News | CatchUp) -> None:
+        if isinstance(news, News):
+            self.end_if_revoked(news)
         self._weigh(news, +1)
         if self._changes > LONGEST_BACKLOG or self._bytes > LARGEST_BACKLOG:
             self.scope.cancel()
@@ -109,14 +117,16 @@ class Hub:
             self.end_streams()
 
     @asynccontextmanager
-    async def subscribe(self, user: str, workspace: str | None) -> AsyncIterator[Subscription]:
+    async def subscribe(
+        self, user: str, workspace: str | None, revoked_at: float | None = None
+    ) -> AsyncIterator[Subscription]:
         """The subscription gets every change that a snapshot taken inside the block misses."""
         # Never during a query, which would move past this user's rows without reading them.
         async with self._turn:
             if self._seen is None or not self._subscriptions:
                 self._seen = await inbox.snapshot(self._database)
             self._check_room(user)
-            subscription = Subscription(workspace)
+            subscription = Subscription(workspace, revoked_at)
             self._subscriptions.setdefault(user, set()).add(subscription)
             self._count += 1
         try:

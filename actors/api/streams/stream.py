@@ -45,14 +45,17 @@ class EventStream(Response):
         last_event_id = call.request.headers.get("last-event-id", "")
         presence = call.services.presence
         async with (
-            call.services.hub.subscribe(call.user, self._workspace) as subscription,
+            call.services.hub.subscribe(
+                call.user, self._workspace, call.revoked_at
+            ) as subscription,
             presence.of(call.user) if presence else nullcontext(),
         ):
             if call.services.stopping.is_set():  # It has already ended the other streams.
                 raise Problem(503, "the daemon is stopping", RETRY_SOON)
             # A generator, which lets go of the news once it ends. The stream may last for days.
             opening = self._frames.opening(
-                last_event_id, await self._own_news(Snapshot.from_cursor(last_event_id))
+                last_event_id,
+                await self._own_news(subscription, Snapshot.from_cursor(last_event_id)),
             )
             await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
             subscription.scope.relative_deadline = max(0, call.expires_at - time.time())
@@ -64,7 +67,7 @@ class EventStream(Response):
         self, write: Write, frames: Iterable[Frame], subscription: Subscription
     ) -> None:
         writer = self._call.services.hub.writer
-        while True:
+        while not subscription.scope.cancel_called:
             for frame in frames:
                 if frame.text:  # If it has gone meanwhile, its `retracted` is on the way.
                     await writer.write(write, frame.before, frame.text, frame.after)
@@ -78,10 +81,10 @@ class EventStream(Response):
         if silence.cancelled_caught:
             return [Frame(":\n\n")]
         if isinstance(news, CatchUp):
-            news = await self._own_news(news.since)
+            news = await self._own_news(subscription, news.since)
         return self._frames.following(news)
 
-    async def _own_news(self, since: Snapshot | None) -> News:
+    async def _own_news(self, subscription: Subscription, since: Snapshot | None) -> News:
         """News that takes too long to read is treated like too much of it."""
         call = self._call
         read = partial(
@@ -90,8 +93,10 @@ class EventStream(Response):
         async with call.turn():
             try:
                 with call.database.stride("one stream"):
-                    return await read(since)
+                    news = await read(since)
             except QueryTooSlow:
                 if since is None:
                     raise
-                return evolve(await read(None), overflowed=True)
+                news = evolve(await read(None), overflowed=True)
+        subscription.end_if_revoked(news)
+        return news

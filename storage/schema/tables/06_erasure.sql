@@ -17,6 +17,16 @@ create index tombstones_by_subject on tombstones (subject);
 create table deleted_users (id_hash uuid not null);
 create index deleted_users_by_hash on deleted_users (id_hash);
 
+-- A user's tokens from before their latest row are refused. It outlives them, as ids are used again.
+-- Like `deleted_users`, it has no unique key. Streams find new rows by `xid`.
+create table token_revocations (
+    user_hash uuid not null,
+    revoked_at timestamptz not null default clock_timestamp(),
+    xid xid8 not null default pg_current_xact_id()
+);
+create index token_revocations_by_user on token_revocations (user_hash, revoked_at);
+create index token_revocations_by_xid on token_revocations (xid);
+
 -- A deleted user's address, while an event before `before_event` may yet send to it.
 create table erased_addresses (
     id bigint generated always as identity primary key,
