@@ -30,7 +30,8 @@ REASONS = {
     "inbox_only": "it is for the inbox alone: push is false, or it is from an old inbox",
     "kind_removed": "its kind or its envelope had left the catalog by then",
     "template_failed": "its batch's template failed",
-    # Leave out one address in an email's cc or bcc.
+    # Leave out one address in an email's cc, bcc or reply_to.
+    "invalid_reply_to": "an address in its reply_to cannot be used, and is left out",
     "copy_invalid_address": "a copy's address is unusable; the email goes without that copy",
     "copy_suppressed": "a copy's address is suppressed; the email goes without that copy",
     "copy_unsubscribed": "a copy's address has unsubscribed; the email goes without that copy",
@@ -46,7 +47,6 @@ REASONS = {
     "erased": "its text had been erased",
     "bounced": "the recipient's mail server sent it back",
     "attachments_too_large": "its attachments are too large",
-    "invalid_reply_to": "its reply_to is not an address",
     # Put a send off.
     "sender_refused": "its workspace's or envelope's own sender is refused (see `tocsin status`)",
     "attachment_unavailable": "an attachment could not be fetched",

@@ -74,6 +74,46 @@ async def test_files_arrive_whole_and_are_fetched_once(app, sandbox, daemons, st
     await app.until(STORED, equals=0)
 
 
+@pytest.mark.parametrize("provider", ["resend", "smtp"])
+async def test_text_says_its_charset_and_an_invitation_its_method(
+    app, sandbox, daemons, store, provider
+):
+    def inline(name, content, **more):
+        return {"filename": name, "content": base64.b64encode(content).decode()} | more
+
+    invitation = "BEGIN:VCALENDAR\r\nMETHOD:{}\r\nBEGIN:VEVENT\r\nSUMMARY:{}\r\n"
+    cases = [
+        (
+            inline("invite.ics", invitation.format("REQUEST", "Tea").encode()),
+            "text/calendar; method=REQUEST",
+        ),
+        (
+            store.put("off.ics", invitation.format("cancel", "Thé").encode()),
+            "text/calendar; method=CANCEL; charset=utf-8",
+        ),
+        (inline("kunden.csv", "Müller".encode()), "text/csv; charset=utf-8"),
+        (inline("a", "Müller".encode(), content_type="text/csv"), "text/csv; charset=utf-8"),
+        (inline("b", "Müller".encode(), content_type="text/csv; Charset=x"), "text/csv; Charset=x"),
+        (inline("excel.csv", "Müller".encode("utf-16")), "text/csv; charset=utf-16"),
+        (inline("old.csv", "Café".encode("cp1252")), "text/csv"),
+        # Stored in several parts, with a character across each cut.
+        (store.put("long.csv", b"x" + "ü".encode() * 300_000), "text/csv; charset=utf-8"),
+        (store.put("late.csv", b"x" * 300_000 + "Müller".encode("cp1252")), "text/csv"),
+    ]
+    await daemons.start(by(provider, sandbox), catalog=CATALOG)
+    await person(app, "ana")
+    await enqueue(app, "now", *(file for file, _ in cases))
+
+    [email] = await getattr(sandbox, provider).wait_for(1)
+    if provider == "smtp":
+        types = [
+            dict(each.raw_items())["Content-Type"] for each in email.message.iter_attachments()
+        ]
+    else:
+        types = [each.content_type for each in email.attachments]
+    assert types == [expected for _, expected in cases]
+
+
 async def test_resend_sends_once_after_a_lost_reply_and_a_kill(app, sandbox, daemons, store):
     sandbox.resend.inject(LoseReply(), times=1)
     sandbox.resend.inject(hang := Hang(), times=1)

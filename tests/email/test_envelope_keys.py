@@ -90,6 +90,41 @@ async def test_every_key_at_once_delayed_and_batched(app, sandbox, daemons, prov
     assert stand_in.refused == []
 
 
+@pytest.mark.parametrize("provider", ["resend", "smtp"])
+async def test_a_reply_to_that_cannot_be_used_is_left_out(app, sandbox, daemons, provider):
+    catalog = """
+    [[kinds.asked.in_app]]
+    user = "user"
+    title = "A question"
+    [[kinds.asked.email]]
+    user = "user"
+    reply_to = "{{ by }}"
+    subject = "A question"
+    text = "Hello"
+    """
+    stand_in = getattr(sandbox, provider)
+    by_smtp = {"email": {"resend": None, "smtp": {"url": sandbox.smtp.url}}}
+    await daemons.start(by_smtp if provider == "smtp" else {}, catalog=catalog)
+    await person(app, "ana")
+    await app.call("set_workspace", "acme", {"reply_to": "help@example.org"})
+    for payload in [
+        {"by": "zoë@example.org"},
+        {"by": "zoë@example.org", "workspace": "acme"},
+        {"by": "bo@example.org, zoë@example.org, cy@example.org"},
+    ]:
+        await app.send("asked", {"user": "ana"} | payload)
+        await app.delivered()
+
+    several = ["bo@example.org", "cy@example.org"]
+    assert [seen(email).get("Reply-To") for email in stand_in.accepted] == [
+        None,
+        "help@example.org",
+        several if provider == "resend" else ", ".join(several),
+    ]
+    assert await app.value("select count(*) from tocsin.inbox") == 3
+    assert await app.column(SKIPS) == ["invalid_reply_to"] * 3
+
+
 async def test_a_copy_that_the_smtp_server_refuses_is_left_out(app, sandbox, daemons):
     sandbox.smtp.inject(Error("no_such_user"), address="typo@example.org")
     sandbox.smtp.inject(Error("greylisted"), address="grey@example.org", times=1)

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from actors.media.email import reply_to
 from actors.media.email.extras import Extras
 from actors.rules.errors import CatalogError, PlanError
 from actors.rules.named_addresses import NamedAddress
@@ -67,7 +68,6 @@ def test_a_bad_attachment_fails_the_event(files, message):
     [
         ('attachments = "files"', {}, "needs 'files'"),
         ('from = "{{ a }}"', {"a": "a@b.test, c@d.test"}, "from must give one address"),
-        ('reply_to = "{{ a }}"', {"a": "nobody"}, "reply_to must give one address"),
         ('reply_to = "{{ a }}+{{ recipient.id }}@b.test"', {}, "needs 'a'"),
         ('cc = "a"', {"a": [7]}, "must hold addresses"),
         ('cc = "a"\nbcc = "a"', {"a": ["a@b.test"] * 26}, "more than 50 copies"),
@@ -84,6 +84,7 @@ def test_a_bad_payload_fails_the_event(keys, payload, message):
     [
         (catalog('cc = "a"', "users"), "only with user or address"),
         (catalog('bcc = "a"', "group"), "only with user or address"),
+        (catalog('reply_to = "a@b.test, nobody"'), "one address"),
         (catalog('from = "Acme"'), "one address"),
         (catalog('from = "{{ recipient.id }}@b.test"'), "cannot use `recipient`"),
         (catalog('headers = { "X A" = "b" }'), "not a header's name"),
@@ -107,3 +108,63 @@ def test_no_name_changes_the_address_beside_it(name):
     sender = NamedAddress.rendered(Extras.of(made.render(Person())).sender)
     assert sender.address == "hi@example.org"
     assert not {"\r", "\n"} & set(str(sender))
+
+
+def replies_to(template, **payload):
+    made = envelope(f"reply_to = '''{template}'''", **payload)
+    addresses, has_unusable = reply_to.usable(Extras.of(made.render(Person())).reply_to)
+    return list(map(str, addresses)), has_unusable
+
+
+@pytest.mark.parametrize(
+    ("template", "value", "addresses", "has_unusable"),
+    [
+        ("{{ a }}", "zoë@example.org", [], True),
+        ("{{ a }}", "nobody", [], True),
+        ("{{ a }}", "", [], False),
+        ("{{ a }}", "a@b.example; zoë@b.example, A@b.example,", ["A@b.example"], True),
+        ("{{ a }}", "Acme, Inc. <a@b.example>", ['"Acme, Inc." <a@b.example>'], False),
+        (
+            "{{ a | join(', ') }}",
+            ["a@b.example", "c@b.example"],
+            ["a@b.example", "c@b.example"],
+            False,
+        ),
+        ("{{ a }}, help@b.example", "zoë@b.example", ["help@b.example"], True),
+        (
+            "A <{{ a }}>, B <b@b.example>",
+            "a@b.example",
+            ["A <a@b.example>", "B <b@b.example>"],
+            False,
+        ),
+        ("r+{{ a }}@b.example, b@b.example", "e@evil.example, x", ["b@b.example"], True),
+        ("{% if a %}a@b.example, b@b.example{% endif %}", 1, ["a@b.example", "b@b.example"], False),
+    ],
+)
+def test_reply_to_keeps_the_addresses_that_can_be_used(template, value, addresses, has_unusable):
+    assert replies_to(template, a=value) == (addresses, has_unusable)
+
+
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.sampled_from([*'<>",;\n é', "e@evil.example", "<e@evil.example>"])).map("".join))
+def test_no_name_adds_an_address_to_reply_to(name):
+    addresses, _ = replies_to("{{ a }}, {{ a }} <a@b.example>, b@b.example", a=name)
+    found = [NamedAddress.rendered(each).address for each in addresses]
+    assert found == ["a@b.example", "b@b.example"]
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("a.DOCX", "application/vnd.openxmlformats-officedocument.wordprocessingml.document"),
+        ("a.xlsx", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"),
+        ("a.webp", "image/webp"),
+        ("a.ics", "text/calendar"),
+        ("a.csv.gz", "application/gzip"),
+        ("a.eml", "application/octet-stream"),
+        ("a", "application/octet-stream"),
+    ],
+)
+def test_a_files_name_gives_its_type(name, expected):
+    made = envelope('attachments = "files"', files=[{"filename": name, "content": ENCODED}])
+    assert Extras.of(made.render(Person())).attachments[0].content_type == expected

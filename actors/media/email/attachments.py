@@ -17,6 +17,7 @@ import trio
 
 from actors.delivery.courier import NO_DATABASE
 from actors.media.email.files import MOST_BYTES, Attachment
+from actors.media.email.media_types import TextSniffer, is_text
 from actors.transport.files import TooLarge, downloads
 from actors.transport.replies import retry_after, unanswered
 from actors.transport.requests import Unsendable, parse_url
@@ -56,24 +57,36 @@ class Fetcher:
     def connect(self) -> AbstractAsyncContextManager[object]:
         return self._transport.connect()
 
-    async def gather(self, event_id: int, files: Sequence[Attachment]) -> Outcome | None:
-        """Sees that every file is stored. An outcome says why the email cannot go yet."""
-        room = MOST_BYTES
+    async def gather(self, files: Sequence[Attachment]) -> list[Attachment] | Outcome:
+        """Sees that every file is stored, and gives each its full type.
+
+        An outcome says why the email cannot go yet.
+        """
+        room, gathered = MOST_BYTES, []
         try:
             for number, file in enumerate(files, 1):
-                size = await self._size(event_id, file, room, f"file {number}")
+                size = await self._size(file, room, f"file {number}")
                 if isinstance(size, Outcome):
                     return size
                 if (room := room - size) < 0:
                     return TOO_LARGE
+                gathered.append(await self._typed(file, size))
         except DatabaseFailure:
             return NO_DATABASE
         except OSError as error:
             return _no_room(error)
-        return None
+        return gathered
 
-    async def _size(self, event_id: int, file: Attachment, room: int, name: str) -> int | Outcome:
-        key = UUID(file.key)
+    async def _typed(self, file: Attachment, size: int) -> Attachment:
+        if not is_text(file.content_type):
+            return file
+        sniffer, key = TextSniffer(), UUID(file.key)
+        for number in range(math.ceil(size / attachments.PART)):
+            sniffer.feed(await attachments.part(self._database, file.event_id, key, number) or b"")
+        return file._replace(content_type=sniffer.completed(file.content_type))
+
+    async def _size(self, file: Attachment, room: int, name: str) -> int | Outcome:
+        event_id, key = file.event_id, UUID(file.key)
         # The event's other emails wait, and then find it stored.
         async with self._fetching.setdefault((event_id, key), trio.Lock()):
             if size := await attachments.size(self._database, event_id, key):

@@ -17,7 +17,6 @@ from actors.media.email.holds import FileSlots, SenderHolds
 from actors.media.email.letters import (
     Composer,
     UnusableAddress,
-    UnusableReplyTo,
     UnusableSender,
     configured_sender,
 )
@@ -125,9 +124,11 @@ class EmailCourier:
             return report(delivery, Outcome(Verdict.DEFERRED))
         with self._file_slots.take(delivery.lane), mail.attempts.isolated(delivery):
             # A call that is repeated as it was names the files that it was made with.
-            files = () if mail.is_repeat else mail.letter.attachments
-            if obstacle := await self._fetcher.gather(delivery.event_id, files):
-                return report(delivery, obstacle)
+            if not mail.is_repeat:
+                files = await self._fetcher.gather(mail.letter.attachments)
+                if isinstance(files, Outcome):
+                    return report(delivery, files)
+                mail = evolve(mail, letter=evolve(mail.letter, attachments=files))
             return await self._send([mail], report)
 
     async def _send(self, mails: Sequence[Mail], report: Report) -> None:
@@ -180,7 +181,7 @@ class EmailCourier:
         assert self._composer is not None
         letter = self._composer.compose(delivery, signing_key=bytes(32))
         if self._resend:
-            email_of(delivery.event_id, letter)
+            email_of(letter)
         if self._smtp:
             mime.encode(letter)
 
@@ -214,8 +215,6 @@ class EmailCourier:
                 mails.append(Mail(delivery, letter, attempts))
             except UnusableAddress:
                 report(delivery, Outcome(Verdict.DROP, "invalid_address"))
-            except UnusableReplyTo:
-                report(delivery, Outcome(Verdict.DROP, "invalid_reply_to"))
             except UnusableSender:
                 report(delivery, BAD_SENDER)
             except Exception as error:

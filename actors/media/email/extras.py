@@ -10,6 +10,7 @@ from uuid import UUID
 
 from attrs import asdict, evolve, field, frozen
 
+from actors.media.email import reply_to
 from actors.media.email.files import Attachment, attachments_of
 from actors.rules.catalog.fields import optional_field, required_field
 from actors.rules.catalog.tables import Table
@@ -46,7 +47,7 @@ class Extras:
     """As it is stored with the text. `lane` is shared by mail that is slow or refused together."""
 
     sender: str | None = None
-    reply_to: str | None = None
+    reply_to: str | None = None  # One address on each line.
     cc: Sequence[str] = ()
     bcc: Sequence[str] = ()
     headers: Mapping[str, str] = field(factory=dict)
@@ -75,7 +76,7 @@ class Rule:
 
     where: str
     sender: Template | None
-    reply_to: Template | None
+    reply_to: Sequence[Template]
     thread: Template | None
     headers: Mapping[str, Template]
     cc: str | None
@@ -90,13 +91,14 @@ class Rule:
             if key in table.values and not {"user", "address"} & table.values.keys():
                 problem = "goes only with user or address, or each copy would go many times"
                 table.refuse(key, problem)
-        sender = _mailbox_template(table, "from")
+        source = table.text("from")
+        sender = _mailbox_template(source, table.place("from")) if source else None
         if sender and sender.is_personal:
             table.refuse("from", "is decided once for the event, so it cannot use `recipient`")
         return cls(
             where=table.where,
             sender=sender,
-            reply_to=_mailbox_template(table, "reply_to"),
+            reply_to=_reply_templates(table),
             thread=_template(table, "thread", KEY),
             headers=_headers(table.inline("headers", '{ X-Order = "{{ order }}" }')),
             cc=table.field("cc"),
@@ -106,7 +108,7 @@ class Rule:
 
     @property
     def templates(self) -> list[Template]:
-        return [*filter(None, [self.sender, self.reply_to, self.thread]), *self.headers.values()]
+        return [*filter(None, [self.sender, self.thread]), *self.reply_to, *self.headers.values()]
 
     def prepare(self, payload: Json, variables: Json) -> "Prepared":
         attachments: list[Attachment] = []
@@ -125,8 +127,6 @@ class Rule:
         )
         if len(shared.copies) > MOST_COPIES:
             raise PlanError(f"{self.where} has more than {MOST_COPIES} copies")
-        if self.reply_to and not self.reply_to.is_personal:
-            _mailbox(self.reply_to, variables)
         return Prepared(self, shared, variables, files)
 
 
@@ -141,16 +141,15 @@ class Prepared:
 
     @property
     def is_personal(self) -> bool:
-        templates = self._rule.reply_to, *self._rule.headers.values()
-        return any(each.is_personal for each in templates if each)
+        templates = *self._rule.reply_to, *self._rule.headers.values()
+        return any(each.is_personal for each in templates)
 
     def render(self, recipient: Mapping[str, str] | None, locale: str | None) -> str | None:
-        """One reader's unusable `reply_to` is found when it is sent, and fails their mail alone."""
         rule, variables = self._rule, self._variables
         headers = {name: each.render(variables, recipient) for name, each in rule.headers.items()}
         return evolve(
             self._shared,
-            reply_to=rule.reply_to.render(variables, recipient) if rule.reply_to else None,
+            reply_to=reply_to.render(rule.reply_to, variables, recipient),
             headers={name: value for name, value in headers.items() if value},
         ).as_json()
 
@@ -160,9 +159,14 @@ def _template(table: Table, key: str, part: Part) -> Template | None:
     return compile_template(source, part, table.place(key)) if source else None
 
 
-def _mailbox_template(table: Table, key: str) -> Template | None:
-    template = _template(table, key, _MAILBOX)
-    if template and "{" not in template.source:
+def _reply_templates(table: Table) -> list[Template]:
+    sources = reply_to.sources_of(table.text("reply_to") or "")
+    return [_mailbox_template(each, table.place("reply_to")) for each in sources]
+
+
+def _mailbox_template(source: str, where: str) -> Template:
+    template = compile_template(source, _MAILBOX, where)
+    if "{" not in source:
         try:
             _mailbox(template, {})
         except PlanError as error:

@@ -2,13 +2,12 @@
 
 import base64
 import hashlib
-import mimetypes
 import re
-from pathlib import PurePosixPath
 from typing import NamedTuple
 from urllib.parse import urlsplit
 from uuid import UUID
 
+from actors.media.email import media_types
 from actors.rules.errors import PlanError, describe, quoted, suggestion
 from actors.rules.text import URL, Part
 
@@ -22,16 +21,22 @@ _NAME = Part("filename", LONGEST_NAME, is_one_line=True)
 _UNSAFE_IN_A_NAME = re.compile(r"[/\\\u202a-\u202e\u2066-\u2069]")
 _TOKEN = r"[\w!#$&^.+-]{1,100}"
 _TYPE = re.compile(rf'{_TOKEN}/{_TOKEN}(?: *; *{_TOKEN}=(?:{_TOKEN}|"{_TOKEN}")){{0,3}}', re.ASCII)
-_UNKNOWN_TYPE = "application/octet-stream"
 
 
 class Attachment(NamedTuple):
-    """`key` names its bytes among its event's. They came with the payload, or come from `url`."""
+    """`key` names its bytes among its event's. They came with the payload, or come from `url`.
+
+    `event_id` is filled in when the file joins an email, which may be made of several events.
+    """
 
     filename: str
     content_type: str
     key: str
     url: str | None = None
+    event_id: int = 0
+
+    def of_event(self, event_id: int) -> "Attachment":
+        return self._replace(event_id=self.event_id or event_id)
 
 
 def attachments_of(value: object, field: str) -> tuple[list[Attachment], dict[UUID, bytes]]:
@@ -69,9 +74,9 @@ def _file(entry: object, where: str) -> tuple[Attachment, bytes | None]:
 def _content_type(given: str, name: str, where: str) -> str:
     if given and not _TYPE.fullmatch(given):
         raise PlanError(f"{where}.content_type must be a media type, such as application/pdf")
-    chosen = given or mimetypes.types_map.get(PurePosixPath(name).suffix.lower(), _UNKNOWN_TYPE)
+    chosen = given or media_types.type_by_name(name)
     # MIME does not allow these two families to be sent in base64.
-    return _UNKNOWN_TYPE if chosen.lower().startswith(("multipart/", "message/")) else chosen
+    return media_types.UNKNOWN if chosen.lower().startswith(("multipart/", "message/")) else chosen
 
 
 def _url(text: str, where: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from attrs import frozen
 
-from actors.media.email import layout
+from actors.media.email import layout, reply_to
 from actors.media.email.extras import Extras
 from actors.media.email.files import Attachment
 from actors.media.links import web_link
@@ -33,7 +33,7 @@ class UnusableSender(ValueError):
 
 
 class UnusableReplyTo(ValueError):
-    pass
+    """Only a strict composer raises it. Any other leaves the address out."""
 
 
 def configured_sender(text: str | None) -> NamedAddress:
@@ -58,7 +58,7 @@ class Letter:
     html: str
     headers: Mapping[str, str]
     has_own_sender: bool = False
-    reply_to: NamedAddress | None = None
+    reply_to: Sequence[NamedAddress] = ()
     cc: Sequence[str] = ()
     bcc: Sequence[str] = ()
     attachments: Sequence[Attachment] = ()
@@ -103,10 +103,10 @@ class Composer:
             raise UnusableAddress
 
         extras = Extras.of(content)
-        sender = _named(extras.sender or delivery.email_from, UnusableSender) or self._sender
-        # `set_workspace` cannot judge a domain, and one tenant's typo must not fail all their mail.
-        usual_reply_to = NamedAddress.rendered(delivery.reply_to) if delivery.reply_to else None
-        reply_to = _named(extras.reply_to, UnusableReplyTo) or usual_reply_to
+        sender = _sender(extras.sender or delivery.email_from) or self._sender
+        replies_to, has_unusable = reply_to.usable(extras.reply_to)
+        if has_unusable and self._is_strict:
+            raise UnusableReplyTo
         cc = _copies(extras.cc, besides=[to])
         bcc = _copies(extras.bcc, besides=[to, *cc])
 
@@ -147,10 +147,10 @@ class Composer:
             html=layout.html(parts),
             headers=headers,
             has_own_sender=sender.address.lower() != self._sender.address.lower(),
-            reply_to=reply_to,
+            reply_to=replies_to or reply_to.usable(delivery.reply_to)[0],
             cc=cc,
             bcc=bcc,
-            attachments=extras.attachments,
+            attachments=[each.of_event(delivery.event_id) for each in extras.attachments],
         )
 
     def _thread_root(self, workspace: str | None, thread: str) -> str:
@@ -159,11 +159,11 @@ class Composer:
         return f"<thread.{digest}@{self._sender.domain}>"
 
 
-def _named(text: str | None, unusable: type[ValueError]) -> NamedAddress | None:
+def _sender(text: str | None) -> NamedAddress | None:
     if not text:
         return None
     if (named := NamedAddress.rendered(text)) is None:
-        raise unusable
+        raise UnusableSender
     return named
 
 

@@ -10,7 +10,7 @@ from attrs import evolve
 from actors.delivery.attempts import Checked
 from actors.delivery.findings import Finding
 from actors.media.addressed import AddressedMedium
-from actors.media.email import extras
+from actors.media.email import extras, reply_to
 from actors.media.email.copied import CopyGate
 from actors.media.email.digest import (
     DIGEST_CATEGORY,
@@ -142,13 +142,15 @@ class Email(AddressedMedium):
         tally.emails_refused += reason in FAILURES
 
     async def fill(self, page: Page, recipients: Sequence[Recipient], occasion: Occasion) -> None:
-        """Says which copies will be left out. They stay listed, and are judged again at sending."""
+        """Says which addresses will be left out. They stay listed, and are judged at sending."""
         known = set(page.variants)
         await super().fill(page, recipients, occasion)
         copies = CopyGate(self.normalise, occasion.standings)
         heeds_unsubscribes = occasion.gate.heeds_unsubscribes(occasion.category)
         for content in page.variants.keys() - known:
             _, reasons = await copies.check(content, page.workspace, heeds_unsubscribes)
+            if content.extras and reply_to.usable(extras.Extras.of(content).reply_to)[1]:
+                reasons.append("invalid_reply_to")
             page.skips += [Skip(None, self.name, reason) for reason in reasons]
 
     def follow_inbox(

@@ -23,7 +23,7 @@ def encode(letter: Letter) -> bytes:
     return _head(letter) + _texts(letter)
 
 
-def encode_with_files(letter: Letter, event_id: int) -> list[bytes | Stored]:
+def encode_with_files(letter: Letter) -> list[bytes | Stored]:
     """Ready for the wire, unlike `encode`: a full stop that begins a line is doubled already."""
     boundary = f"=_{secrets.token_hex(12)}"
     opening = f'Content-Type: multipart/mixed; boundary="{boundary}"\r\n\r\n--{boundary}\r\n'
@@ -31,7 +31,7 @@ def encode_with_files(letter: Letter, event_id: int) -> list[bytes | Stored]:
     pieces: list[bytes | Stored] = [re.sub(rb"(?m)^\.", b"..", start)]
     for file in letter.attachments:
         pieces.append(f"--{boundary}\r\n{_file_head(file)}\r\n".encode())
-        pieces.append(Stored(event_id, UUID(file.key), in_lines=True))
+        pieces.append(Stored(file.event_id, UUID(file.key), in_lines=True))
     return [*pieces, f"--{boundary}--\r\n".encode()]
 
 
@@ -42,7 +42,7 @@ def _head(letter: Letter) -> bytes:
         "From": _named("From", letter.sender),
         "To": letter.to,
         "Cc": ",\r\n ".join(letter.cc),
-        "Reply-To": letter.reply_to and _named("Reply-To", letter.reply_to),
+        "Reply-To": ",\r\n ".join(_named("Reply-To", each) for each in letter.reply_to),
         "Subject": _words("Subject", letter.subject),
         "Date": formatdate(usegmt=True).replace("GMT", "+0000"),
         "Message-ID": letter.message_id,

@@ -50,9 +50,11 @@ def preview(settings: EmailSettings, scene: Scene, rendered: Rendered) -> Shown:
     )
     try:
         letter = composer.compose(delivery, SIGNING_KEY)
-    except (UnusableSender, UnusableReplyTo) as error:
-        key = "from" if isinstance(error, UnusableSender) else "reply_to"
-        raise PlanError(f"{shown.envelope}.{key} does not give an address") from None
+    except UnusableSender:
+        raise PlanError(f"{shown.envelope}.from does not give an address") from None
+    except UnusableReplyTo:
+        problem = "does not give an address in ASCII; a daemon would leave it out"
+        raise PlanError(f"{shown.envelope}.reply_to {problem}") from None
     return evolve(
         shown,
         look="letter",
@@ -69,7 +71,7 @@ def _heading(letter: Letter) -> dict[str, str]:
     lines = {
         "From": str(letter.sender),
         "To": letter.to,
-        "Reply-To": str(letter.reply_to or ""),
+        "Reply-To": ", ".join(map(str, letter.reply_to)),
         "Cc": ", ".join(letter.cc),
         "Bcc": ", ".join(letter.bcc),
         "Attachments": ", ".join(each.filename for each in letter.attachments),

@@ -42,7 +42,7 @@ class Mail:
 
     @property
     def email(self) -> Json:
-        return email_of(self.delivery.event_id, self.letter)
+        return email_of(self.letter)
 
     @property
     def is_repeat(self) -> bool:

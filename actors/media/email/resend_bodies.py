@@ -32,18 +32,19 @@ def sender_of(email: Email) -> str:
     return sender.address.lower() if sender else ""
 
 
-def email_of(event_id: int, letter: Letter) -> Email:
+def email_of(letter: Letter) -> Email:
     files: Sequence[object] = [
         {"filename": name, "content_type": content_type, "event_id": event_id, "key": key}
-        for name, content_type, key, _ in letter.attachments
+        for name, content_type, key, _, event_id in letter.attachments
     ]
+    reply_to = [str(each) for each in letter.reply_to]
     email = {
         "attachments": files,
         "from": str(letter.sender),
         "to": [letter.to],
         "cc": letter.cc,
         "bcc": letter.bcc,
-        "reply_to": letter.reply_to and str(letter.reply_to),
+        "reply_to": reply_to[0] if len(reply_to) == 1 else reply_to,
         "subject": letter.subject,
         "text": letter.text,
         "html": letter.html,

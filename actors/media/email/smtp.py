@@ -89,7 +89,7 @@ class Smtp:
         if not letter.attachments:
             encoded = await compute(mime.encode, letter, size=size)
             return await self._in_turn(delivery, Message(letter, encoded, waits), attempts)
-        pieces = await compute(mime.encode_with_files, letter, delivery.event_id, size=size)
+        pieces = await compute(mime.encode_with_files, letter, size=size)
         try:
             async with self._slots_for_files, spooled(self._database, pieces) as file:
                 return await self._in_turn(delivery, Message(letter, file, waits), attempts)
