@@ -3,7 +3,7 @@
 import re
 import secrets
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import structlog
 from attrs import frozen
@@ -51,6 +51,7 @@ class Parts:
     unsubscribe: str | None
     locale: str | None
     sections: Sequence[Section] = ()  # A digest's, which the HTML shows in place of `body`.
+    is_secret: bool = False  # No cache may keep its text, which is to be erased once it is sent.
     is_strict: bool = False  # A layout that fails raises `PlanError`, and is not replaced.
 
     @property
@@ -75,7 +76,8 @@ def html(parts: Parts) -> str:
         return _with_footer(_in_layout(own, parts), parts)
     # A catalog with no folder of templates has its HTML sent as it is written.
     is_styled = parts.catalog.sources.templates and "<style" in own.lower()
-    return _with_footer(_inlined_once(own) if is_styled else own, parts)
+    inlined = _inlined if parts.is_secret else _inlined_once
+    return _with_footer(inlined(own) if is_styled else own, parts)
 
 
 def _content(parts: Parts) -> str:
@@ -110,24 +112,26 @@ def _in_layout(blocks: str, parts: Parts) -> str:
         unsubscribe_url=f"{page}/{_TOKEN}" if token else None,
         locale=locales.canonical(parts.locale or "") or parts.words.language,
     )
-    return _framer(parts.catalog.layout, parts.is_strict)(blocks, frame).replace(_TOKEN, token)
+    layout, is_strict = parts.catalog.layout, parts.is_strict
+    framed = partial(_framed, layout, is_strict) if parts.is_secret else _framer(layout, is_strict)
+    return framed(blocks, frame).replace(_TOKEN, token)
 
 
 @lru_cache(maxsize=1)
 def _framer(layout: Layout, is_strict: bool) -> Callable[[str, Frame], str]:
-    @cached(4 * MEGABYTE)
-    def framed(html: str, frame: Frame) -> str:
-        blocks = blocks_in(html) or {}
-        try:
-            return _inlined(layout.render(blocks, frame))
-        except PlanError as error:  # In a branch that start-up did not try. The mail matters more.
-            if is_strict:
-                raise PlanError(f"{error}; a daemon would use the built-in layout") from None
-            log.warning("layout failed, so the built-in one is used", error=str(error))
-            built_in = Layout(LAYOUT_FILES, layout.wording, is_built_in=True)
-            return _inlined(built_in.render(blocks, frame))
+    return cached(4 * MEGABYTE)(partial(_framed, layout, is_strict))
 
-    return framed
+
+def _framed(layout: Layout, is_strict: bool, html: str, frame: Frame) -> str:
+    blocks = blocks_in(html) or {}
+    try:
+        return _inlined(layout.render(blocks, frame))
+    except PlanError as error:  # In a branch that start-up did not try. The mail matters more.
+        if is_strict:
+            raise PlanError(f"{error}; a daemon would use the built-in layout") from None
+        log.warning("layout failed, so the built-in one is used", error=str(error))
+        built_in = Layout(LAYOUT_FILES, layout.wording, is_built_in=True)
+        return _inlined(built_in.render(blocks, frame))
 
 
 def _inlined(document: str) -> str:

@@ -136,6 +136,8 @@ class Composer:
             unsubscribe=unsubscribe,
             locale=content.locale,
             sections=delivery.sections,
+            # A digest may quote a sensitive kind, and is for one reader in any case.
+            is_secret=bool(delivery.sections) or self._catalog.value.is_sensitive(content.type),
             is_strict=self._is_strict,
         )
         return Letter(
