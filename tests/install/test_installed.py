@@ -25,9 +25,9 @@ SETTINGS = {
 }
 
 
-async def start(daemons, installed, settings, **options):
+async def start(daemons, installation, settings, **options):
     return await daemons.start(
-        settings, python=installed.python, program=[installed.tocsin], **options
+        settings, python=installation.python, program=[installation.tocsin], **options
     )
 
 
@@ -40,13 +40,15 @@ def files_in(root):
     }
 
 
-def test_the_demo_runs_beside_an_applications_own_packages(installed, tmp_path):
+def test_the_demo_runs_beside_an_applications_own_packages(installation, tmp_path):
     for name in (*PACKAGES, "run"):
         (tmp_path / name).mkdir()
         (tmp_path / name / "__init__.py").touch()
     environ = {"PYTHONPATH": str(tmp_path)}
 
-    with running_demo("--once", command=[installed.tocsin], environ=environ, cwd=tmp_path) as demo:
+    with running_demo(
+        "--once", command=[installation.tocsin], environ=environ, cwd=tmp_path
+    ) as demo:
         status, output, errors = demo.finish()
 
     assert (status, errors) == (0, "")
@@ -54,15 +56,15 @@ def test_the_demo_runs_beside_an_applications_own_packages(installed, tmp_path):
     assert "4 notifications during your quiet hours" in output
 
 
-def test_it_holds_every_file_of_the_four_packages_and_nothing_else(installed):
-    assert files_in(installed.libraries) == files_in(ROOT)
-    [record] = installed.libraries.glob("tocsin-*.dist-info/RECORD")
+def test_it_holds_every_file_of_the_four_packages_and_nothing_else(installation):
+    assert files_in(installation.libraries) == files_in(ROOT)
+    [record] = installation.libraries.glob("tocsin-*.dist-info/RECORD")
     top = {line.split(",")[0].split("/")[0] for line in record.read_text().splitlines()}
     assert top - {"..", "__pycache__", record.parent.name} == {"_tocsin.py", *PACKAGES}
 
 
 @pytest.mark.parametrize("mailer", ["resend", "smtp"])
-async def test_a_message_goes_by_every_medium(installed, app, sandbox, daemons, mailer):
+async def test_a_message_goes_by_every_medium(installation, app, sandbox, daemons, mailer):
     await app.call("set_user", "ada", {"email": "ada@example.org", "phone": "+14155550123"})
     await subscribe(app, sandbox, "ada")
     for platform, service in (
@@ -78,7 +80,7 @@ async def test_a_message_goes_by_every_medium(installed, app, sandbox, daemons, 
     for rooms in sandbox.slack, sandbox.discord, sandbox.teams:
         await app.call("set_webhook", rooms.name, {"url": rooms.room().url, "format": rooms.name})
     daemons.settings["email"] = sandbox.configuration(email=mailer)["email"]
-    daemon = await start(daemons, installed, SETTINGS, catalog=CATALOG)
+    daemon = await start(daemons, installation, SETTINGS, catalog=CATALOG)
 
     async with Client(daemon.url) as client, client.follow("ada") as stream:
         await app.send("invoice.paid", {"user": "ada", "total": 1280})
@@ -92,16 +94,16 @@ async def test_a_message_goes_by_every_medium(installed, app, sandbox, daemons, 
     [email] = getattr(sandbox, mailer).accepted
     assert 'href="https://app.example.org/invoices"' in email.html
     for name in "status", "doctor":
-        command = [installed.tocsin, name, "--config", daemon.config]
+        command = [installation.tocsin, name, "--config", daemon.config]
         await trio.run_process(command, env=clean_environment())
     assert await daemon.stop() == 0
 
 
-async def test_a_worker_encrypts_a_broadcast(installed, app, sandbox, daemons):
+async def test_a_worker_encrypts_a_broadcast(installation, app, sandbox, daemons):
     await crowd(app, 300)
     for number in range(1, 21):
         await subscribe(app, sandbox, f"u{number:05}")
-    daemon = await start(daemons, installed, {"push": {"workers": 1}})
+    daemon = await start(daemons, installation, {"push": {"workers": 1}})
     await app.send("channel_message", message())
     await daemon.wait_for_log("worker started")
 
@@ -113,8 +115,8 @@ async def test_a_worker_encrypts_a_broadcast(installed, app, sandbox, daemons):
 
 
 @pytest.mark.parametrize(("caller", "is_raised"), [("actors.media", True), ("library", False)])
-def test_a_deprecated_call_of_ours_would_fail_these_tests(installed, caller, is_raised):
+def test_a_deprecated_call_of_ours_would_fail_these_tests(installation, caller, is_raised):
     call = "import warnings; warnings.warn('It will go.', DeprecationWarning)"
     script = f"exec({call!r}, {{'__name__': {caller!r}}})"
-    done = subprocess.run([installed.python, "-c", script], capture_output=True, text=True)
+    done = subprocess.run([installation.python, "-c", script], capture_output=True, text=True)
     assert (done.returncode, "It will go." in done.stderr) == (int(is_raised), is_raised)

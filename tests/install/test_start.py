@@ -31,9 +31,9 @@ async def typed(shell, commands):
     return printed.decode()
 
 
-async def test_the_page_prints_what_it_shows(installed, app, database_url, tmp_path_factory):
+async def test_the_page_prints_what_it_shows(installation, app, database_url, tmp_path_factory):
     folder = tmp_path_factory.mktemp("shop")  # Short, because a socket's path has a limit.
-    path = f"{installed.tocsin.parent}:{os.environ['PATH']}"
+    path = f"{installation.tocsin.parent}:{os.environ['PATH']}"
     (folder / "catalog.toml").write_text(*blocks("toml"))
     await app.execute("drop schema tocsin cascade")
     shell = await trio.lowlevel.open_process(

@@ -36,7 +36,7 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "installed" in item.fixturenames:
+        if "installation" in item.fixturenames:
             item.add_marker(pytest.mark.timeout(PATIENCE))
 
 
@@ -70,7 +70,7 @@ def git_url(_python, folder):
 
 
 @pytest.fixture(scope="session", params=[wheel, git_url], ids=lambda source: source.__name__)
-def installed(request, tmp_path_factory):
+def installation(request, tmp_path_factory):
     """In it, a warning that a call from Tocsin's code causes is an error."""
     folder = tmp_path_factory.mktemp("installed")
     run(request.config.getoption("python"), "-m", "venv", "venv", cwd=folder)
