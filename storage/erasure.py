@@ -45,6 +45,7 @@ class Erasure:
             Chore("tombstones", SQL["tombstones"], self._carry_out),
             Chore("overlapped deletions", SQL["overlapped_deletions"], self._repeat_deletions),
             Chore("cancelled events", SQL["cancelled_events"], self._clear_cancelled),
+            Chore("expired rows", SQL["expired_events"], self._clear_expired),
             Chore("sensitive events", SQL["sensitive_events"], self._erase_secrets),
             Chore("email batches", SQL["email_batches"], partial(self._drop, "drop_email_batches")),
             Chore(
@@ -108,6 +109,12 @@ class Erasure:
         await self._run("clear_events", [each for each in ids if each not in locked])
         return False
 
+    async def _clear_expired(self, ids: Sequence[int]) -> bool:
+        locked = await self._walk("clear_inbox_rows", ids)
+        cleared = [each for each in ids if each not in locked]
+        await self._run("mark_expired", cleared)
+        return bool(cleared)
+
     async def _erase_secrets(self, ids: Sequence[int]) -> bool:
         if ended := await self._run("erase_payloads", ids):
             await self._walk("erase_texts", ended)
@@ -146,6 +153,16 @@ class Erasure:
         while await self.database.retrying(stride.take, step):
             steps += 1
         return steps > 0
+
+
+async def scheduled_for_deleted(database: Database) -> int:
+    """How many scheduled events are for a deleted user's address alone."""
+    return int(await database.fetch_value(SQL["scheduled_for_deleted"]))
+
+
+async def kinds_with_keys(database: Database, kinds: Sequence[str]) -> list[str]:
+    """Those of the kinds that have an event whose dedup key is stored as text."""
+    return [row[0] for row in await database.fetch(SQL["kinds_with_keys"], kinds)] if kinds else []
 
 
 def _for_first(query: str) -> str:

@@ -70,6 +70,7 @@ class Page:
     workspace: str | None
     sender: str | None
     expires_at: datetime | None
+    rows_expire_at: datetime | None = None  # Only a sensitive kind's inbox rows do.
     category: str | None = None
     history: Mapping[str, str] = field(factory=dict)  # An old row's `created_at` and `read_at`.
     progress: str | None = None
@@ -167,7 +168,7 @@ async def commit(
 async def _commit(
     connection: Connection, pages: Sequence[Page], device_platforms: Collection[str], join: Join
 ) -> list[Receipt | None]:
-    rows = await connection.fetch(SQL["advance"], *columns([_advance(page) for page in pages], 15))
+    rows = await connection.fetch(SQL["advance"], *columns([_advance(page) for page in pages], 16))
     advanced = {row[0]: row for row in rows}
     ours = [page for page in pages if page.event.id in advanced]
 
@@ -201,7 +202,7 @@ def _advance(page: Page) -> tuple[object, ...]:
         *(page.channel, page.workspace, page.sender),
         *(page.inserted, tally.duplicates, tally.skipped),
         *(tally.emails_requested, tally.emails_queued, tally.emails_refused),
-        page.category,
+        *(page.category, page.rows_expire_at),
     )
 
 

@@ -63,7 +63,7 @@ async def prune_events(database: Database, older_than: float, size: int) -> bool
     ids = [row[0] for row in await database.fetch(SQL["prunable"], older_than, most_events)]
     if not ids:
         return False
-    if await database.fetch_value(SQL["prune_rows"], ids, size):
+    if await database.fetch_value(SQL["prune_rows"], ids, size, older_than):
         return True
     pruned: int = await database.fetch_value(SQL["prune_events"], ids)
     return pruned == most_events

@@ -5,15 +5,18 @@ The text is made while the batch is locked, so no daemon can write one that miss
 
 from collections import defaultdict
 from collections.abc import Container, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import structlog
+from attrs import evolve
 
 from actors.batches.joining import Cohort, cohorts_of, without_batch
 from actors.batches.wording import Outdated, in_time, word
 from actors.rules.catalog.kinds import Catalog
 from actors.rules.errors import PlanError
 from actors.rules.gate import Reason
+from actors.rules.summaries import and_more
 from storage import facts
 from storage.batches import joining, rows
 from storage.batches.joining import Joining, Open, Opening
@@ -21,7 +24,7 @@ from storage.batches.records import EVENTS_SHOWN, BatchKey, Purpose, State
 from storage.batches.rows import Place
 from storage.database import Connection
 from storage.pages import Page, Skip, add_skips
-from storage.records import INBOX, Recipient
+from storage.records import INBOX, Content, Recipient
 
 log = structlog.get_logger()
 
@@ -109,7 +112,7 @@ async def _texts(
     except PlanError as error:
         # The row must still be shown, and must not go on quoting an event that has left.
         log.warning("batch template failed", kind=key.kind, event_id=newest[-1], error=str(error))
-        texts = await rows.own_texts(connection, newest[-1], users)
+        texts = await _from_newest_alone(connection, catalog, key, state.size, newest[-1], readers)
         skips = [(newest[-1], Skip(user, INBOX, Reason.TEMPLATE_FAILED)) for user in users]
         await add_skips(connection, skips)
     alike = defaultdict(list)
@@ -117,6 +120,26 @@ async def _texts(
         alike[content].append(user)
     variants = await rows.add_texts(connection, newest[-1], state.size, list(alike))
     return dict(zip(variants, alike.values(), strict=True))
+
+
+async def _from_newest_alone(
+    connection: Connection,
+    catalog: Catalog,
+    key: BatchKey,
+    size: int,
+    event_id: int,
+    readers: Sequence[Recipient],
+) -> dict[str, Content]:
+    """Texts that still have the right count. Older events lack a field that was not named then."""
+    users = [reader.id for reader in readers]
+    with suppress(PlanError):
+        worded = await word(connection, catalog, key, size, [event_id], readers)
+        return dict(zip(users, worded, strict=True))
+    texts = await rows.own_texts(connection, event_id, users)
+    for user, text in texts.items():
+        others = and_more(size - 1, catalog.wording.words(text.locale))
+        texts[user] = evolve(text, title=" ".join([text.title, *others]))
+    return texts
 
 
 async def _show(

@@ -46,7 +46,7 @@ async def fill_inboxes(
 
     key, terms = waiting.batch_key(INBOX, page.workspace), Terms(page.priority, unless_read=False)
     for variant, users in counted.items():
-        page.counted[Arrival(key, terms, Member(page.event.id, variant, page.expires_at))] = users
+        page.counted[Arrival(key, terms, Member(page.event.id, variant, expires_at=None))] = users
 
 
 def _skip(page: Page, who: Recipient, reason: Reason) -> None:

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_right
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from attrs import evolve
 
@@ -113,7 +113,6 @@ class Walk:
 
     def _blank_page(self) -> Page:
         route, is_first = self._route, self._number == 0
-        lifetime = route.expires_after
         return Page(
             event=self._event,
             number=self._number,
@@ -123,7 +122,8 @@ class Walk:
             sender=route.sender,
             category=route.category,
             history=dict(route.history),
-            expires_at=self._event.starts_at + timedelta(seconds=lifetime) if lifetime else None,
+            expires_at=self._after(route.expires_after),
+            rows_expire_at=self._after(route.rows_expire_after),
             mentions=route.mentions.to_json() if is_first and route.mentions else None,
             calls_webhooks=is_first and route.calls_webhooks and self._routed.context.has_webhooks,
             post=route.post,
@@ -131,6 +131,9 @@ class Walk:
             rewrites_message=is_first and self._routed.edited_mentions is not None,
             edited_plain_body=self._routed.edited_plain_body,
         )
+
+    def _after(self, seconds: float | None) -> datetime | None:
+        return self._event.starts_at + timedelta(seconds=seconds) if seconds else None
 
     async def _read(self, round_: Round) -> tuple[list[Recipient], bool]:
         """The next recipients of the round, and whether they are its last."""

@@ -11,6 +11,8 @@ from actors.rules.catalog.waiting import Throttling
 from actors.rules.chat.mentions import Mentions
 from storage.records import INBOX, Content, Disclosure, Recipient
 
+SENSITIVE_ROW_LIFE = 86_400  # Seconds, in a kind with no `expires_after`.
+
 
 @frozen
 class Members:
@@ -50,6 +52,7 @@ class Route:
     post: Content | None = None  # For webhooks that post in a room, which get nothing without it.
     disclosure: Disclosure = field(factory=Disclosure)
     expires_after: float | None = None
+    rows_expire_after: float | None = None
     is_chat: bool = False
     throttle: Throttling | None = None
     history: tuple[tuple[str, str], ...] = ()
@@ -82,4 +85,5 @@ def plan_route(plan: Plan) -> Route:
         post=plan.post,
         disclosure=plan.disclosure,
         expires_after=plan.expires_after,
+        rows_expire_after=(plan.expires_after or SENSITIVE_ROW_LIFE) if plan.sensitive else None,
     )

@@ -7,6 +7,7 @@ from actors.rules.catalog.parser import Catalog
 from actors.rules.errors import quoted
 from actors.rules.phrasing import duration
 from actors.rules.zones import zone_of
+from commands.cli.erasure_checks import check_erasure
 from storage import computed_groups, diagnostics
 from storage.database import Database, DatabaseRefused, DatabaseUnavailable, QueryTooSlow
 from storage.diagnostics import Access, Server
@@ -36,6 +37,7 @@ async def check_database(database: Database, catalog: Catalog) -> list[Finding]:
             if version > 1:  # Release 1.0 had no workspaces of its own.
                 findings += await _customers_webhooks(database, catalog)
                 findings += await _scopes(database)
+                findings += await check_erasure(database, catalog)
         findings += _privileges(access, server.role)
         for name, group in catalog.groups.items():
             problem = await computed_groups.problem(

@@ -81,13 +81,13 @@ async def show(
 async def leave(
     connection: Connection, limit: int, after: Place
 ) -> tuple[Place | None, list[Shrunk]]:
-    """Takes retracted, erased and expired events out of their batches, and says where to go on."""
+    """Takes retracted and erased events out of their batches, and says where to go on."""
     if not (rows := await connection.fetch(SQL["leaving"], limit, *after)):
         return None, []
-    leaving = list({row[:3] for row in rows})
+    leaving = [tuple(row) for row in rows]
     batch_ids = [row[0] for row in await connection.fetch(SQL["leave"], *columns(leaving, 3))]
     shrunk = await connection.fetch(SQL["shrink"], batch_ids, EVENTS_SHOWN)
-    reached = max((Place(*row[:2]) for row in rows if row["is_cancelled"]), default=after)
+    reached = max(Place(*row[:2]) for row in rows)
     return reached, [Shrunk(*row) for row in shrunk]
 
 

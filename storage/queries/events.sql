@@ -122,7 +122,7 @@ with recursive heads as (
         sum(weight) over (order by min(place), min(turn), due_at, id) - weight as weight_before
     from offered group by id, due_at, weight
 )
-select e.id, e.line, e.kind, e.payload, e.dedup_key is not null, e.due_at > now()
+select e.id, e.line, e.kind, e.payload, e.key_hash is not null, e.due_at > now()
 from weighed
 cross join lateral (select * from events e where e.id = weighed.id offset 0) e
 where weight_before < $1
@@ -133,10 +133,8 @@ order by weight_before;
 with labelled as (
     update events e
     set needs_label = false, has_blind_label = label.is_blind,
-        -- A key is rendered from the payload, so a sensitive one is kept only as its hash.
-        dedup_key = coalesce(
-            e.dedup_key, case when not label.is_sensitive then label.dedup_key end
-        ),
+        -- A key may quote the secret, so a sensitive one is kept only as its hash.
+        dedup_key = case when not label.is_sensitive then coalesce(e.dedup_key, label.dedup_key) end,
         key_hash = coalesce(e.key_hash, short_hash(label.dedup_key)),
         line = case
             when e.message_id is not null

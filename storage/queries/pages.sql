@@ -18,6 +18,10 @@ set pages = e.pages + 1, attempts = case when page.progress is null then e.attem
     finished_at = case when page.progress is null then now() end,
     claim = case when page.progress is not null then e.claim end,
     addressee = case when page.progress is not null then e.addressee end,
+    -- Only a sensitive kind's rows expire. A scheduled event was labelled by an older catalog.
+    holds_secret = page.rows_expire_at is not null,
+    dedup_key = case when page.rows_expire_at is null then e.dedup_key end,
+    rows_expire_at = case when e.inserted + page.inserted > 0 then page.rows_expire_at end,
     payload = case
         when page.progress is not null then e.payload
         when e.inserted + page.inserted = 0 and e.message_id is null then '{}'
@@ -29,10 +33,11 @@ set pages = e.pages + 1, attempts = case when page.progress is null then e.attem
 from unnest(
     $1::bigint[], $2::bigint[], $3::integer[], $4::jsonb[], $5::jsonb[], $6::text[], $7::text[],
     $8::text[], $9::integer[], $10::integer[], $11::integer[], $12::integer[], $13::integer[],
-    $14::integer[], $15::text[]
+    $14::integer[], $15::text[], $16::timestamptz[]
 ) as page (
     event_id, claim, number, progress, mentions, channel, workspace, sender,
-    inserted, duplicates, skipped, emails_requested, emails_queued, emails_refused, category
+    inserted, duplicates, skipped, emails_requested, emails_queued, emails_refused, category,
+    rows_expire_at
 )
 where e.id = page.event_id and e.id = any ($1) and e.claim = page.claim and e.pages = page.number
   and exists (select from live_events l where l.id = e.id offset 0)
@@ -139,13 +144,15 @@ with send as (
     from again cross join lateral (select * from deliveries d where d.id = again.id offset 0) d
     where d.address_hash is not null
 ), tombstones_again as (
-    -- For mail that was enqueued before its owner's deletion. It goes out, and is then erased.
-    insert into tombstones (subject, address_hash, seen_at)
-    select 'address:', address_hash, now() from send
-    where user_id is null and exists (
-        select from erased_addresses x
-        where x.address_hash = send.address_hash and x.before_event > send.event_id offset 0
-    )
+    -- For mail that was enqueued before its owner's deletion. If it was due by then, it goes out.
+    insert into tombstones (subject, address_hash, seen_at, created_at)
+    select 'address:', send.address_hash, now(), x.erased_at
+    from send cross join lateral (
+        select erased_at from erased_addresses x
+        where send.user_id is null
+          and x.address_hash = send.address_hash and x.before_event > send.event_id
+        offset 0
+    ) x
 ), queued as (
     insert into deliveries (
         event_id, variant, medium, lane, priority, user_id, address, address_hash, once_key,
@@ -163,12 +170,12 @@ select distinct platform, lane, priority from send;
 with skip as (
     select * from unnest($1::bigint[], $2::uuid[]) as skip (event_id, address_hash)
 ), tombstones_again as (
-    insert into tombstones (subject, address_hash, seen_at)
-    select 'address:', address_hash, now() from skip
-    where exists (
-        select from erased_addresses x
+    insert into tombstones (subject, address_hash, seen_at, created_at)
+    select 'address:', skip.address_hash, now(), x.erased_at
+    from skip cross join lateral (
+        select erased_at from erased_addresses x
         where x.address_hash = skip.address_hash and x.before_event > skip.event_id offset 0
-    )
+    ) x
 )
 insert into former_recipients (event_id, recipient) select event_id, address_hash from skip;
 

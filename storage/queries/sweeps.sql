@@ -47,32 +47,36 @@ where e.finished_at < now() - make_interval(secs => $1) and not e.needs_purge
       select from deliveries d where d.event_id = e.id and d.finished_at is null offset 0
   )
   and not exists (select from unsent_members m where m.event_id = e.id offset 0)
-  -- A row that was snoozed is as old as its return.
-  and not exists (
-      select from notifications n
-      where n.event_id + 0 = e.id
-        and coalesce(n.snoozed_until, n.returned_at) > now() - make_interval(secs => $1)
-      offset 0
-  )
   -- A later event's row may quote it, and could not be reworded if it were erased after this.
   and not exists (
       select from counted_events r
       where r.event_id = e.id and r.row_event_id <> e.id and e.id = any (r.newest) and exists (
           select from notifications n
-          where n.event_id = r.row_event_id and n.user_id = r.user_id offset 0
+          where n.event_id = r.row_event_id and n.user_id = r.user_id
+            and (coalesce(n.snoozed_until, n.returned_at) > now() - make_interval(secs => $1))
+                is not true
+          offset 0
       )
       offset 0
   )
+  -- What snoozes have kept is pruned again when the last of them lets go, and daily until then.
+  and case when e.pruned_at > now() - interval '1 day' then not exists (
+      select from snoozed_events s
+      where s.event_id = e.id and s.returns_at > now() - make_interval(secs => $1) offset 0
+  ) else true end
 order by e.finished_at
 limit $2;
 
 -- name: prune_rows
--- Deletes up to $2 rows of each kind, and says whether there may be more.
+-- Deletes up to $2 rows of each kind, and says whether there may be more. A row that was snoozed
+-- is as old as its return, and stays with its place in its batch until that is $3 seconds ago.
 with inbox_rows as (
     delete from notifications
     where ctid = any (array(
         select ctid from notifications
-        where event_id = any ($1::bigint[]) limit $2 for update skip locked
+        where event_id = any ($1::bigint[])
+          and (coalesce(snoozed_until, returned_at) > now() - make_interval(secs => $3)) is not true
+        limit $2 for update skip locked
     ))
     returning 1
 ), skip_rows as (
@@ -98,7 +102,16 @@ with inbox_rows as (
       and not exists (select from devices d where d.id = x.device_id offset 0)
 ), member_rows as (
     delete from batch_members
-    where ctid = any (array(select ctid from batch_members where event_id = any ($1) limit $2))
+    where ctid = any (array(
+        select ctid from batch_members m
+        where event_id = any ($1) and not (medium = 'in_app' and exists (
+            select from snoozed_events s
+            where s.event_id = m.event_id and s.user_id = m.recipient
+              and s.returns_at > now() - make_interval(secs => $3)
+            offset 0
+        ))
+        limit $2
+    ))
     returning batch_id
 ), batch_rows as (
     -- Each goes with its last member.
@@ -115,16 +128,40 @@ select greatest(
 ) = $2;
 
 -- name: prune_events
+-- Follows `prune_rows`. An event that still has rows keeps only what those show.
 with pruned as (
     delete from events e
     where e.id = any ($1::bigint[]) and e.finished_at is not null
       and not exists (select from notifications n where n.event_id = e.id offset 0)
       and not exists (select from deliveries d where d.event_id = e.id offset 0)
+      and not exists (select from batch_members m where m.event_id = e.id offset 0)
     returning e.id, e.kind, e.status, e.message_id, e.parent_id, e.channel, e.sender
+), kept as (
+    update events e
+    set pruned_at = now(), dedup_key = null, payload = case
+        when e.status = 'done' and e.payload ? 'data'
+        then jsonb_build_object('data', e.payload -> 'data') else '{}' end
+    where e.id = any ($1) and e.finished_at is not null and e.id not in (select id from pruned)
+      and not exists (select from deliveries d where d.event_id = e.id offset 0)
+    returning e.id
+), ended as (
+    select id from pruned union all select id from kept
 ), texts as (
-    delete from contents where event_id = any (array(select id from pruned))
+    delete from contents c
+    where c.event_id = any (array(table ended))
+      and not exists (
+          select from notifications n
+          where n.event_id + 0 = c.event_id and n.variant + 0 = c.variant offset 0
+      )
+      and not exists (
+          select from batch_members m
+          where m.event_id + 0 = c.event_id and m.variant + 0 = c.variant and m.variant is not null
+          offset 0
+      )
 ), payloads as (
-    delete from batch_payloads where event_id = any (array(select id from pruned))
+    delete from batch_payloads p
+    where p.event_id = any (array(table ended))
+      and not exists (select from batch_members m where m.event_id = p.event_id offset 0)
 ), remembered as (
     insert into past_messages (message_id, parent_id, channel, sender)
     select distinct on (message_id) message_id, parent_id, channel, sender from pruned
@@ -134,7 +171,7 @@ with pruned as (
     on conflict (message_id) do update
     set parent_id = excluded.parent_id, channel = excluded.channel, sender = excluded.sender
 )
-select count(*) from pruned;
+select count(*) from ended;
 
 -- name: prune_changes
 -- Ids follow time closely enough, and save an index.

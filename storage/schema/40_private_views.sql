@@ -103,6 +103,17 @@ select d.*,
               and exists (select from live_events e where e.id = m.event_id offset 0)
             offset 0
         ) then 'retracted'
+        -- Mail to a deleted user's address goes only if it was due, or is enqueued afterwards.
+        when d.user_id is null and d.address_hash is not null and d.batch_id is null and exists (
+            select from events e
+            where e.id = d.event_id and case when e.run_at is not null then exists (
+                select from tombstones t
+                where t.subject = 'address:' and t.address_hash = d.address_hash
+                  and e.created_at <= t.created_at and t.created_at < e.run_at
+                offset 0
+            ) end
+            offset 0
+        ) then 'user_deleted'
         when d.expires_at <= now() then 'expired'
         when d.device_id is not null
             and not exists (select from devices v where v.id = d.device_id offset 0)

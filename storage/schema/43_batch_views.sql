@@ -17,6 +17,20 @@ from batch_members m
 cross join lateral (select id, newest from batches b where b.id = m.batch_id offset 0) b
 where m.medium = 'in_app';
 
+-- The events that a row shows or quotes, if it is or was snoozed, and the time of its return.
+create view snoozed_events as
+select n.event_id + 0 as event_id, n.user_id, coalesce(n.snoozed_until, n.returned_at) as returns_at
+from notifications n
+where coalesce(n.snoozed_until, n.returned_at) is not null
+union all
+select r.event_id, r.user_id, coalesce(n.snoozed_until, n.returned_at)
+from counted_events r
+cross join lateral (
+    select * from notifications n where n.event_id = r.row_event_id and n.user_id = r.user_id
+    offset 0
+) n
+where r.event_id = any (r.newest);
+
 -- Every batch, by way of the two indexes that begin with its recipient.
 create view batches_of as
 select * from batches where is_open union all select * from batches where not is_open;

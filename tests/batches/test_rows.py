@@ -17,6 +17,7 @@ title.fr = "{{ batch.count }} pour {{ recipient.name }}"
 
 [kinds.offer]
 expires_after = 3600
+dedup_key = "offer:{{ by }}"
 
 [[kinds.offer.in_app]]
 users = "to"
@@ -109,18 +110,34 @@ async def test_what_is_retracted_or_erased_leaves_the_row_and_the_database(app, 
     assert await app.value("select count(*) from tocsin.batches") == 0
 
 
-async def test_what_expires_leaves_the_row(app, daemons):
+async def test_expiry_cancels_a_rows_push_and_leaves_the_row(app, sandbox, daemons):
+    await person(app, "ana", sandbox)
+    await daemons.start(catalog=CATALOG.replace("3600", "0.001"))
+    for by in "abc":
+        await app.send("offer", like(by))
+    await ripen(app)
+
+    await app.call("retract", "offer:c")  # The row is worded again, from what it still has.
+    await purged(app)
+
+    assert await rows(app, "ana") == [("name-of-a name-of-b", 2, True)]
+    assert pushes(sandbox) == []
+
+
+async def test_a_row_keeps_its_count_when_a_reload_names_another_field(app, daemons):
     await person(app, "ana")
-    await daemons.start(catalog=CATALOG)
-    old = await app.send("offer", like("a"))
-    await app.send("offer", like("b"))
+    daemon = await daemons.start(catalog=CATALOG)
+    for by in "abc":
+        await app.send("liked", like(by, city=f"city-of-{by}"))
+    renamed = CATALOG.replace("attribute='name'", "attribute='city'")
+    daemon.config.with_name("catalog.toml").write_text(renamed)
+    await daemon.command("reload")
 
-    await app.execute(
-        "update tocsin.batch_members set expires_at = now() where event_id = $1", old["id"]
-    )
+    await app.send("liked", like("d", city="city-of-d"))
+    assert await rows(app, "ana") == [("4: city-of-d", 4, True)]
 
-    await titled(app, "ana", "name-of-b")
-    assert await reasons(app, "ana") == ["expired"]
+    await app.call("retract", "like:d")  # No event that is left has the field.
+    await titled(app, "ana", "1: name-of-c …and 2 more")
 
 
 async def test_a_deleted_user_leaves_nothing_in_any_batch(app, sandbox, daemons):
@@ -144,7 +161,7 @@ async def test_a_deleted_user_leaves_nothing_in_any_batch(app, sandbox, daemons)
     assert (pushes(sandbox), subjects(sandbox)) == ([], [])
 
 
-async def test_a_template_that_fails_for_one_row_leaves_it_the_newest_events_own_text(app, daemons):
+async def test_a_template_that_fails_for_one_row_is_given_the_newest_event_alone(app, daemons):
     for user in "ana", "bo":
         await person(app, user)
     daemon = await daemons.start(catalog=CATALOG)

@@ -43,12 +43,6 @@ category = "billing_alerts"
 [[kinds."invoice.due".in_app]]
 user = "user_id"
 title = "An invoice is due"
-
-[kinds."login.code"]
-sensitive = true
-[[kinds."login.code".in_app]]
-user = "user_id"
-title = "Your code is {{ code }}"
 """
 
 _ANYTHING = object()

@@ -172,8 +172,8 @@ def test_markup_stays_text_and_only_web_links_are_links(page, site, visit, ana):
     expect(page.locator("a[href]")).to_have_attribute("href", "https://example.org/a")
 
 
-def test_erased_text_shows_a_placeholder(stack, page, visit, ana):
-    stack.send("login.code", {"user_id": ana.id, "code": "481516"})
+def test_a_row_with_no_text_shows_a_placeholder(page, visit, ana):
+    ana.notify("")
     eventually(ana.unread, [""])
     visit(ana)
     expect(titles(page)).to_have_text(["Content no longer available"])

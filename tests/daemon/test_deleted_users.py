@@ -9,11 +9,11 @@ from actors.purger import Purger
 from actors.rules.addresses import address_hash
 from supervision.drain import Drain
 from tests.support.api import API_KEY, TOKEN_SECRET, Client, as_user
-from tests.support.batches import person, ripen
+from tests.support.batches import person, ripen, settled, subjects
 from tests.support.database import connect
 from tests.support.traffic import purged, subscribe
 
-ZED, ADDRESS = "user-7731", "zebedee@example.org"
+ZED, ADDRESS, PHONE = "user-7731", "zebedee@example.org", "+14155550123"
 CATALOG = """
 [kinds.letter]
 dedup_key = "letter:{{ to }}:{{ n }}"
@@ -35,6 +35,13 @@ delay = 60
 unless_read = true
 subject = "Dear {{ recipient.name }}"
 text = "Hello"
+
+[kinds.meeting]
+email = [
+    { address = "to", subject = "Tomorrow", text = "Hello" },
+    { address = "host", subject = "Tomorrow", text = "Hello" },
+]
+sms = [{ phone = "phone", text = "Tomorrow" }]
 
 [kinds.offer]
 expires_after = 3600
@@ -59,23 +66,68 @@ async def left(app, *more):
     return [each for each in traces if each in dump]
 
 
-async def test_scheduled_mail_to_their_address_goes_out_and_is_then_erased(app, sandbox, daemons):
+def addresses(sandbox):
+    return sorted(each.address for each in [*sandbox.resend.accepted, *sandbox.twilio.accepted])
+
+
+async def test_only_mail_that_was_due_goes_to_their_address(app, sandbox, daemons):
     await daemons.start(catalog=CATALOG)
     await app.call("set_user", ZED, {"email": ADDRESS})
-    await app.value(LATER, "letter", letter(), None)
+    reminder = await app.value(LATER, "letter", letter(), None)
+    await app.send("offer", letter())  # Its email has a delay.
     async with app.transaction() as deleting:
         await deleting.call("delete_user", ZED)
         await deleting.value(LATER, "letter", letter(n=2), None)
-    await purged(app)
+        await deleting.call("enqueue", "reset", letter())
+
+    assert await left(app) == []
+    assert (await app.call("summary", reminder))["status"] == "cancelled"
+    await app.execute(COME_DUE)
+    await ripen(app)
+    assert subjects(sandbox) == ["Reset"]
+
+    # What the application enqueues afterwards is its own.
+    await app.value(LATER, "letter", letter(n=3), None)
+    await app.execute(COME_DUE)
+    await app.delivered()
+    assert subjects(sandbox) == ["Reset", f"Dear {ADDRESS}"]
+
+
+@pytest.mark.parametrize("is_running", [True, False], ids=["daemon up", "daemon down"])
+async def test_a_scheduled_event_still_reaches_the_others(app, sandbox, daemons, is_running):
+    await app.call("set_user", ZED, {"email": ADDRESS, "phone": PHONE})
+    meeting = {"to": ADDRESS, "phone": PHONE, "host": "ana@example.org"}
+    await app.value(LATER, "meeting", meeting, None)
+    await app.call("enqueue", "offer", letter())
+    await app.value(LATER, "offer", letter(), None)
+    await app.call("delete_user", ZED)
+    if is_running:
+        await daemons.start(catalog=CATALOG)
+        await purged(app)
 
     await app.execute(COME_DUE)
-    await sandbox.resend.wait_for(2)
-    assert await left(app) == []
-
-    await app.send("letter", letter(n=3))  # What the application sends afterwards is its own.
+    if not is_running:
+        await daemons.start(catalog=CATALOG)
     await app.delivered()
-    addresses = await app.column("select address from tocsin.delivery_status order by id")
-    assert addresses == [None, None, ADDRESS]
+
+    assert await left(app, PHONE) == []
+    await ripen(app)
+    assert addresses(sandbox) == ["ana@example.org"]
+
+
+async def test_a_delay_that_ended_while_no_daemon_ran_sends_nothing(app, sandbox, daemons):
+    daemon = await daemons.start(catalog=CATALOG)
+    await app.call("set_user", ZED, {"email": ADDRESS})
+    await app.send("offer", letter())
+    await app.send("offer", letter("ana@example.org"))
+    await daemon.stop()
+    await app.call("delete_user", ZED)
+    await app.execute("update tocsin.batches set ready_at = now(), due_at = now()")
+
+    await daemons.start(catalog=CATALOG)
+    await settled(app)
+
+    assert addresses(sandbox) == ["ana@example.org"]
 
 
 @pytest.mark.parametrize("by_release_1_0", [False, True])
@@ -126,15 +178,14 @@ async def test_text_that_left_a_batch_unsent_is_erased(app, sandbox, daemons):
     await daemons.start(catalog=CATALOG)
     await person(app, "ana")
     await app.call("set_user", ZED, {"name": "Zebedee", "email": ADDRESS})
-    first = await app.send("reminder", {"to": ["ana", ZED]})
+    await app.send("reminder", {"to": ["ana", ZED]})
     await app.send("reminder", {"to": ["ana", ZED]})
     await app.send("offer", letter())
     await app.call("mark_read", ZED)
     expire = "update tocsin.batch_members set expires_at = now() where "
     await app.execute(expire + "expires_at is not null")
     await ripen(app)
-    await app.execute(expire + "event_id = $1 and recipient = $2", first["id"], ZED)
-    await app.until("select count(*) from tocsin.batch_members where recipient <> 'ana'", equals=1)
+    await app.until("select count(*) from tocsin.batch_members where recipient <> 'ana'", equals=2)
     assert {each.subject for each in sandbox.resend.accepted} == {"Dear Ana"}
 
     await app.call("delete_user", ZED)

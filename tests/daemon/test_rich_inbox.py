@@ -7,7 +7,7 @@ import trio
 from storage.batches.rows import SQL
 from tests.support.api import Client, as_user, assert_problem
 from tests.support.batches import HTTP, person, pushes, reasons, ripen, rows, settled, subjects
-from tests.support.traffic import message, purged, quiet_now
+from tests.support.traffic import expire_rows, message, purged, quiet_now
 
 APP = "https://app.example.org"
 SETTINGS = HTTP | {"app_url": APP, "push": {"badge": True}}
@@ -302,6 +302,6 @@ async def test_erasure_takes_images_actions_and_senders_along(app, sandbox, daem
     await app.call("delete_user", "cy")
     await app.call("delete_channel", "c")
     await purged(app)
-    await app.until("select not exists (select from tocsin.events where holds_secret)")
-    assert await app.tuples("select type, image from tocsin.inbox") == [("code", None)]
+    assert await app.tuples("select type, image from tocsin.inbox") == [("code", "/qr/gone-secret")]
+    await expire_rows(app)
     assert "gone-" not in await app.dump()

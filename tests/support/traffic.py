@@ -61,3 +61,12 @@ async def purged(app):
             and not exists (select from tocsin.email_batches)
             and not exists (select from tocsin.batch_leftovers where due_at <= now())"""
     )
+
+
+async def expire_rows(app):
+    """Ends the life of every sensitive inbox row."""
+    await app.execute(
+        "update tocsin.events set rows_expire_at = now() where rows_expire_at is not null"
+    )
+    await app.until("select count(rows_expire_at) from tocsin.events", equals=0)
+    await purged(app)

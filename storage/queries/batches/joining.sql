@@ -49,13 +49,15 @@ with wanted as materialized (
     from wanted
     order by recipient, key_hash, medium
 ), tombstones_again as (
-    -- For mail that was enqueued before its owner's deletion. It goes out, and is then erased.
-    insert into tombstones (subject, address_hash, seen_at)
-    select 'address:', recipient::uuid, now() from wanted
-    where case when address is not null then exists (
-        select from erased_addresses x
-        where x.address_hash = recipient::uuid and x.before_event > event_ids[1] offset 0
-    ) end
+    -- For mail that was enqueued before its owner's deletion. If it was due by then, it goes out.
+    insert into tombstones (subject, address_hash, seen_at, created_at)
+    select 'address:', recipient::uuid, now(), x.erased_at
+    from wanted cross join lateral (
+        select erased_at from erased_addresses x
+        where x.address_hash = case when address is not null then recipient::uuid end
+          and x.before_event > event_ids[1]
+        offset 0
+    ) x
 )
 insert into batch_members (event_id, variant, expires_at, recipient, medium, batch_id)
 select unnest(event_ids), unnest(variants), unnest(expiries), recipient, medium, id from wanted
@@ -122,6 +124,7 @@ select exists (
 -- name: already_joined
 -- Which of the recipients $3 have a member by the medium $2 from the event $1, or from another
 -- with the key $4. One that was left out as read still counts, since a repeat has no row to be read.
+-- So does a sensitive row that has expired.
 select m.recipient, m.event_id = $1
 from (
     select $1::bigint as id
@@ -135,7 +138,7 @@ cross join lateral (
     union all
     select event_id, user_id from skipped s
     where s.event_id = e.id and s.user_id = asked.recipient and s.medium = $2
-      and s.reason = 'already_read'
+      and (s.reason = 'already_read' or s.reason = 'expired' and s.medium = 'in_app')
     offset 0
 ) m
 where not exists (

@@ -6,8 +6,6 @@ select exists (select from hold_reviews order by id),
         select from events e
         where e.needs_purge
           and exists (select from batch_members m where m.event_id = e.id offset 0)
-        union all
-        select from batch_members where medium = 'in_app' and expires_at <= now()
     ),
     array(
         select p from unnest($2::smallint[]) p
@@ -83,7 +81,12 @@ select m.batch_id, c.type, c.category,
     e.id is not null and (c.title <> '' or c.body <> '') is true and not exists (
         select from tombstones t
         where t.subject = 'user:' || m.recipient and t.before_event > m.event_id offset 0
-    ) as is_live,
+    ) and (b.is_user or not exists (
+        select from tombstones t
+        where t.subject = 'address:' and t.address_hash::text = m.recipient
+          and e.created_at <= t.created_at and t.created_at < b.ready_at
+        offset 0
+    )) as is_live,
     m.expires_at <= now() is true as has_expired, n.read_at is not null as is_read,
     e.message_id is not null as is_chat,
     e.message_id is not null and place.joined_at > e.finished_at is true as has_rejoined,
@@ -91,7 +94,7 @@ select m.batch_id, c.type, c.category,
     array_agg(m.event_id), array_agg(m.variant), array_agg(m.expires_at),
     array_agg(c.event_id), array_agg(c.variant), array_agg(n.id)
 from unnest($1::bigint[]) asked (id)
-cross join lateral (select purpose from batches b where b.id = asked.id offset 0) b
+cross join lateral (select * from batches b where b.id = asked.id offset 0) b
 cross join lateral (select * from batch_members m where m.batch_id = asked.id offset 0) m
 left join lateral (select * from live_events e where e.id = m.event_id offset 0) e on true
 left join lateral (

@@ -79,25 +79,18 @@ with shown as (
 select wake('inbox');
 
 -- name: leaving
--- Locks the batches of up to $1 members that must leave: those of cancelled events, and those
--- that have expired in an inbox row. The former are read on from the event $2's recipient $3.
-select m.event_id, m.recipient, m.medium, m.is_cancelled
+-- Locks the batches of up to $1 members of cancelled events, read on from the event $2's
+-- recipient $3.
+select m.event_id, m.recipient, m.medium
 from (
-    (
-        select m.*, true as is_cancelled
-        from (select id from events where needs_purge and id >= $2 order by id) e
-        cross join lateral (
-            select * from batch_members m
-            where m.event_id = e.id and m.recipient >= case when e.id = $2 then $3 else '' end
-            order by m.recipient limit $1
-        ) m
-        limit $1
-    )
-    union all
-    (
-        select *, false from batch_members where medium = 'in_app' and expires_at <= now()
-        order by expires_at limit $1
-    )
+    select m.*
+    from (select id from events where needs_purge and id >= $2 order by id) e
+    cross join lateral (
+        select * from batch_members m
+        where m.event_id = e.id and m.recipient >= case when e.id = $2 then $3 else '' end
+        order by m.recipient limit $1
+    ) m
+    limit $1
 ) m
 where exists (select from batches b where b.id = m.batch_id for no key update skip locked)
    or not exists (select from batches b where b.id = m.batch_id offset 0);
@@ -109,16 +102,9 @@ with gone as (
     where m.event_id = leaving.event_id and m.recipient = leaving.recipient
       and m.medium = leaving.medium
     returning m.*
-), expired as (
-    select * from gone where exists (select from live_events e where e.id = gone.event_id offset 0)
-), skips as (
-    insert into skipped (event_id, user_id, medium, reason)
-    select event_id, recipient, medium, 'expired' from expired
 ), former as (
-    insert into former_recipients (event_id, recipient, variant)
-    select event_id, recipient, variant from expired
-    union all
-    select event_id, recipient, null from (table gone except table expired) withdrawn
+    insert into former_recipients (event_id, recipient)
+    select event_id, recipient from gone withdrawn
     where exists (select from user_records u where u.id = withdrawn.recipient offset 0)
 ), leftovers as (
     insert into batch_leftovers (event_id) select distinct event_id from gone

@@ -9,6 +9,7 @@ where needs_purge and id > coalesce($1::bigint, 0)
 order by id limit $2;
 
 -- name: clear_inbox_rows
+-- Also for a sensitive event's rows that have expired. Their skips keep a repeat from being shown.
 with batch as (
     select n.* from unnest($1::bigint[]) e (id) cross join lateral (
         select ctid, event_id, user_id from notifications
@@ -26,6 +27,11 @@ with batch as (
     insert into former_recipients (event_id, recipient)
     select event_id, user_id from inbox_rows r
     where exists (select from user_records u where u.id = r.user_id offset 0)
+), expired as (
+    insert into skipped (event_id, user_id, medium, reason)
+    select event_id, user_id, 'in_app', 'expired' from inbox_rows r
+    where exists (select from live_events e where e.id = r.event_id offset 0)
+      and exists (select from user_records u where u.id = r.user_id offset 0)
 ), changes as (
     insert into inbox_changes (change, user_id, notification_ids, workspace_facets)
     select 'retracted', user_id, array_agg(id), array_agg(facet(workspace)) from inbox_rows r

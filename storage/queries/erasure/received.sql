@@ -3,10 +3,11 @@
 -- name: erase_received
 -- Deletes up to $2 rows of each kind that deleted users received, and returns the texts that those
 -- used. Rows of an event that is still paging wait, hidden, since a page may be using their text.
--- Mail to a user's address as an `address` target goes out first, and keeps a row without it.
+-- Mail to a user's address as an `address` target goes out first if it was due, and keeps a row
+-- without the address.
 with stone as (
     select case when starts_with(t.subject, 'user:') then substr(t.subject, 6) end as user_id,
-        t.address_hash,
+        t.address_hash, t.created_at,
         -- A user who has been made again keeps what came afterwards.
         (select t.before_event from user_records u where u.id = substr(t.subject, 6)) as kept_from
     from tombstones t where t.id = any ($1::bigint[])
@@ -54,7 +55,7 @@ with stone as (
     where ctid = any (array(
         select m.ctid from stone
         cross join lateral (
-            select id, is_user, due_at from batches_of b
+            select id, is_user, ready_at, due_at from batches_of b
             where b.recipient = any (array[stone.user_id, stone.address_hash::text]) offset 0
         ) b
         cross join lateral (
@@ -63,11 +64,19 @@ with stone as (
               and not exists (
                   select from events e where e.id = m.event_id and e.finished_at is null offset 0
               )
+              and (
+                  b.is_user
+                  or b.ready_at > stone.created_at and exists (
+                      select from events e
+                      where e.id = m.event_id and e.created_at <= stone.created_at offset 0
+                  )
+                  or b.due_at is null and not exists (
+                      select from deliveries d where d.batch_id = b.id and d.finished_at is null
+                      offset 0
+                  )
+              )
             limit $2
         ) m
-        where b.is_user or b.due_at is null and not exists (
-            select from deliveries d where d.batch_id = b.id and d.finished_at is null offset 0
-        )
         limit $2
     ))
     returning event_id, variant

@@ -1,4 +1,15 @@
--- Erases sensitive text once nothing more will be sent with it.
+-- Erases sensitive text once nothing more will be sent with it. What an inbox row shows stays until
+-- the row expires, which brings its event here a second time.
+
+-- name: expired_events
+select id from (
+    select id from events where rows_expire_at <= now() and finished_at is not null offset 0
+) e
+where id > coalesce($1::bigint, 0) order by id limit $2;
+
+-- name: mark_expired
+update events set rows_expire_at = null, holds_secret = status <> 'cancelled'
+where id = any ($1::bigint[]);
 
 -- name: sensitive_events
 select id from events
@@ -6,9 +17,13 @@ where holds_secret and finished_at is not null and id > coalesce($1::bigint, 0)
 order by id limit $2;
 
 -- name: erase_payloads
--- Returns those of the events that have nothing left to send.
+-- Returns those of the events that have nothing left to send. One that has inbox rows keeps what
+-- fan-out has left of its payload, since they show its `data`.
 with ended as (
-    select e.id from events e
+    select e.id,
+        e.status = 'done' and exists (select from notifications n where n.event_id = e.id offset 0)
+            as has_rows
+    from events e
     where e.id = any ($1::bigint[]) and e.holds_secret and e.finished_at is not null
       -- A mended daemon will try it again.
       and (e.status = 'failed' and starts_with(e.error, 'internal_error')) is not true
@@ -19,16 +34,19 @@ with ended as (
     for update skip locked
 ), erased as (
     update events set payload = '{}'
-    where id = any (array(select id from ended)) and payload <> '{}'
+    where id = any (array(select id from ended where not has_rows)) and payload <> '{}'
 )
 select id from ended order by id;
 
 -- name: erase_texts
--- A step of a walk, for cancelled events too. An inbox row that stays keeps its type and category.
+-- A step of a walk, for cancelled events too.
 with batch as (
-    select c.*, c.variant <> 0 and e.inserted > 0 and e.status <> 'cancelled' as is_shown
+    select c.*, e.status <> 'cancelled' and exists (
+        select from notifications n
+        where n.event_id + 0 = c.event_id and n.variant + 0 = c.variant offset 0
+    ) as is_shown
     from unnest($1::bigint[]) asked (id)
-    cross join lateral (select id, inserted, status from events where id = asked.id offset 0) e
+    cross join lateral (select id, status from events where id = asked.id offset 0) e
     cross join lateral (
         select ctid, event_id, variant from contents
         where event_id = e.id and variant >= coalesce(
@@ -36,9 +54,6 @@ with batch as (
         )
         order by variant limit $2
     ) c limit $2
-), shown as (
-    update contents set title = '', body = '', url = null, html = null, extras = null
-    where ctid = any (array(select ctid from batch where is_shown))
 ), unseen as (
     delete from contents where ctid = any (array(select ctid from batch where not is_shown))
 )
@@ -56,7 +71,13 @@ update attempts set error = split_part(error, ': ', 1)
 where delivery_id = any (array(select id from calls));
 
 -- name: clear_secrets
-update events set holds_secret = false where id = any ($1::bigint[]);
+-- Unless the rows have expired meanwhile, and left something more to erase.
+update events e set holds_secret = false
+where e.id = any ($1::bigint[]) and (
+    e.rows_expire_at is not null
+        and exists (select from notifications n where n.event_id = e.id offset 0)
+    or e.payload = '{}' and not exists (select from contents c where c.event_id = e.id offset 0)
+);
 
 -- name: email_batches
 select key from email_batches
@@ -102,3 +123,6 @@ where event_id = any (array(
         offset 0
     )
 ));
+
+-- name: kinds_with_keys
+select distinct kind from events where kind = any ($1::text[]) and dedup_key is not null order by 1;

@@ -15,7 +15,7 @@ update tombstones set subject = 'address:', address_hash = $2 where id = $1;
 -- one of these locks before it looks whether its user or channel exists.
 with seen as (
     update tombstones set seen_at = now() where id = any ($1::bigint[]) and seen_at is null
-    returning id, subject, before_event, address_hash
+    returning id, subject, before_event, address_hash, created_at
 ), writing as materialized (
     select array_agg(virtualtransaction) as writers from pg_locks
     where relation in ('user_records'::regclass, 'channel_records'::regclass)
@@ -26,8 +26,8 @@ with seen as (
     select subject, before_event, (table writing) from seen
     where case when subject ~ '^(user|channel):' then (table writing) is not null end
 ), addresses as (
-    insert into erased_addresses (address_hash, before_event)
-    select address_hash, pg_sequence_last_value('events_id_seq') + 1
+    insert into erased_addresses (address_hash, before_event, erased_at)
+    select address_hash, pg_sequence_last_value('events_id_seq') + 1, created_at
     from seen where address_hash is not null
 )
 select id from seen;
@@ -49,7 +49,7 @@ where not exists (
 -- An event can slip in between an erasure and its commit, so a later one goes too, unless its
 -- user, channel or message has been made again.
 with stone as (
-    select before_event, address_hash, scope, named_id as id,
+    select before_event, address_hash, created_at, scope, named_id as id,
         case scope
             when 'user' then not exists (select from user_records u where u.id = named_id offset 0)
             when 'channel' then not exists (select from channel_records c where c.id = named_id offset 0)
@@ -81,7 +81,7 @@ with stone as (
         union all
         select id, kind, message_id, pages from events
         where stone.scope = 'address' and addressee = stone.address_hash::text
-          and status >= 'failed'
+          and (status >= 'failed' or created_at <= stone.created_at and run_at > stone.created_at)
         union all
         select id, kind, message_id, pages from events
         where stone.scope = 'channel' and channel = stone.id
@@ -200,3 +200,9 @@ order by before_event, id limit $2;
 
 -- name: drop_addresses
 delete from erased_addresses where id = any ($1::bigint[]);
+
+-- name: scheduled_for_deleted
+select count(distinct e.id)
+from erased_addresses x
+join events e on e.addressee = x.address_hash::text and e.id < x.before_event
+where e.status = 'pending' and e.run_at > now();

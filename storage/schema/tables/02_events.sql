@@ -53,6 +53,8 @@ create table events (
     has_blind_label boolean not null default false,
     -- Lets `explain` name the preference that stopped an event of which no text was stored.
     category text,
+    rows_expire_at timestamptz, -- When a sensitive event's inbox rows are to go.
+    pruned_at timestamptz, -- When retention last took all of it that no snoozed row needs.
 
     constraint finished_when_ended check ((finished_at is null) = (status <= 'processing'))
 );
@@ -71,6 +73,7 @@ create index events_failed on events (id) where status = 'failed';
 create index events_with_secrets on events (id) where holds_secret;
 create index events_finished_with_secrets on events (id)
     where holds_secret and finished_at is not null;
+create index events_with_expiring_rows on events (rows_expire_at) where rows_expire_at is not null;
 create index events_to_purge on events (id) where needs_purge;
 create index events_with_unowned_keys on events (id)
     where status = 'cancelled' and dedup_key is not null and addressee is null

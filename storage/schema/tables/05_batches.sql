@@ -46,8 +46,6 @@ create index batch_members_by_batch on batch_members (batch_id, event_id);
 -- Whether anyone else waits for a text. `+ 0` keeps the planner to this index, and it to this use.
 create index batch_members_by_text on batch_members ((event_id + 0), (variant + 0))
     where variant is not null;
-create index batch_members_expiring on batch_members (expires_at)
-    where medium = 'in_app' and expires_at is not null;
 
 -- What a batch's templates see of an event, whose own payload goes when its fan-out ends.
 create table batch_payloads (

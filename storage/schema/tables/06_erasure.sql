@@ -8,7 +8,8 @@ create table tombstones (
     before_event bigint not null default nextval('events_id_seq'),
     address_hash uuid,
     seen_at timestamptz,
-    swept_at timestamptz
+    swept_at timestamptz,
+    created_at timestamptz not null default statement_timestamp()
 );
 create index tombstones_by_subject on tombstones (subject);
 
@@ -31,7 +32,8 @@ create index token_revocations_by_xid on token_revocations (xid);
 create table erased_addresses (
     id bigint generated always as identity primary key,
     address_hash uuid not null,
-    before_event bigint not null
+    before_event bigint not null,
+    erased_at timestamptz not null default now()
 );
 create index erased_addresses_by_hash on erased_addresses (address_hash);
 create index erased_addresses_by_event on erased_addresses (before_event);
