@@ -89,7 +89,8 @@ cross join lateral (
 ) oldest;
 
 -- name: zones
-select timezone, count(*) from user_records where timezone <> '' group by 1 order by 2 desc, 1;
+-- It also runs before an upgrade, when `users` is a table.
+select timezone, count(*) from users where timezone <> '' group by 1 order by 2 desc, 1;
 
 -- name: inactive_webhooks
 select id, deactivated_reason from webhook_status where not active order by id;
