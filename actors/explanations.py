@@ -25,6 +25,7 @@ REASONS = {
     "provider_unconfigured": "its provider has no credentials in the configuration",
     "already_read": "they had read it by then",
     "expired": "it expired before it could be sent",
+    "row_expired": "the row was sensitive, and has expired",
     "throttled": "they had had as many of these as the kind's throttle allows",
     "in_digest": "it goes in their digest instead",
     "inbox_only": "it is for the inbox alone: push is false, or it is from an old inbox",

@@ -10,6 +10,7 @@ from actors.reports.remedies import for_skip
 from actors.reports.sends import worded_send, worded_wait
 from actors.rules.causes import Cause, cause_of
 from actors.rules.chat.routing import categories_of
+from actors.rules.gate import Reason
 from actors.rules.phrasing import moment
 from actors.rules.preferences import Defaults, preferences_of
 from storage.records import Address, Json, Recipient
@@ -18,7 +19,8 @@ from storage.records import Address, Json, Recipient
 def worded_recipient(
     who: Json, event: Json, defaults: Defaults, holdups: Holdups
 ) -> dict[str, Any]:
-    reason = _reason(who, event)
+    had_row = any(each["reason"] == Reason.ROW_EXPIRED for each in who["stopped"])
+    reason = None if had_row else _reason(who, event)
     causes = {each["reason"]: _cause(each, who, defaults) for each in who["stopped"]}
     stops = [(each["reason"], each["medium"]) for each in who["stopped"]]
     stops += [(each["error"], each["medium"]) for each in _own_sends(who)]
@@ -30,6 +32,8 @@ def worded_recipient(
         explanation = f"in their inbox as {who['inbox']['type']}, {_row_state(who['inbox'])}"
         if count := who["inbox"].get("count"):
             explanation += f", in one row of {count:,} events"
+    elif had_row:
+        explanation = "in their inbox until its sensitive row expired"
     else:
         media = dict.fromkeys(LABELS[each["medium"]] for each in _own_sends(who) + who["held"])
         explanation = f"by {' and '.join(media)} only"
@@ -47,7 +51,7 @@ def worded_recipient(
         "stopped": [
             with_words(each, "skipped, because " + _because(each["reason"], each["medium"], causes))
             for each in who["stopped"]
-            if each["reason"] != reason
+            if each["reason"] not in (reason, Reason.ROW_EXPIRED)
         ],
         "preferences": [cause._asdict() for cause in causes.values() if cause],
         "held": [with_words(hold, worded_wait(hold, holdups)) for hold in who["held"]],

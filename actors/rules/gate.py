@@ -39,6 +39,8 @@ class Reason(StrEnum):
     EXPIRED = "expired"
     KIND_REMOVED = "kind_removed"
     TEMPLATE_FAILED = "template_failed"
+    # Takes a sensitive row out of the inbox.
+    ROW_EXPIRED = "row_expired"
     # Only puts off, as quiet hours that hold do.
     PAUSED = "paused"
 

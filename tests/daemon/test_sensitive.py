@@ -51,7 +51,7 @@ async def test_a_row_keeps_its_text_for_a_day_and_then_goes(app, sandbox, daemon
     assert await rows(app, "ana") == []
     assert "xyzzy" not in await app.dump()
     explanation = await daemon.command("explain", "--user", "ana")
-    assert "expired" in explanation.stdout
+    assert "ana: in their inbox until its sensitive row expired" in explanation.stdout
 
 
 async def test_everyones_rows_go_at_expires_after_even_if_snoozed(app, daemons):
@@ -80,7 +80,7 @@ async def test_a_row_that_expired_while_no_daemon_ran_goes(app, daemons):
     await app.finished(event_id)
 
     await app.until("select count(*) from tocsin.inbox", equals=0)
-    assert await reasons(app, "ana") == ["expired"]
+    assert await reasons(app, "ana") == ["row_expired"]
 
 
 async def test_mail_that_outwaits_the_row_still_goes(app, sandbox, daemons):
@@ -94,6 +94,21 @@ async def test_mail_that_outwaits_the_row_still_goes(app, sandbox, daemons):
     await purged(app)
 
     assert subjects(sandbox) == ["mailed-xyzzy"]
+    assert "xyzzy" not in await app.dump()
+
+
+async def test_a_digest_that_outwaits_the_row_has_its_text(app, sandbox, daemons):
+    await person(app, "ana", media={"general": {"email": "weekly"}})
+    await daemons.start(catalog=CATALOG)
+    await app.send("code", CODE)
+    await app.execute("update tocsin.events set rows_expire_at = now()")
+    await app.until("select count(*) from tocsin.inbox", equals=0)
+
+    await ripen(app)
+    await purged(app)
+
+    [digest] = sandbox.resend.accepted
+    assert "Your code is xyzzy" in digest.text
     assert "xyzzy" not in await app.dump()
 
 

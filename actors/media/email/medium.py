@@ -161,7 +161,10 @@ class Email(AddressedMedium):
             return
         if gathering := self.gathering(who, wants, gate, content.category):
             if who.email:
-                page.wait(who.id, BatchKey(self.name, gathering[0], page.workspace), gathering[1])
+                key = BatchKey(self.name, gathering[0], page.workspace)
+                # A row that expires may be gone by then, so the digest needs its text.
+                variant = page.variant(content) if page.rows_expire_at else None
+                page.wait(who.id, key, gathering[1], variant)
         elif after is not None and content.type in DIGEST_TYPES:
             terms = Terms(Priority.GROUP, True, gate.now + timedelta(seconds=after))
             page.wait(who.id, BatchKey(self.name, Purpose.UNREAD, page.workspace), terms)

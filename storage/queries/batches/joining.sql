@@ -138,7 +138,7 @@ cross join lateral (
     union all
     select event_id, user_id from skipped s
     where s.event_id = e.id and s.user_id = asked.recipient and s.medium = $2
-      and (s.reason = 'already_read' or s.reason = 'expired' and s.medium = 'in_app')
+      and s.reason in ('already_read', 'row_expired')
     offset 0
 ) m
 where not exists (

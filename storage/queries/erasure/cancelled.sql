@@ -29,7 +29,7 @@ with batch as (
     where exists (select from user_records u where u.id = r.user_id offset 0)
 ), expired as (
     insert into skipped (event_id, user_id, medium, reason)
-    select event_id, user_id, 'in_app', 'expired' from inbox_rows r
+    select event_id, user_id, 'in_app', 'row_expired' from inbox_rows r
     where exists (select from live_events e where e.id = r.event_id offset 0)
       and exists (select from user_records u where u.id = r.user_id offset 0)
 ), changes as (
