@@ -53,6 +53,7 @@ REASONS = {
     "attachment_unavailable": "an attachment could not be fetched",
     "paused": "they have paused their notifications",
     "being_rewritten": "an event has left its batch, whose text is being made again",
+    "being_split": "its batch does not fit in one message, and is being split",
     "provider_paused": "the provider is paused (see `tocsin status`)",
     "token_refused": "the provider refused our access token, so a new one will be tried",
     "database_unavailable": "the database did not answer",

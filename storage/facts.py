@@ -13,6 +13,7 @@ from storage.records import (
     AddressStanding,
     Context,
     Disclosure,
+    EarlierSend,
     Event,
     HandleOwner,
     Original,
@@ -145,8 +146,17 @@ async def standings(
     database: Database, requests: Sequence[Sequence[StandingRequest]]
 ) -> list[list[AddressStanding]]:
     asked = [each for request in requests for each in request]
-    rows = iter(await database.fetch(SQL["standings"], *columns(asked, 4)) if asked else ())
-    return [[AddressStanding(*next(rows)) for _ in request] for request in requests]
+    rows = await database.fetch(SQL["standings"], *columns(asked, 4)) if asked else ()
+    found = (AddressStanding(row[0], row[1], list(map(EarlierSend._make, row[2]))) for row in rows)
+    return [[next(found) for _ in request] for request in requests]
+
+
+async def were_duplicates(
+    database: Database, event: Event, medium: str, user_ids: Sequence[str]
+) -> set[str]:
+    """Those whom an event with the same dedup key skipped as duplicates."""
+    rows = await database.fetch(SQL["were_duplicates"], event.key_hash, medium, user_ids)
+    return {row[0] for row in rows}
 
 
 async def subscribed_webhooks(

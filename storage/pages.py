@@ -92,6 +92,8 @@ class Page:
     counted: dict[Arrival, list[str]] = field(factory=lambda: defaultdict(list))
     readers: dict[str, Reader] = field(factory=dict)  # Of the counted rows.
     kept_payload: KeptPayload | None = None
+    # Users, with the medium, whose message goes by itself, so that their digest need not list it.
+    past_digests: list[tuple[str, str]] = field(factory=list)
     to_addresses: list[AddressedSend] = field(factory=list)
     files: dict[UUID, bytes] = field(factory=dict)  # That its texts name, by their keys.
     skips: list[Skip] = field(factory=list)
@@ -136,11 +138,16 @@ class Page:
         self.arrivals[Arrival(key, terms, member, address)].append(recipient)
 
     def variant(self, content: Content) -> int:
-        """The number under which the text is stored. It is odd, as 0 and 2 are for webhooks."""
+        """Adds the text to the page, and returns its number."""
         if (variant := self.variants.get(content)) is None:
-            digest = hashlib.blake2b(repr(content).encode(), digest_size=8).digest()
-            variant = self.variants[content] = int.from_bytes(digest, signed=True) | 1
+            variant = self.variants[content] = variant_of(content)
         return variant
+
+
+def variant_of(content: Content) -> int:
+    """The number under which the text is stored. It is odd, as 0 and 2 are for webhooks."""
+    digest = hashlib.blake2b(repr(content).encode(), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True) | 1
 
 
 @frozen

@@ -210,16 +210,22 @@ class Subscription(NamedTuple):
         return self.workspace is not None and not self.has_own_sender
 
 
+class EarlierSend(NamedTuple):
+    id: int
+    event_id: int
+    user_id: str | None
+    has_failed: bool
+    variant: int | None
+    locale: str | None
+
+
 @frozen
 class AddressStanding:
-    """What is known against writing to an address. `earlier_*` is its send with the same key."""
+    """What is known against writing to an address. `earlier` are its sends with the same key."""
 
     is_suppressed: bool = False
     is_unsubscribed: bool = False
-    earlier_id: int | None = None
-    earlier_event_id: int | None = None
-    earlier_user_id: str | None = None
-    earlier_has_failed: bool | None = False
+    earlier: Sequence[EarlierSend] = ()
 
 
 @frozen(cache_hash=True)

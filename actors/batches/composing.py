@@ -1,6 +1,7 @@
 """Makes the message of a released batch, afresh for each attempt.
 
 So what is retracted or erased meanwhile stays out, unless a provider must be sent the same bytes.
+A message may leave out only what the inbox has, so a batch that does not fit in one is split first.
 """
 
 from collections.abc import Sequence
@@ -11,20 +12,22 @@ import structlog
 from attrs import evolve
 
 from actors.batches.checking import Checked, check, items_of
-from actors.batches.wording import Outdated, in_time, word
+from actors.batches.wording import Outdated, Overfull, in_time, word
 from actors.peers import Peers
+from actors.rules.catalog.batches import lists_events
 from actors.rules.catalog.kinds import Catalog
 from actors.rules.errors import PlanError
 from actors.rules.gate import Reason
 from actors.rules.summaries import WITHDRAWN, Message
 from storage.batches import releasing
 from storage.batches.records import EVENTS_SHOWN, Batch, Item, Purpose
+from storage.batches.splitting import split
 from storage.database import Connection
-from storage.records import INBOX, Address, Delivery, Outcome, Recipient, Verdict
+from storage.records import INBOX, Address, Content, Delivery, Outcome, Recipient, Verdict
 
 log = structlog.get_logger()
 
-# Of each body, in a message that lists several.
+# Of the body of each inbox row, in a message that lists several.
 LONGEST_EXCERPT = 1000
 LISTS = (Purpose.QUIET_HOURS, Purpose.UNREAD, Purpose.DIGEST)
 BEING_REWRITTEN = Outcome(Verdict.DEFERRED, "being_rewritten", retry_after=1)
@@ -36,10 +39,15 @@ class Composer(Protocol):
     """A medium, as far as composing goes."""
 
     longest_body: ClassVar[int]
+    splits_batches: ClassVar[bool]
 
     def address_hash(self, batch: Batch, who: Recipient) -> UUID | None: ...
 
     def reader(self, delivery: Delivery[Any], who: Recipient) -> Recipient: ...
+
+    def parts(self, purpose: Purpose, items: Sequence[Item]) -> Sequence[Sequence[Item]]: ...
+
+    def with_members(self, content: Content, items: Sequence[Item]) -> Content: ...
 
     def excerpt(self, purpose: Purpose, items: Sequence[Item]) -> Sequence[Item]: ...
 
@@ -58,10 +66,16 @@ async def compose(
     await releasing.remove(
         connection, [gone for each in wanted for gone in each.removals(each.dropped)]
     )
+    composed: list[Composed] = []
+    for send in sends:
+        found = checked.get(send.batch_id or 0)
+        if found and (surplus := _surplus(send, found, medium, catalog)):
+            composed.append((send, await split(connection, send, surplus)))
+    were_split = {send.batch_id for send, _ in composed}
+    wanted = [each for each in wanted if each.batch.id not in were_split]
     messages = await _messages(connection, wanted, medium)
 
-    composed: list[Composed] = []
-    for send in in_time(sends):
+    for send in in_time(each for each in sends if each.batch_id not in were_split):
         found = checked.get(send.batch_id or 0)
         if send.batch_id in left_to_peers:
             composed.append((send, Outcome(Verdict.DEFERRED, "left_to_another_daemon")))
@@ -74,6 +88,31 @@ async def compose(
             message = messages[found.batch.id]
             composed.append(await _compose(connection, send, found, message, medium, catalog))
     return composed
+
+
+def _may_split(send: Delivery[Any], medium: Composer) -> bool:
+    """What is frozen for a provider keeps its members, since it may have gone with them."""
+    return medium.splits_batches and not send.target.batch_key
+
+
+def _must_list_all(batch: Batch, items: Sequence[Item], catalog: Catalog) -> bool:
+    is_only_record = not all(item.is_in_inbox for item in items)
+    return (
+        is_only_record and batch.key.purpose is Purpose.BATCH and lists_events(catalog, batch.key)
+    )
+
+
+def _surplus(
+    send: Delivery[Any], checked: Checked, medium: Composer, catalog: Catalog
+) -> list[list[int]]:
+    """The events of each further message that the batch needs. This one keeps the newest event."""
+    if not _may_split(send, medium) or len(items := items_of(checked.wanted)) < 2:
+        return []
+    parts = medium.parts(checked.batch.key.purpose, items)
+    most = EVENTS_SHOWN if _must_list_all(checked.batch, items, catalog) else len(items)
+    pieces = [part[at : at + most] for part in parts for at in range(0, len(part), most)]
+    pieces.sort(key=lambda piece: piece[-1].event_id)
+    return [[item.event_id for item in piece] for piece in pieces[:-1]]
 
 
 async def _messages(
@@ -90,12 +129,16 @@ async def _messages(
             alike := [each for each in checked if (each.batch.key.purpose in LISTS) is is_list]
         ):
             continue
-        texts = await releasing.texts(
-            connection,
-            [(item, each.batch.recipient) for each in alike for item in shown[each.batch.id]],
-            longest=LONGEST_EXCERPT if is_list else medium.longest_body,
-            with_html=not is_list,
-        )
+        asked = [
+            (
+                item,
+                each.batch.recipient,
+                LONGEST_EXCERPT if is_list and item.is_in_inbox else medium.longest_body,
+            )
+            for each in alike
+            for item in shown[each.batch.id]
+        ]
+        texts = await releasing.texts(connection, asked, with_html=not is_list)
         for each in alike:
             batch = each.batch
             cells = {each.gate.cell(each.wants, g.category, batch.key.medium) for g in each.wanted}
@@ -137,8 +180,13 @@ async def _compose(
 
     newest = sorted(member.event_id for member in members)[-EVENTS_SHOWN:]
     readers = [medium.reader(send, checked.who)]
+    is_whole = _may_split(send, medium) and _must_list_all(checked.batch, message.items, catalog)
     try:
-        [content] = await word(connection, catalog, key, len(members), newest, readers)
+        [content] = await word(
+            connection, catalog, key, len(members), newest, readers, is_whole=is_whole
+        )
+    except Overfull:
+        return send, await split(connection, send, [newest[: len(newest) // 2]])
     except PlanError as error:
         if isinstance(send.target, Address) and send.target.batch_key:
             return medium.compose(send, message), None  # Its provider gets the bytes that it had.
@@ -146,4 +194,5 @@ async def _compose(
             return send, BEING_REWRITTEN
         log.warning("batch template failed", kind=key.kind, event_id=newest[-1], error=str(error))
         return send, Outcome(Verdict.DROP, Reason.TEMPLATE_FAILED, str(error))
+    content = medium.with_members(content, message.items)
     return evolve(send, content=content, event_id=newest[-1]), None

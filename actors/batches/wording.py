@@ -29,6 +29,10 @@ class Outdated(PlanError):
     """The text failed for want of an event that has just been withdrawn, and has yet to leave."""
 
 
+class Overfull(Exception):
+    """The events do not fit in one text, and none of them may be left out."""
+
+
 def in_time(batches: Iterable[T]) -> Iterator[T]:
     """Gives up a transaction whose batches take long to word, so that it is redone with fewer."""
     deadline = time.monotonic() + LONGEST_STEP
@@ -45,9 +49,16 @@ async def word(
     size: int,
     newest: Sequence[int],
     readers: Sequence[Recipient],
+    *,
+    is_whole: bool = False,
 ) -> list[Content]:
-    """The text for each reader, of a batch with `size` events. Raises `PlanError`."""
+    """The text for each reader, of a batch with `size` events. Raises `PlanError`.
+
+    Where it would leave out the oldest events, one that `is_whole` raises `Overfull`.
+    """
     payloads = await joining.payloads(connection, newest)
+    if is_whole and 0 < len(payloads) < size:
+        raise Overfull
     brand = (await workspaces.settings(connection, [key.workspace]))[key.workspace].brand
 
     def texts_of(shown: Sequence[str]) -> tuple[Envelope, list[Content]]:
@@ -57,6 +68,8 @@ async def word(
         except TooLong:  # One person's long texts must not cost everyone the whole message.
             if len(shown) == 1:
                 raise
+            if is_whole:
+                raise Overfull from None
         return texts_of(shown[len(shown) // 2 :])
 
     def render() -> tuple[Envelope, list[Content]]:

@@ -9,6 +9,7 @@ from actors.fanout.store import Store
 from actors.media.occasion import Occasion
 from actors.rules.gate import Gate
 from actors.rules.routes import Round, Route
+from storage import facts
 from storage.batches import joining
 from storage.batches.joining import KeptPayload
 from storage.records import INBOX, Event, Recipient
@@ -32,6 +33,11 @@ async def occasion_of(
         if not (ids and (routed.context.is_key_in_use or may_have_joined)):
             return {}
         return await database.retrying(joining.already_joined, database, event, round_.medium, ids)
+
+    async def were_duplicates(ids: Sequence[str]) -> Set[str]:
+        if not (ids and routed.context.is_key_in_use):
+            return frozenset()
+        return await database.retrying(facts.were_duplicates, database, event, round_.medium, ids)
 
     async def throttled(ids: Sequence[str]) -> Set[str]:
         if not (ids and route.throttle):
@@ -60,6 +66,7 @@ async def occasion_of(
         active=active,
         standings=store.standings.ask,
         already_joined=already_joined,
+        were_duplicates=were_duplicates,
         throttled=throttled,
     )
 

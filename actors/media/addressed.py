@@ -10,6 +10,7 @@ from attrs import evolve
 from actors.delivery.attempts import Checked
 from actors.media.medium import Medium, WouldGet
 from actors.media.occasion import Occasion
+from actors.media.repeats import repeated, text_of
 from actors.rules.addresses import address_hash
 from actors.rules.gate import Gate, Reason
 from actors.rules.phrasing import hold_in_brief
@@ -98,7 +99,10 @@ class AddressedMedium(Medium):
                 continue
             wants, variant = preferences_of(who), page.variant(content)
             given = None if who.id else address
-            if gathering := self.gathering(who, wants, gate, content.category):
+            gathering = self.gathering(who, wants, gate, content.category)
+            if gathering and self.goes_alone(content.extras):
+                page.past_digests.append((recipient, self.name))
+            elif gathering:
                 self._skip(page, who, Reason.IN_DIGEST)
                 own_key = BatchKey(self.name, gathering[0], page.workspace)
                 page.wait(recipient, own_key, gathering[1], variant, given)
@@ -136,18 +140,25 @@ class AddressedMedium(Medium):
             for who, address in zip(recipients, addresses, strict=True)
         ]
         joined = await occasion.already_joined(keys)
+        # Another user's message stood for theirs then, and still does if the text has changed.
+        stood_in_for = await occasion.were_duplicates(
+            [
+                who.id
+                for who, address in zip(recipients, addresses, strict=True)
+                if who.id and address and _is_shared(who, standings[address])
+            ]
+        )
 
         candidates = []
-        written_to: set[UUID] = set()
+        written: set[object] = set()
+        revived: set[int | None] = set()
         for who, key, address in zip(recipients, keys, addresses, strict=True):
             standing = standings[address] if address else AddressStanding()
-            wants = preferences_of(who)
-            if (standing.earlier_event_id, standing.earlier_user_id) == (
-                page.event.id,
-                who.id or None,
-            ):
+            wants, user_id = preferences_of(who), who.id or None
+            if any((e.event_id, e.user_id) == (page.event.id, user_id) for e in standing.earlier):
                 continue  # An earlier envelope reached them.
-            if joined.get(key) and not self.gathering(who, wants, gate, category):
+            is_gathered = self.gathering(who, wants, gate, category) is not None
+            if joined.get(key) and not is_gathered:
                 continue  # Likewise. What is in their digest came with the inbox row instead.
             content = occasion.round.render(who)
             reason = (
@@ -157,15 +168,21 @@ class AddressedMedium(Medium):
             )
             if reason or address is None:
                 self._skip(page, who, reason or Reason.INVALID_ADDRESS)
-            elif (
-                (standing.earlier_id and not standing.earlier_has_failed)
+                continue
+            earlier = repeated(user_id, content, standing.earlier)
+            # One user's digest is no stand-in for another's message, which is due now.
+            message = hashes[address], text_of(content), is_gathered
+            if (
+                not all(each.has_failed for each in earlier)
+                or who.id in stood_in_for
                 or joined.get(key) is False
-                or hashes[address] in written_to
+                or message in written
             ):
                 self._skip(page, who, Reason.DUPLICATE)
-            else:
-                written_to.add(hashes[address])
-                candidates.append(_Candidate(who, key, address, content, standing.earlier_id))
+                continue
+            written.add(message)
+            revived.add(failed_id := next((e.id for e in earlier if e.id not in revived), None))
+            candidates.append(_Candidate(who, key, address, content, failed_id))
         return candidates
 
     def _skip(self, page: Page, who: Recipient, reason: str) -> None:
@@ -268,3 +285,9 @@ class AddressedMedium(Medium):
             return send
         await deliveries.readdress(self.shared.database, send, address, self.hash_of(address))
         return evolve(send, target=evolve(send.target, address=address))
+
+
+def _is_shared(who: Recipient, standing: AddressStanding) -> bool:
+    """Whether the key has gone to their address, but only for other users."""
+    users = {each.user_id for each in standing.earlier if not each.has_failed}
+    return bool(users) and all(each.user_id != who.id for each in standing.earlier)

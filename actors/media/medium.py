@@ -122,6 +122,8 @@ class Medium:
     cells: ClassVar[tuple[Cell, ...]] = (True, False)
     # The most characters of a body that it can use.
     longest_body: ClassVar[int] = BODY.limit
+    # Whether a batch that does not fit in one message goes as several.
+    splits_batches: ClassVar[bool] = False
     # What reports call a message of its that lists several notifications.
     summary_name: ClassVar[str] = "summary"
     # The routes by which its providers call back.
@@ -169,6 +171,10 @@ class Medium:
         """The batch of the user's own, such as a digest, that takes what would be sent now."""
         return None
 
+    def goes_alone(self, extras: str | None) -> bool:
+        """Whether a text with these extras stays out of such a batch, which would lose them."""
+        return False
+
     def foresee(self, page: Page, brand: Brand) -> Iterable[WouldGet]:
         """What a page would have it send at once, for a dry run."""
         return ()
@@ -185,6 +191,17 @@ class Medium:
     def reader(self, delivery: Delivery[Any], who: Recipient) -> Recipient:
         """Whom a batch's templates see as `recipient`."""
         return who
+
+    def parts(self, purpose: Purpose, items: Sequence[Item]) -> Sequence[Sequence[Item]]:
+        """If it `splits_batches`: the items of each message, oldest first.
+
+        A digest's inbox rows need no place here. They stay with the newest of the parts.
+        """
+        return [items]
+
+    def with_members(self, content: Content, items: Sequence[Item]) -> Content:
+        """Adds to what a batch's templates made whatever else its members bring."""
+        return content
 
     def excerpt(self, purpose: Purpose, items: Sequence[Item]) -> Sequence[Item]:
         """The items of a batch whose text `compose` needs."""

@@ -21,5 +21,7 @@ class Occasion:
     standings: Callable[[list[StandingRequest]], Awaitable[list[AddressStanding]]]
     # Who has joined a batch with this event (True), or with another that has its dedup key.
     already_joined: Callable[[Sequence[str]], Awaitable[Mapping[str, bool]]]
+    # Who was skipped as a duplicate by another event with its dedup key.
+    were_duplicates: Callable[[Sequence[str]], Awaitable[Set[str]]]
     # Who is over the kind's throttle. The event is counted against it for the others.
     throttled: Callable[[Sequence[str]], Awaitable[Set[str]]]

@@ -77,6 +77,12 @@ async def write(
         await connection.execute(SQL["join"], _json([_joining(each) for each in joinings]))
 
 
+async def leave_digests(connection: Connection, leaving: Sequence[tuple[int, str, str]]) -> None:
+    """Each is an event, a user and a medium."""
+    if leaving:
+        await connection.execute(SQL["leave_digests"], *columns(leaving, 3))
+
+
 @contextmanager
 def racing() -> Iterator[None]:
     """Around a transaction that opens batches: if another daemon was first, it is to be redone."""

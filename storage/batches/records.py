@@ -112,12 +112,22 @@ class Batch(NamedTuple):
 
 
 class Item(NamedTuple):
-    """What a message lists: an inbox row, or the text of an event that has none."""
+    """What a message lists: an inbox row, or the text of an event that has none.
+
+    `size` is the bytes of its text, and `extras` those of an event's own text.
+    """
 
     event_id: int
     variant: int
     notification_id: int | None
     category: str | None
+    size: int = 0
+    extras: str | None = None
+
+    @property
+    def is_in_inbox(self) -> bool:
+        """Only then may a message shorten it, or leave it out."""
+        return self.notification_id is not None
 
 
 class Group(NamedTuple):

@@ -126,12 +126,13 @@ async def groups(connection: Connection, batch_ids: Collection[int]) -> dict[int
         shown,
         shown_variants,
         row_ids,
+        sizes,
+        extras,
     ) in await connection.fetch(SQL["members"], list(batch_ids)):
         members = list(map(Member, ids, variants, expiries))
-        items = [
-            Item(*each, category=facts[1])
-            for each in dict.fromkeys(zip(shown, shown_variants, row_ids, strict=True))
-        ]
+        categories = [facts[1]] * len(ids)
+        listed = zip(shown, shown_variants, row_ids, categories, sizes, extras, strict=True)
+        items = list(map(Item._make, dict.fromkeys(listed)))
         found[batch_id].append(Group._make([*facts, members, items]))
     return found
 
@@ -145,11 +146,11 @@ async def unsubscribed(
 
 
 async def texts(
-    connection: Connection, items: Collection[tuple[Item, str]], *, longest: int, with_html: bool
+    connection: Connection, items: Collection[tuple[Item, str, int]], *, with_html: bool
 ) -> dict[tuple[int, int, str], Text]:
-    """By event, variant and recipient. `longest` is the most characters of a body."""
-    asked = [(item.event_id, item.variant, recipient) for item, recipient in items]
-    rows = await connection.fetch(SQL["texts"], *columns(asked, 3), longest, with_html)
+    """By event, variant and recipient. Each item comes with the most characters of its body."""
+    asked = [(item.event_id, item.variant, recipient, most) for item, recipient, most in items]
+    rows = await connection.fetch(SQL["texts"], *columns(asked, 4), with_html)
     return {(row[0], row[1], row[2]): Text(Content(*row[3:12]), *row[12:]) for row in rows}
 
 

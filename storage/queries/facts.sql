@@ -174,20 +174,31 @@ left join lateral (
 -- name: subscribed_webhooks
 select id from webhooks_for($1, $2, $3, $4, $5, $6) order by id;
 
+-- name: were_duplicates
+select distinct s.user_id
+from live_events e
+cross join lateral (
+    select user_id from skipped s
+    where s.event_id = e.id and s.user_id = any ($3::text[]) and s.medium = $2
+      and s.reason = 'duplicate'
+    offset 0
+) s
+where e.key_hash = $1;
+
 -- name: standings
 select exists (select from suppressions s where s.address_hash = a.hash offset 0),
     exists (
         select from unsubscribed_from(a.hash, short_hash(a.workspace)) u
         where u.category = a.category offset 0
     ),
-    earlier.id, earlier.event_id, earlier.user_id, earlier.status = 'failed'
+    array(
+        select (d.id, d.event_id, d.user_id, d.status = 'failed', d.variant, (
+            select c.locale from contents c where c.event_id = d.event_id and c.variant = d.variant
+        ))
+        from checked_deliveries d
+        where d.once_key = short_hash(a.scope || ' ' || a.hash)
+          and exists (select from live_events e where e.id = d.event_id offset 0)
+    )
 from unnest($1::uuid[], $2::text[], $3::text[], $4::text[])
     with ordinality as a (hash, category, workspace, scope, position)
-left join lateral (
-    select d.id, d.event_id, d.user_id, d.status
-    from checked_deliveries d
-    where d.once_key = short_hash(a.scope || ' ' || a.hash)
-      and exists (select from live_events e where e.id = d.event_id offset 0)
-    limit 1
-) earlier on true
 order by a.position;

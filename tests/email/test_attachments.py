@@ -64,8 +64,8 @@ async def test_files_arrive_whole_and_are_fetched_once(app, sandbox, daemons, st
     assert (stand_in.accepted_count, store.request_count) == (3, 1)
 
     await enqueue(app, "delayed", *attached)
-    await app.finished(await enqueue(app, "batched", NOTE))
-    await app.finished(await enqueue(app, "batched", *attached))
+    await app.finished(await enqueue(app, "batched", attached[0]))
+    await app.finished(await enqueue(app, "batched", attached[1]))
     await app.until(WAITING, equals=2)
     await ripen(app)
     assert [files(email) for email in stand_in.accepted] == [expected] * 5

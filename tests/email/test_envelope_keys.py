@@ -66,7 +66,7 @@ async def test_every_key_at_once_delayed_and_batched(app, sandbox, daemons, prov
     assert await app.column(SKIPS) == ["copy_invalid_address", "copy_suppressed"]
 
     await app.send("delayed", payload | copies)
-    await app.send("batched", payload | {"author": "Earlier", "cc": "earlier@example.org"})
+    await app.send("batched", payload | copies)
     await app.send("batched", payload | copies)
     await app.until(WAITING, equals=2)
     await app.execute(suppress, address_hash("cy@example.org"))

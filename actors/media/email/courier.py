@@ -12,7 +12,8 @@ from actors.delivery.courier import CLAIM_LOST, NO_DATABASE
 from actors.delivery.findings import Finding
 from actors.delivery.health import ProviderHealth
 from actors.media.email import mime
-from actors.media.email.attachments import Fetcher
+from actors.media.email.attachments import TOO_LARGE, Fetcher
+from actors.media.email.batches import older_half
 from actors.media.email.holds import FileSlots, SenderHolds
 from actors.media.email.letters import (
     Composer,
@@ -29,6 +30,7 @@ from actors.rules.addresses import is_private
 from actors.rules.catalog.current import CurrentCatalog
 from actors.transport.settings import OutboundSettings
 from storage import deliveries, installation
+from storage.batches.splitting import split
 from storage.database import Database, DatabaseFailure
 from storage.deliveries import SENDER_REFUSED
 from storage.records import Address, Delivery, Outcome, Verdict
@@ -121,15 +123,30 @@ class EmailCourier:
     async def _send_with_files(self, mail: Mail, report: Report) -> None:
         delivery = mail.delivery
         if self._file_slots.is_full:  # Several claims were made before any had begun.
-            return report(delivery, Outcome(Verdict.DEFERRED))
+            report(delivery, Outcome(Verdict.DEFERRED))
+            return
         with self._file_slots.take(delivery.lane), mail.attempts.isolated(delivery):
             # A call that is repeated as it was names the files that it was made with.
-            if not mail.is_repeat:
-                files = await self._fetcher.gather(mail.letter.attachments)
-                if isinstance(files, Outcome):
-                    return report(delivery, files)
-                mail = evolve(mail, letter=evolve(mail.letter, attachments=files))
-            return await self._send([mail], report)
+            files = mail.letter.attachments
+            gathered = files if mail.is_repeat else await self._fetcher.gather(files)
+            outcomes = []
+            if isinstance(gathered, Outcome):
+                outcomes.append(gathered)
+            else:
+                mail = evolve(mail, letter=evolve(mail.letter, attachments=gathered))
+                await self._send([mail], lambda _, outcome: outcomes.append(outcome))
+            for outcome in outcomes:
+                report(delivery, await self._split_if_too_large(mail, outcome))
+
+    async def _split_if_too_large(self, mail: Mail, outcome: Outcome) -> Outcome:
+        """Only now is it known how large the files of a batch are, and what the server takes."""
+        events = older_half(mail.letter.attachments)
+        if outcome.reason != TOO_LARGE.reason or not events or mail.batch_key:
+            return outcome
+        try:
+            return await self._database.transact(split, mail.delivery, [events])
+        except DatabaseFailure:
+            return NO_DATABASE
 
     async def _send(self, mails: Sequence[Mail], report: Report) -> None:
         claimed = {mail.delivery.id: mail.delivery for mail in mails}

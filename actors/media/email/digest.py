@@ -1,4 +1,7 @@
-"""The emails that list what is still unread: at the user's own time, or after `unread_after`."""
+"""The emails that list what is still unread: at the user's own time, or after `unread_after`.
+
+They shorten what the inbox has. Anything else is only here, so it is carried whole.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -14,42 +17,60 @@ from storage.records import Content, Section
 
 DIGEST_CATEGORY = "digest"
 DIGEST_TYPES = frozenset({"dm_message", "mention", "keyword"})
+# Of inbox rows, and again of whole texts.
 ENTRIES_IN_A_DIGEST = 50
+# Of whole texts, unless one is longer by itself. Gmail cuts an email's HTML short at 102 KB.
+BYTES_IN_A_DIGEST = 40_000
 
 
-def newest_of_each_category(items: Sequence[Item]) -> list[Item]:
-    """The categories take turns, so that a busy one cannot crowd out the rest."""
+def parts_of(items: Sequence[Item]) -> list[list[Item]]:
+    """The whole texts of each email."""
+    parts: list[list[Item]] = []
+    room = 0
+    for item in (each for each in items if not each.is_in_inbox):
+        if not parts or item.size > room or len(parts[-1]) == ENTRIES_IN_A_DIGEST:
+            parts.append([])
+            room = BYTES_IN_A_DIGEST
+        parts[-1].append(item)
+        room -= item.size
+    return parts
+
+
+def listed(items: Sequence[Item]) -> list[Item]:
+    """Newest first. The rows' categories take turns, so that a busy one cannot crowd out others."""
     by_category = defaultdict(list)
     for item in reversed(items):
-        by_category[item.category].append(item)
+        if item.is_in_inbox:
+            by_category[item.category].append(item)
     in_turns = (item for turn in zip_longest(*by_category.values()) for item in turn if item)
-    return list(islice(in_turns, ENTRIES_IN_A_DIGEST))
+    rows = set(islice(in_turns, ENTRIES_IN_A_DIGEST))
+    return [item for item in reversed(items) if item in rows or not item.is_in_inbox]
 
 
-def digest(
+def compose(
     message: Message, catalog: Catalog, app_url: str | None
 ) -> tuple[Content, list[Section]]:
     count, words = len(message.items), catalog.wording.words(message.reader.locale)
-    entries = [(item.category, _entry(item, text, app_url)) for item, text in message.shown]
+    entries = [(item.category, _entry(text, app_url)) for item, text in message.shown]
     if message.batch.key.purpose is Purpose.UNREAD:
         subject = "digest_of_one" if count == 1 else "digest"
         sections = [Section(None, [entry for _, entry in entries], None)]
         left_out = count - len(entries)
     else:
         subject = "weekly_digest" if message.is_weekly else "daily_digest"
-        totals, listed = Counter(item.category for item in message.items), defaultdict(list)
+        totals, by_category = Counter(item.category for item in message.items), defaultdict(list)
         for category, entry in entries:
-            listed[category].append(entry)
+            by_category[category].append(entry)
         sections = [
             Section(
                 catalog.label(category or "", message.reader.locale),
                 shown,
                 "".join(and_more(totals[category] - len(shown), words)) or None,
             )
-            for category, shown in listed.items()
+            for category, shown in by_category.items()
         ]
         sections.sort(key=lambda section: (section.heading or "").casefold())
-        left_out = sum(total for category, total in totals.items() if category not in listed)
+        left_out = sum(total for category, total in totals.items() if category not in by_category)
     sections += [Section(None, (), more) for more in and_more(left_out, words)]
     content = Content(
         type="digest",
@@ -62,11 +83,9 @@ def digest(
     return content, sections
 
 
-def _entry(item: Item, text: Text, app_url: str | None) -> Content:
-    """An event with no inbox row has only its email, of which the subject is enough."""
-    body = text.content.body if item.notification_id else ""
+def _entry(text: Text, app_url: str | None) -> Content:
     url = web_link(text.content.url, app_url) if text.content.url else None
-    return evolve(text.content, body=body, url=url)
+    return evolve(text.content, url=url)
 
 
 def _as_text(section: Section) -> list[str]:

@@ -57,13 +57,21 @@ class Extras:
 
     @classmethod
     def of(cls, content: Content) -> Self:
-        stored = json.loads(content.extras) if content.extras else {}
+        return cls.read(content.extras)
+
+    @classmethod
+    def read(cls, text: str | None) -> Self:
+        stored = json.loads(text) if text else {}
         files = [Attachment(*each) for each in stored.pop("attachments", ())]
         return cls(**stored, attachments=files)
 
     @property
     def copies(self) -> list[str]:
         return [*self.cc, *self.bcc]
+
+    @property
+    def fit_a_digest(self) -> bool:
+        return not (self.attachments or self.copies)
 
     def as_json(self) -> str | None:
         given = {key: value for key, value in asdict(self, recurse=False).items() if value}

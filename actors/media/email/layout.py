@@ -18,6 +18,7 @@ from actors.rules.catalog.layouts import Frame, Layout, blocks_in, stored
 from actors.rules.catalog.markdown.parts import PREVIEW_LENGTH, button
 from actors.rules.errors import PlanError
 from actors.rules.links import WEB_LINK, find_links
+from actors.rules.text import without_controls
 from actors.rules.wording import Words
 from storage.records import Brand, Section
 
@@ -81,14 +82,18 @@ def html(parts: Parts) -> str:
 
 
 def _content(parts: Parts) -> str:
-    paragraphs = [
-        [list(_pieces(line)) for line in paragraph.split("\n")]
-        for paragraph in re.split(r"\n{2,}", "" if parts.sections else parts.body)
-        if paragraph.strip()
-    ]
-    content = TEMPLATES.get_template("content.html").render(parts=parts, paragraphs=paragraphs)
+    content = TEMPLATES.get_template("content.html").render(parts=parts, paragraphs=_paragraphs)
     label = escape(parts.words.say("email_button"))
     return content + button(parts.link, label) if parts.link else content
+
+
+def _paragraphs(text: str) -> list[list[list[tuple[str, bool]]]]:
+    """Each is a list of lines, and each line a list of pieces."""
+    return [
+        [list(_pieces(line)) for line in paragraph.split("\n")]
+        for paragraph in re.split(r"\n{2,}", without_controls(text).strip())
+        if paragraph.strip()
+    ]
 
 
 def _pieces(line: str) -> Iterator[tuple[str, bool]]:

@@ -10,15 +10,10 @@ from attrs import evolve
 from actors.delivery.attempts import Checked
 from actors.delivery.findings import Finding
 from actors.media.addressed import AddressedMedium
-from actors.media.email import extras, reply_to
+from actors.media.email import batches, digest, extras, reply_to
 from actors.media.email.copied import CopyGate
-from actors.media.email.digest import (
-    DIGEST_CATEGORY,
-    DIGEST_TYPES,
-    ENTRIES_IN_A_DIGEST,
-    digest,
-    newest_of_each_category,
-)
+from actors.media.email.digest import DIGEST_CATEGORY, DIGEST_TYPES, ENTRIES_IN_A_DIGEST
+from actors.media.email.extras import Extras
 from actors.media.email.layout_files import LAYOUT_FILES
 from actors.media.email.settings import EmailSettings
 from actors.media.hooks import Hook
@@ -102,6 +97,7 @@ class Email(AddressedMedium):
         read_extras=extras.Rule.parse,
     )
     cells = (True, False, *CADENCES)
+    splits_batches = True
     summary_name = "digest"
     hooks = (RESEND_HOOK,)
 
@@ -149,7 +145,7 @@ class Email(AddressedMedium):
         heeds_unsubscribes = occasion.gate.heeds_unsubscribes(occasion.category)
         for content in page.variants.keys() - known:
             _, reasons = await copies.check(content, page.workspace, heeds_unsubscribes)
-            if content.extras and reply_to.usable(extras.Extras.of(content).reply_to)[1]:
+            if content.extras and reply_to.usable(Extras.of(content).reply_to)[1]:
                 reasons.append("invalid_reply_to")
             page.skips += [Skip(None, self.name, reason) for reason in reasons]
 
@@ -179,15 +175,24 @@ class Email(AddressedMedium):
         ready_at = next_digest(cadence, wants.digest, who.timezone, gate.now, None)
         return Purpose.DIGEST, Terms(Priority.BULK, True, ready_at)
 
+    def goes_alone(self, extras: str | None) -> bool:
+        return extras is not None and not Extras.read(extras).fit_a_digest
+
+    def parts(self, purpose: Purpose, items: Sequence[Item]) -> Sequence[Sequence[Item]]:
+        return batches.parts_of(items) if purpose is Purpose.BATCH else digest.parts_of(items)
+
+    def with_members(self, content: Content, items: Sequence[Item]) -> Content:
+        return batches.with_members(content, items)
+
     def excerpt(self, purpose: Purpose, items: Sequence[Item]) -> Sequence[Item]:
         if purpose is Purpose.DIGEST:
-            return newest_of_each_category(items)
+            return digest.listed(items)
         return items[:ENTRIES_IN_A_DIGEST] if purpose is Purpose.UNREAD else items[-1:]
 
     def compose(self, delivery: Delivery[Address], message: Message) -> Delivery[Address]:
         if message.batch.key.purpose not in (Purpose.DIGEST, Purpose.UNREAD):
             return super().compose(delivery, message)
-        content, sections = digest(message, self.shared.catalog, delivery.brand.app_url)
+        content, sections = digest.compose(message, self.shared.catalog, delivery.brand.app_url)
         return evolve(delivery, content=content, sections=sections)
 
     async def recheck(self, batch: Sequence[Delivery[Address]]) -> list[Checked]:

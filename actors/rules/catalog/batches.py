@@ -1,6 +1,8 @@
 """The text of a batch: an envelope's templates, run over the payloads of its newest events."""
 
+import re
 from collections.abc import Sequence
+from itertools import chain
 
 from actors.rules.catalog.brands import with_brand
 from actors.rules.catalog.envelopes import Envelope, GivenAddress, Users
@@ -13,6 +15,8 @@ from actors.rules.errors import PlanError
 from actors.rules.payloads import parse_payload
 from storage.batches.records import BatchKey
 from storage.records import INBOX, NO_BRAND, Brand
+
+_EVENTS = re.compile(r"\bevents\b")
 
 
 def batch_envelope(
@@ -36,3 +40,10 @@ def batch_envelope(
         if key.medium == INBOX
         else envelope.in_readers_languages(catalog.wording.languages)
     )
+
+
+def lists_events(catalog: Catalog, key: BatchKey) -> bool:
+    """Whether its text reads `batch.events`, as opposed to only the count and the newest event."""
+    rule = catalog.rule(key.kind, key.envelope)
+    templates = chain(*rule.texts.values()) if rule else ()
+    return any("batch" in each.names and _EVENTS.search(each.source) for each in templates)

@@ -145,3 +145,10 @@ where not exists (
     select from tombstones t
     where t.subject = 'user:' || m.recipient and t.before_event > m.event_id offset 0
 );
+
+-- name: leave_digests
+-- Each of these joined with its inbox row, which is why it has no variant.
+delete from batch_members m
+using unnest($1::bigint[], $2::text[], $3::text[]) as leaving (event_id, recipient, medium)
+where m.event_id = leaving.event_id and m.recipient = leaving.recipient
+  and m.medium = leaving.medium and m.variant is null;

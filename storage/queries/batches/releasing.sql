@@ -92,7 +92,9 @@ select m.batch_id, c.type, c.category,
     e.message_id is not null and place.joined_at > e.finished_at is true as has_rejoined,
     place.level::text, place.is_muted, place.muted_until,
     array_agg(m.event_id), array_agg(m.variant), array_agg(m.expires_at),
-    array_agg(c.event_id), array_agg(c.variant), array_agg(n.id)
+    array_agg(c.event_id), array_agg(c.variant), array_agg(n.id),
+    array_agg(octet_length(c.title) + octet_length(c.body)),
+    array_agg(case when not shown.by_row then c.extras::text end)
 from unnest($1::bigint[]) asked (id)
 cross join lateral (select * from batches b where b.id = asked.id offset 0) b
 cross join lateral (select * from batch_members m where m.batch_id = asked.id offset 0) m
@@ -110,7 +112,7 @@ cross join lateral (
     select n.id is not null and (m.variant is null or b.purpose = 'digest') as by_row
 ) shown
 left join lateral (
-    select event_id, variant, type, category, title, body from contents c
+    select event_id, variant, type, category, title, body, extras from contents c
     where c.event_id = case when shown.by_row then n.event_id else m.event_id end
       and c.variant = case when shown.by_row then n.variant else m.variant end
     offset 0
@@ -129,10 +131,10 @@ cross join lateral (
 group by 1, 2;
 
 -- name: texts
--- $4 is the most characters of a body. A counted row is stale while an event in its text has been
--- retracted and the text has yet to be made again.
+-- `most` is the most characters of a body. A counted row is stale while an event in its text has
+-- been retracted and the text has yet to be made again.
 select asked.event_id, asked.variant, asked.user_id,
-    c.type, c.category, c.title, left(coalesce(c.plain_body, c.body), $4), c.url,
+    c.type, c.category, c.title, left(coalesce(c.plain_body, c.body), asked.most), c.url,
     case when $5 then c.html end, c.locale, null, c.extras,
     (select data from push_data(e.payload)),
     counted.batch_id,
@@ -142,7 +144,8 @@ select asked.event_id, asked.variant, asked.user_id,
           -- No text is made again for one that has been pruned.
           and exists (select from events e where e.id = part.id offset 0)
     )
-from unnest($1::bigint[], $2::bigint[], $3::text[]) as asked (event_id, variant, user_id)
+from unnest($1::bigint[], $2::bigint[], $3::text[], $4::integer[])
+    as asked (event_id, variant, user_id, most)
 cross join lateral (
     select * from contents c where c.event_id = asked.event_id and c.variant = asked.variant
     offset 0
@@ -181,7 +184,8 @@ where b.id = later.id;
 delete from batches where id = any ($1::bigint[]);
 
 -- name: release
--- A batch goes to its address or, if it has none, to each of its user's devices.
+-- A batch goes to its address or, if it has none, to each of its user's devices. An email takes
+-- the lane of its newest member with files, or else of its newest.
 with released as (
     update batches b
     set is_open = false, due_at = null, held_by = null, address = null, size = sent.size,
@@ -193,7 +197,7 @@ with released as (
         id, size, ready_at, event_id, notification_id, address, address_hash, platform
     )
     where b.id = sent.id
-    returning sent.*, b.priority, b.workspace, b.recipient, b.medium as medium_name, b.purpose,
+    returning sent.*, b.priority, b.workspace, b.recipient, b.purpose,
         case when b.is_user then b.recipient end as user_id
 ), queued as (
     insert into deliveries (
@@ -208,8 +212,8 @@ with released as (
         select r.platform::medium, address_lane(r.platform, r.workspace, (
             select c.extras ->> 'lane' from batch_members m
             join contents c on c.event_id = m.event_id and c.variant = m.variant
-            where m.event_id = r.event_id and m.recipient = r.recipient
-              and m.medium = r.medium_name and r.purpose in ('batch', 'delay')
+            where m.batch_id = r.id and r.purpose in ('batch', 'delay')
+            order by c.extras ? 'attachments' is true desc, m.event_id desc limit 1
         )) collate "C", null::bigint
         where r.address is not null
         union all

@@ -115,7 +115,11 @@ where event_id = any (array(
             or exists (select from unsent_members m where m.event_id = e.id offset 0)
             or exists (
                 select from deliveries d
-                where d.event_id = e.id and d.status = 'failed' and d.address is not null offset 0
+                where d.event_id = e.id and d.status = 'failed' and d.address is not null
+                union all
+                select from batch_members m join deliveries d using (batch_id)
+                where m.event_id = e.id and d.status = 'failed' and d.address is not null
+                offset 0
             ) and exists (
                 select from contents c where c.event_id = e.id and c.extras is not null offset 0
             )
