@@ -11,7 +11,7 @@ from attrs import evolve
 
 from actors.messages import Due
 from actors.periodic import next_tick
-from storage.database import Database, QueryTooSlow
+from storage.database import Database, DatabaseUnavailable, QueryTooSlow
 from storage.records import Claim, Priority, Queue, Share
 from supervision.drain import Drain
 from supervision.mailbox import Mailbox
@@ -30,6 +30,8 @@ LARGEST_STEP = 4096
 REST = 10
 # However often hints ask for a scan, the next waits this many times as long as the last took.
 SCAN_REST = 2
+# A claim whose answer was lost may yet commit, so this many scans in a row look for its work.
+SEARCHES = 5
 
 
 class Ledger:
@@ -81,6 +83,9 @@ class Source(Protocol[Q]):
 
     async def renew(self, claims: Collection[Claim[Q]]) -> None: ...
 
+    async def release_all_but(self, tokens: Collection[int]) -> None:
+        """Queues again whatever else this daemon has claimed from here."""
+
 
 class Claimer:
     """Reads each queue from a moving cursor, and from its start only at each poll.
@@ -109,6 +114,7 @@ class Claimer:
         self._named: set[int] = set()
         self._resting_until: dict[Queue, float] = {}
         self._next_scan = self._earliest_scan = 0.0
+        self._searches_left = 0
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         self._actor = trio.lowlevel.current_task().name
@@ -131,7 +137,15 @@ class Claimer:
             if trio.current_time() >= self._next_scan:
                 return
 
+    async def _release_lost_claims(self) -> None:
+        """No claim is under way meanwhile, so one that the ledger lacks never arrived."""
+        with suppress(QueryTooSlow):
+            await self._source.release_all_but(list(self._ledger.claims))
+        self._searches_left -= 1
+
     async def _scan(self) -> None:
+        if self._searches_left:
+            await self._release_lost_claims()
         if self._ledger.drain.is_requested:
             return
         now = trio.current_time()
@@ -195,6 +209,9 @@ class Claimer:
         try:
             claims = await self._source.claim(shares, named)
             self._ledger.add(claims)
+        except (DatabaseUnavailable, trio.Cancelled):
+            self._searches_left = SEARCHES
+            raise
         finally:
             self._ledger.drain.end()
         self._move_cursors(shares, [claim for claim in claims if claim.id not in named])

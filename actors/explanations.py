@@ -39,6 +39,7 @@ REASONS = {
     "copy_refused": "a copy's address was refused, or bounced; the email went without that copy",
     # Cancel a send that was queued.
     "retracted": "it was retracted, or its sender or channel was deleted",
+    "cancelled_by_operator": "an operator stopped it with `tocsin cancel`",
     "user_deleted": "the user was deleted",
     "device_removed": "the device was removed, or now belongs to someone else",
     "device_inactive": "the provider had declared the device dead",

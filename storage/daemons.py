@@ -13,9 +13,11 @@ from storage.sql import load_queries, storable
 
 SQL = load_queries("daemons")
 
-BEAT_EVERY = timedelta(seconds=3)
-# A daemon that has not been heard for so long is `silent`, and is left no work.
-LEASE = 5 * BEAT_EVERY
+BEAT_EVERY = timedelta(seconds=1)
+# A daemon that has not been heard for so long is `silent`, and its work is taken over.
+LEASE = timedelta(seconds=15)
+# One whose session has closed has only this long to be heard on another.
+GRACE = 2 * BEAT_EVERY
 # A daemon that misses so much of its own heartbeat does not judge the others by theirs.
 GAP = LEASE / 2
 FORGOTTEN_AFTER = timedelta(minutes=10)
@@ -44,6 +46,19 @@ class ListedDaemon(Process):
     heard_at: datetime
 
 
+@frozen
+class Absentee:
+    """`local_pid` is set if it ran on this host before the daemon that asks."""
+
+    id: UUID
+    is_dead: bool
+    local_pid: int | None
+
+
+async def absent(database: Database, own: UUID) -> list[Absentee]:
+    return [Absentee(*row) for row in await database.fetch(SQL["absent"], own, LEASE, GRACE)]
+
+
 async def listed(database: Database) -> list[ListedDaemon]:
     """Those that are alive, and those that fell silent in the last few minutes."""
     return [
@@ -62,11 +77,15 @@ async def beat(
     providers: Json,
     catalog: str,
     kinds: Kinds,
+    was_heard: bool = False,
 ) -> None:
     health = json.dumps(_storable(providers))
-    if not await database.fetch(SQL["beat"], own.id, catalog, state, health, GAP):
+    has_session = not database.is_behind_pooler
+    if not await database.fetch(SQL["beat"], own.id, catalog, state, health, GAP, has_session):
         process = own.id, own.host, own.pid, own.version, own.started_at
-        await database.fetch(SQL["enter"], *process, state, health, catalog, json.dumps(kinds))
+        details = state, health, catalog, json.dumps(kinds)
+        has_session = not database.is_behind_pooler  # The first query is what finds out.
+        await database.fetch(SQL["enter"], *process, *details, has_session, was_heard)
 
 
 def _storable(value: object) -> object:

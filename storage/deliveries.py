@@ -99,11 +99,14 @@ def queue_of(row: Row) -> DeliveryQueue:
 
 
 async def claim(
-    database: Database, shares: Sequence[Share[DeliveryQueue]], envelopes_left: Sequence[str] = ()
+    database: Database,
+    shares: Sequence[Share[DeliveryQueue]],
+    envelopes_left: Sequence[str] = (),
+    daemon: UUID | None = None,
 ) -> list[Claimed]:
     queues = {astuple(share.queue): share.queue for share in shares}
     asked = [(*astuple(share.queue), *share.after, share.quota) for share in shares]
-    rows = await database.fetch(SQL["claim"], *columns(asked, 6), envelopes_left)
+    rows = await database.fetch(SQL["claim"], *columns(asked, 6), envelopes_left, daemon)
     texts = {(row["event_id"], row["variant"]): _shared(row) for row in rows if row["type"]}
     return [
         _claimed(
@@ -172,6 +175,12 @@ def _destination(row: Row) -> Destination:
             row["format"],
         )
     return Address(row["address"], row["public_id"], row["batch_key"], row["batch_position"])
+
+
+async def release(
+    database: Database, daemon: UUID, kept: Collection[int], platforms: Collection[str]
+) -> None:
+    await database.fetch(SQL["release"], daemon, kept, list(platforms))
 
 
 async def renew(database: Database, claims: Collection[Claim[DeliveryQueue]]) -> None:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection, Container, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from uuid import UUID
 
 import asyncpg
 from attrs import astuple, frozen
@@ -59,16 +60,21 @@ async def claim(
     shares: Sequence[Share[EventQueue]],
     named: Collection[int],
     kinds_left: Sequence[str] = (),
+    daemon: UUID | None = None,
 ) -> list[Event]:
     asked = columns([(*astuple(share.queue), *share.after, share.quota) for share in shares], 5)
     try:
-        rows = await database.fetch(SQL["claim"], *asked, list(named), kinds_left)
+        rows = await database.fetch(SQL["claim"], *asked, list(named), kinds_left, daemon)
     except asyncpg.UniqueViolationError as error:
         raise DatabaseBusy("another daemon was claiming an event with the same key") from error
     return [
         Event(Claim(row[0], row[1], EventQueue(row[2], row[3]), row[4], row[5]), *row[6:])
         for row in rows
     ]
+
+
+async def release(database: Database, daemon: UUID, kept: Collection[int]) -> None:
+    await database.fetch(SQL["release"], daemon, kept)
 
 
 async def renew(database: Database, claims: Collection[Claim[EventQueue]]) -> None:

@@ -1,9 +1,9 @@
 """Queues failed work again, and reactivates addresses. Each batch is a transaction of its own."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from datetime import timedelta
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 from uuid import UUID
 
 import trio
@@ -11,6 +11,8 @@ from attrs import frozen
 
 from storage.database import Database, DatabaseBusy, Row
 from storage.sql import load_queries
+
+T = TypeVar("T")
 
 SQL = load_queries("recovery")
 
@@ -49,8 +51,8 @@ async def retry_deliveries(database: Database, only: Filter, *, dry_run: bool) -
     counts = Counter[Group]()
     for start in range(0, len(ids), BATCH_SIZE):
         batch = ids[start : start + BATCH_SIZE]
-        rows = await _batch(
-            database, "retry_deliveries", batch, only.kind, only.reason, not dry_run
+        rows = await outlasting_locks(
+            database.fetch, SQL["retry_deliveries"], batch, only.kind, only.reason, not dry_run
         )
         counts.update(_groups(rows))
     return counts
@@ -77,19 +79,19 @@ async def _in_batches(
 ) -> Counter[Group]:
     counts = Counter[Group]()
     terms = only.since, only.kind, only.reason, not dry_run, *more
-    while rows := await _batch(database, query, BATCH_SIZE, after, *terms):
+    while rows := await outlasting_locks(database.fetch, SQL[query], BATCH_SIZE, after, *terms):
         counts.update(_groups(rows))
         after = rows[-1][0]
     return counts
 
 
-async def _batch(database: Database, query: str, *args: object) -> list[Row]:
+async def outlasting_locks(attempt: Callable[..., Awaitable[T]], *args: object) -> T:
     for _ in range(TRIES_WHEN_LOCKED - 1):
         try:
-            return await database.fetch(SQL[query], *args)
+            return await attempt(*args)
         except DatabaseBusy:
             await trio.sleep(0.1)
-    return await database.fetch(SQL[query], *args)
+    return await attempt(*args)
 
 
 def _groups(rows: Iterable[Row]) -> Iterable[Group]:

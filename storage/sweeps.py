@@ -1,11 +1,13 @@
 """Rescues stale claims and prunes old rows. Each call is small, and safe to run twice."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
+from uuid import UUID
 
 from attrs import frozen
 
-from storage.database import Database, Row
+from storage import daemons
+from storage.database import Database
 from storage.sql import load_queries
 
 SQL = load_queries("sweeps")
@@ -36,18 +38,27 @@ class Backlog:
 
 
 async def rescue_events(
-    database: Database, stuck_after: float, max_attempts: int, size: int = BATCH_SIZE
+    database: Database,
+    stuck_after: float | None,
+    max_attempts: int,
+    size: int = BATCH_SIZE,
+    dead: Collection[UUID] = (),
 ) -> Rescued:
-    return _rescued(await database.fetch(SQL["rescue_events"], stuck_after, max_attempts, size))
+    return await _rescue(database, "rescue_events", stuck_after, max_attempts, size, list(dead))
 
 
 async def rescue_deliveries(
-    database: Database, stuck_after: float, max_attempts: int, size: int = BATCH_SIZE
+    database: Database,
+    stuck_after: float | None,
+    max_attempts: int,
+    size: int = BATCH_SIZE,
+    dead: Collection[UUID] = (),
 ) -> Rescued:
-    return _rescued(await database.fetch(SQL["rescue_deliveries"], stuck_after, max_attempts, size))
+    return await _rescue(database, "rescue_deliveries", stuck_after, max_attempts, size, list(dead))
 
 
-def _rescued(rows: list[Row]) -> Rescued:
+async def _rescue(database: Database, query: str, *terms: object) -> Rescued:
+    rows = await database.fetch(SQL[query], *terms, daemons.GAP, daemons.LEASE)
     failed = sum(has_failed for (has_failed,) in rows)
     return Rescued(len(rows) - failed, failed)
 

@@ -64,7 +64,9 @@ class Pipeline:
     async def claim(
         self, shares: Sequence[Share[DeliveryQueue]], named: Collection[int]
     ) -> Collection[Claim[DeliveryQueue]]:
-        claimed = await deliveries.claim(self._database, shares, self._peers.envelopes_left)
+        claimed = await deliveries.claim(
+            self._database, shares, self._peers.envelopes_left, self._peers.own_id
+        )
         batches: dict[Priority, list[Delivery[Any]]] = defaultdict(list)
         for each in claimed:
             if each.obsolete:
@@ -74,6 +76,9 @@ class Pipeline:
         for priority in sorted(batches):
             self._batches.put(batches[priority])
         return [each.claim for each in claimed]
+
+    async def release_all_but(self, tokens: Collection[int]) -> None:
+        await deliveries.release(self._database, self._peers.own_id, tokens, self._platforms)
 
     async def renew(self, claims: Collection[Claim[DeliveryQueue]]) -> None:
         await deliveries.renew(self._database, claims)

@@ -59,7 +59,9 @@ class EventSource:
         self, shares: Sequence[Share[EventQueue]], named: Collection[int]
     ) -> Collection[Claim[EventQueue]]:
         gapless = list(map(self._without_gap, shares))
-        claimed = await events.claim(self._database, gapless, named, self._peers.kinds_left)
+        claimed = await events.claim(
+            self._database, gapless, named, self._peers.kinds_left, self._peers.own_id
+        )
         for event in sorted(claimed, key=lambda event: _place(event.claim)):
             self._claimed.put(event)
             if event.id not in named:
@@ -71,6 +73,9 @@ class EventSource:
         """A hint for one event must not let it pass an earlier one that awaits its label."""
         reached = self._reached.get(share.queue, (BEGINNING, 0))
         return evolve(share, after=min(share.after, reached))
+
+    async def release_all_but(self, tokens: Collection[int]) -> None:
+        await events.release(self._database, self._peers.own_id, tokens)
 
     async def renew(self, claims: Collection[Claim[EventQueue]]) -> None:
         await events.renew(self._database, claims)

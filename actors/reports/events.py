@@ -8,6 +8,7 @@ from actors.reports.holdups import Holdups
 from actors.reports.remedies import retry
 from actors.rules.phrasing import counted, moment
 from storage.records import INBOX, Json
+from storage.waiting import CANCELLED
 
 SEND_STATES = {
     "sent": "sent",
@@ -31,6 +32,8 @@ def worded_event(event: Json, holdups: Holdups) -> dict[str, Any]:
 def _outcome(event: Json, holdups: Holdups) -> tuple[str, str]:
     tally = "; ".join(_tally(event)) or "it was for nobody"
     match event["status"]:
+        case "done" if event["error"] == CANCELLED:
+            return "cancelled", f"{REASONS[CANCELLED]} (after {tally})"
         case "done":
             return _end(event), tally
         case "failed":
@@ -38,7 +41,7 @@ def _outcome(event: Json, holdups: Holdups) -> tuple[str, str]:
                 f" (after {tally})" if event["pages"] else ""
             )
         case "cancelled":
-            return "cancelled", REASONS["retracted"]
+            return "cancelled", REASONS[event["error"] or "retracted"]
         case "processing" if not holdups.of_claimed_work:
             return "processing", "fanning out" + (f": so far {tally}" if event["pages"] else "")
     if event["is_scheduled"]:

@@ -14,6 +14,7 @@ from actors.rules.gate import Reason
 from actors.rules.phrasing import moment
 from actors.rules.preferences import Defaults, preferences_of
 from storage.records import Address, Json, Recipient
+from storage.waiting import CANCELLED
 
 
 def worded_recipient(
@@ -78,7 +79,7 @@ def _reason(who: Json, event: Json) -> str | None:
     if who["inbox"] or who["held"] or any(each["status"] != "cancelled" for each in sends):
         return None
     if event["status"] == "cancelled":
-        return "retracted"
+        return str(event["error"] or "retracted")
     reasons = [each["reason"] for each in who["stopped"]] + [each["error"] for each in sends]
     if reasons:
         return str(reasons[0] or "erased")
@@ -92,6 +93,8 @@ def _absence(standing: Json, event: Json) -> str:
         return "event_failed"
     if not standing["is_member"]:
         return "not_member"
+    if event["error"] == CANCELLED:
+        return CANCELLED
     if event["status"] != "done":
         return "scheduled" if event["is_scheduled"] else "pending"
     return "joined_later" if standing["joined_later"] else "not_in_audience"

@@ -4,30 +4,21 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
-import structlog
-from prometheus_client import Counter
-
+from actors.rescue import rescue
 from actors.sweeper.settings import SweeperSettings
 from storage import daemons, presence, receipts, sweeps, throttles
 from storage.database import Database, QueryTooSlow
 
-log = structlog.get_logger()
-
-STALE_CLAIMS = Counter("tocsin_stale_claims", "Claims that the sweeper took back.", ["work"])
-
 # Does a batch of the size given, and returns whether there may be more.
 Chore = Callable[[int], Awaitable[bool]]
-Rescue = Callable[[Database, float, int, int], Awaitable[sweeps.Rescued]]
 
 
 async def sweep(database: Database, settings: SweeperSettings) -> bool:
     """Takes back stale claims, cancels what has expired, and prunes what is old."""
     retention = settings.retention_days * 86_400
     chores: dict[str, Chore] = {
-        "stale events": partial(_rescue, database, settings, "events", sweeps.rescue_events),
-        "stale deliveries": partial(
-            _rescue, database, settings, "deliveries", sweeps.rescue_deliveries
-        ),
+        "stale events": partial(_rescue, database, settings, "events"),
+        "stale deliveries": partial(_rescue, database, settings, "deliveries"),
         "expiry": partial(sweeps.expire_deliveries, database),
         "inbox changes": partial(sweeps.prune_inbox_changes, database),
         "presence": partial(presence.prune, database),
@@ -43,13 +34,8 @@ async def sweep(database: Database, settings: SweeperSettings) -> bool:
     return may_be_more
 
 
-async def _rescue(
-    database: Database, settings: SweeperSettings, work: str, rescue: Rescue, size: int
-) -> bool:
-    rescued = await rescue(database, settings.stuck_after, settings.max_attempts, size)
-    if count := rescued.queued_again + rescued.failed:
-        log.warning(
-            "stale claims", work=work, queued_again=rescued.queued_again, failed=rescued.failed
-        )
-        STALE_CLAIMS.labels(work).inc(count)
-    return count == size
+async def _rescue(database: Database, settings: SweeperSettings, work: str, size: int) -> bool:
+    stuck_after = settings.stuck_after
+    return (
+        await rescue(database, work, settings.max_attempts, size, stuck_after=stuck_after) == size
+    )

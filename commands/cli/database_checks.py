@@ -15,7 +15,7 @@ from storage.migrate import SchemaError, installed_version
 from storage.versions import own_schema
 
 # Every pool in `open_pools` at its fullest, and the listener.
-CONNECTIONS_PER_DAEMON = 27
+CONNECTIONS_PER_DAEMON = 28
 # Past this, quiet hours, expiry and the latency metric are visibly off.
 GREATEST_SKEW = 2.0
 OLD_TRANSACTION = 300.0

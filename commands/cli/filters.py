@@ -1,4 +1,4 @@
-"""The options that narrow down `explain`, `retry` and `revive`, and what they matched."""
+"""The options that narrow down `explain`, `retry`, `cancel` and `revive`, and what they matched."""
 
 import functools
 import textwrap
@@ -7,13 +7,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import click
+from attrs import evolve
 
+from actors.media import MEDIA
 from actors.media.medium import Medium
+from actors.rules.phrasing import counted
 from commands.cli.options import AGE, Callback
 from commands.cli.terminal import printable, table
 from storage.recovery import Filter, Group
 
 MOST_GROUPS = 20
+EVENT_ID = click.IntRange(1, 2**63 - 1)
 
 
 def _text(value: str) -> str:
@@ -44,8 +48,8 @@ def with_filter(media: Mapping[str, Sequence[str]], medium_help: str) -> Callbac
     """Passes the filtering options as one `Filter`, `only`, and adds `--dry-run`."""
 
     def decorate(function: Callback) -> Callback:
-        @click.option("--since", type=AGE, help="Only what failed this recently: 15m, 2h, 7d.")
-        @click.option("--kind", type=TEXT, help="Only what failed on an event of this kind.")
+        @click.option("--since", type=AGE, help="Only what is this recent: 15m, 2h, 7d.")
+        @click.option("--kind", type=TEXT, help="Only what came of an event of this kind.")
         @click.option("--medium", type=click.Choice(media, case_sensitive=False), help=medium_help)
         @click.option("--reason", type=TEXT, help="Only if the reason has this text, in any case.")
         @click.option("--dry-run", is_flag=True, help="Show what would be done, and do nothing.")
@@ -64,6 +68,41 @@ def with_filter(media: Mapping[str, Sequence[str]], medium_help: str) -> Callbac
         return callback
 
     return decorate
+
+
+def with_send_filter(function: Callback) -> Callback:
+    """`with_filter` for events and their sends, which can also be chosen by id and workspace."""
+
+    @click.option("--event", type=EVENT_ID, metavar="ID", help="Only this event and its sends.")
+    @click.option("--workspace", type=TEXT, help="Only what is in this workspace.")
+    @functools.wraps(function)
+    def callback(only: Filter, event: int | None, workspace: str | None, **rest: Any) -> Any:
+        only = evolve(only, event=event, workspace=workspace and workspace.strip())
+        return function(only=only, **rest)
+
+    help_ = "Only sends by this medium, and no events."
+    decorated: Callback = with_filter(medium_choices(MEDIA), help_)(callback)
+    return decorated
+
+
+def echo_counts(
+    groups: Counter[Group],
+    sentence: str,
+    one: str,
+    many: str,
+    heading: str,
+    obstacles: Mapping[str, str],
+) -> None:
+    """Says how many were dealt with, in `sentence`, and why any others were left alone."""
+    done = Counter({group: count for group, count in groups.items() if not group.obstacle})
+    click.echo(sentence.format(counted(done.total(), one, many)))
+    echo_groups(done, heading)
+    skipped = Counter[str]()
+    for group, count in groups.items():
+        if group.obstacle:
+            skipped[group.obstacle] += count
+    for obstacle, count in skipped.most_common():
+        click.secho(f"Skipped {counted(count, one, many)}: {obstacles[obstacle]}.", fg="yellow")
 
 
 def echo_groups(groups: Counter[Group], heading: str) -> None:

@@ -21,7 +21,8 @@ COMMANDS = {
     "preview": "Show what an event would say, with no database and no daemon.",
     "send": "Enqueue an event by hand.",
     "explain": "Show what happened to each recipient, and why.",
-    "retry": "Queue failed events or deliveries again.",
+    "retry": "Queue failed events or deliveries again, or send now what waits.",
+    "cancel": "Cancel events and deliveries that wait.",
     "revive": "Reactivate devices.",
 }
 _ELSEWHERE = {name: f"commands.{name}.command" for name in ("demo", "preview", "sandbox")}

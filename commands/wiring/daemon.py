@@ -61,7 +61,9 @@ class Daemon:
         process = Process(
             peers.own_id, socket.gethostname(), os.getpid(), VERSION, datetime.now(UTC)
         )
-        self._heartbeat = Heartbeat(pools.main, process, peers, self.drain, self._providers)
+        self._heartbeat = Heartbeat(
+            pools.heartbeat, pools.main, process, peers, self.drain, self._providers
+        )
         self.reloader = Reloader(config, peers.catalog, self._heartbeat.beat_now)
         handlers = {
             "status": self.status,
@@ -197,6 +199,7 @@ async def open_pools(config: Config, url: str) -> AsyncIterator[Pools]:
             http_users=await opened(open_database(url, size=3, time_limit=30, index_plans=True)),
             # Every stream waits for the hub's query, so that one gives up soon.
             streams=await opened(open_database(url, size=2, time_limit=5, index_plans=True)),
+            heartbeat=await opened(open_database(url, size=1, time_limit=3)),
             readiness=await opened(open_database(url, size=1, time_limit=5)),
         )
 

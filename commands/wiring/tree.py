@@ -29,8 +29,10 @@ from actors.periodic import Periodic
 from actors.purger import Purger
 from actors.releaser.actor import Releaser
 from actors.sweeper.sweep import sweep
+from actors.takeover import Takeover
 from commands.config.settings import Config
 from commands.wiring.media import fanout_policy, make_media
+from storage.daemons import BEAT_EVERY
 from storage.database import Database
 from storage.records import Event
 from supervision.drain import Drain
@@ -55,6 +57,7 @@ class Pools:
     streams: Database
     readiness: Database
     operator: Database
+    heartbeat: Database
 
 
 @frozen
@@ -117,6 +120,8 @@ def build_tree(
     labeller = every(partial(label_events, database, peers, ledger.hints), poll)
     purger = Purger(pools.bulk, poll, drain)
     sweeper = every(partial(sweep, pools.bulk, config.sweeper), config.sweeper.interval)
+    all_claimers = [ledger.hints, *(pipeline.hints for pipeline in pipelines.values())]
+    takeover = Takeover(database, peers.own_id, config.sweeper.max_attempts, all_claimers)
     hub = Hub(pools.streams, Mailbox[Due](1), poll, config.app_url)
     listener = Listener(
         database=database,
@@ -168,6 +173,7 @@ def build_tree(
         Actor("releaser", releaser.run),
         Actor("purger", purger.run),
         Actor("sweeper", sweeper.run),
+        Actor("takeover", every(takeover.look, BEAT_EVERY.total_seconds()).run),
         Actor("listener", listener.run),
     ]
     if operator_key:

@@ -65,7 +65,8 @@ with offered as (
     where weighed.weight_before < share.quota
 ), claimed as (
     update deliveries d
-    set status = 'sending', claim = nextval('claims'), attempts = d.attempts + 1, touched_at = now()
+    set status = 'sending', claim = nextval('claims'), attempts = d.attempts + 1, touched_at = now(),
+        claimed_by = $8
     from offered
     where d.id = offered.id and offered.weight_before < (select sum(quota) from unnest($6) quota)
     returning d.*, offered.weight
@@ -108,6 +109,12 @@ left join lateral (
     offset 0
 ) shared on true
 order by d.due_at, d.id;
+
+-- name: release
+-- The claims of the daemon $1 on the platforms $3, but for the tokens $2. None was attempted.
+update deliveries set status = 'pending', claim = null, attempts = attempts - 1
+where status = 'sending' and claimed_by = $1 and claim <> all ($2::bigint[])
+  and medium::text = any ($3::text[]);
 
 -- name: renew
 update deliveries set touched_at = now()

@@ -65,11 +65,17 @@ with offered as (
     ) next
 )
 update events e
-set status = 'processing', claim = nextval('claims'), attempts = e.attempts + 1, touched_at = now()
+set status = 'processing', claim = nextval('claims'), attempts = e.attempts + 1, touched_at = now(),
+    claimed_by = $8
 where e.id = any (array(select id from picked))
 returning e.id, e.claim, e.lane::text, e.line, e.due_at, e.weight, e.kind, e.payload,
     greatest(e.run_at, e.created_at), e.attempts, e.pages, e.progress, e.mentions, e.key_hash,
     e.message_id, e.parent_id, e.sender, e.channel;
+
+-- name: release
+-- The claims of the daemon $1, but for the tokens $2.
+update events set status = 'pending', claim = null
+where status = 'processing' and claimed_by = $1 and claim <> all ($2::bigint[]);
 
 -- name: renew
 update events set touched_at = now()

@@ -1,19 +1,26 @@
 -- name: rescue_events
--- $1 is the lease in seconds and $2 the most attempts. An event that is paging keeps itself fresh.
+-- Takes the claims of the dead daemons $4, and those not renewed for $1 seconds, unless that is
+-- null. $2 is the most attempts. A daemon that is away ($5) or has just returned ($6) could not
+-- renew its claims, so they are left until it is found dead, or has had time to.
 update events
 set status = case when attempts >= $2 then 'failed' else 'pending' end::event_state,
     finished_at = case when attempts >= $2 then now() end,
     claim = null, error = format('its claim went stale on attempt %s', attempts),
     -- Spread out, so that an event which kills the daemon does not take the same others each time.
-    due_at = now() + (attempts - 1) * random() * make_interval(secs => $1)
+    due_at = now() + (attempts - 1) * random() * make_interval(secs => coalesce($1::float8, 1))
 where id = any (array(
     select id from events
-    where status = 'processing' and touched_at < now() - make_interval(secs => $1)
+    where status = 'processing' and (claimed_by = any ($4::uuid[])
+        or touched_at < now() - make_interval(secs => $1) and not exists (
+            select from daemons o where o.id = claimed_by
+              and (o.heard_at < now() - $5::interval or o.returned_at > now() - $6::interval)
+        ))
     limit $3 for update skip locked
 ))
 returning status = 'failed';
 
 -- name: rescue_deliveries
+-- With the same parameters.
 with rescued as (
     update deliveries
     set status = case when stalls + 1 >= $2 then 'failed' else 'pending' end::delivery_state,
@@ -22,7 +29,11 @@ with rescued as (
         error = 'its claim went stale: the outcome is unknown'
     where id = any (array(
         select id from deliveries
-        where status = 'sending' and touched_at < now() - make_interval(secs => $1)
+        where status = 'sending' and (claimed_by = any ($4::uuid[])
+            or touched_at < now() - make_interval(secs => $1) and not exists (
+                select from daemons o where o.id = claimed_by
+                  and (o.heard_at < now() - $5::interval or o.returned_at > now() - $6::interval)
+            ))
         limit $3 for update skip locked
     ))
     returning id, status, error

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import trio
 
+from storage.daemons import LEASE
 from supervision.control import ControlError
 from tests.chaos.catalog import as_released, catalog
-from tests.chaos.stage import LEASE, PUSHES_IN_FLIGHT
+from tests.chaos.stage import LONGEST_OUTAGE, PUSHES_IN_FLIGHT
 from tests.support.crashing_daemon import CRASHING, MOMENTS, arm
 from tests.support.database import PATIENCE, connect
 
@@ -106,9 +107,10 @@ class Fleet:
         return len(workers)
 
     async def freeze(self):
+        """For long enough that the others take over its claims."""
         process = self.running[await self._busy_place()].process
         process.send_signal(signal.SIGSTOP)
-        await trio.sleep(LEASE * self._dice.uniform(1.5, 2.5))
+        await trio.sleep(LEASE.total_seconds() + self._dice.uniform(1.5, 3))
         process.send_signal(signal.SIGCONT)
         self.most_repeats += PUSHES_IN_FLIGHT
 
@@ -116,7 +118,7 @@ class Fleet:
         await self._busy_place()
         with self._outage():
             await trio.to_thread.run_sync(self._pair.primary.crash)
-            await trio.sleep(self._dice.uniform(0, 1.5 * LEASE))
+            await trio.sleep(self._dice.uniform(0, LONGEST_OUTAGE))
             await trio.to_thread.run_sync(self._pair.primary.start)
 
     async def fail_over(self):
@@ -126,7 +128,7 @@ class Fleet:
                 await self._busy_place()
                 stack.enter_context(self._outage())
                 await trio.to_thread.run_sync(self._pair.primary.crash)
-                await trio.sleep(self._dice.uniform(0.5, 1.5 * LEASE))
+                await trio.sleep(self._dice.uniform(0.5, LONGEST_OUTAGE))
 
     async def silence_listener(self):
         await self._proxies[self._pair.primary].silence_listeners()

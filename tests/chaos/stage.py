@@ -8,7 +8,7 @@ from tests.support.api import API_KEY, TOKEN_SECRET
 from tests.support.daemon import merged
 from tests.support.database import PATIENCE
 
-LEASE = 2
+LONGEST_OUTAGE = 3
 TIMEOUT = 6
 PUSHES_IN_FLIGHT = 64  # Fewer would never make a job large enough for a worker.
 # Faults come thousands of times as often as in life, so the limits on attempts are out of the way.
@@ -18,7 +18,7 @@ SETTINGS = {
     "app_url": APP_URL,
     "poll_interval": 0.5,
     "fanout": {"page_size": 4},  # So that most events have pages to be interrupted between.
-    "sweeper": {"interval": 0.5, "stuck_after": LEASE, **RETRIES},
+    "sweeper": {"interval": 15, **RETRIES},  # The default, in place of the tests' quick one.
     "outbound": {"timeout": TIMEOUT},
     "push": {
         "concurrency": PUSHES_IN_FLIGHT,
@@ -31,8 +31,8 @@ SETTINGS = {
     "webhooks": RETRIES,
     "http": {"listen": "127.0.0.1:0", "api_key": API_KEY, "user_token_secret": TOKEN_SECRET},
 }
-# With the usual lease and timeout, a slow machine is no reason to repeat a push.
-CALM_SETTINGS = merged(SETTINGS, {"sweeper": {"stuck_after": None}, "outbound": {"timeout": None}})
+# With the usual timeout, a slow machine is no reason to repeat a push.
+CALM_SETTINGS = merged(SETTINGS, {"outbound": {"timeout": None}})
 
 IS_SETTLED = """
     select not exists (

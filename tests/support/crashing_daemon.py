@@ -43,6 +43,7 @@ STEPS = {
     "releaser": (releasing, "chores", lambda chores: chores.due),
     "purger": (erasure.Erasure, "next_ids", bool),
     "sweeper": (sweeps, "rescue_deliveries", lambda _: True),
+    "takeover": (daemons, "absent", lambda _: True),
     "heartbeat": (daemons, "beat", lambda _: True),
     "control": (sweeps, "backlog", lambda _: True),
     "streams": (inbox, "news_of_many", lambda result: bool(result[1])),

@@ -31,6 +31,7 @@ class Proxy:
         self._socket = parse_qs(parts.query)["host"][0] + "/.s.PGSQL.5432"
         self.makes_up_process_ids = False
         self.delays_closing = False  # A client hears the server's last words, and no more.
+        self.refuses = False  # New connections are closed at once.
         self._links = []
         self._listeners = set()
         self._changed = Signal()
@@ -56,6 +57,8 @@ class Proxy:
             await self._changed.wait_until(lambda: all(each.is_half_closed for each in self._links))
 
     async def serve(self, client):
+        if self.refuses:
+            return
         self._links.append(link := Link())
         with link.scope, suppress(*_BROKEN):
             server = await trio.open_unix_socket(self._socket)

@@ -55,6 +55,7 @@ create table events (
     category text,
     rows_expire_at timestamptz, -- When a sensitive event's inbox rows are to go.
     pruned_at timestamptz, -- When retention last took all of it that no snoozed row needs.
+    claimed_by uuid, -- The daemon that made the last claim.
 
     constraint finished_when_ended check ((finished_at is null) = (status <= 'processing'))
 );

@@ -39,6 +39,8 @@ create table deliveries (
     receipt_due_at timestamptz,
     registration bigint,
     batch_id bigint, -- Its text is composed from this batch's members at each attempt.
+    claimed_by uuid, -- The daemon that made the last claim.
+    is_expedited boolean not null default false, -- By an operator, so no hourly limit holds it.
 
     constraint finished_when_ended check ((finished_at is null) = (status <= 'sending'))
 );

@@ -13,7 +13,9 @@ create table daemons (
     loaded_at timestamptz not null default now(),
     kinds jsonb not null, -- Each with the identities of its envelopes.
     heard_at timestamptz not null default now(),
-    returned_at timestamptz -- When it was last heard again after a gap.
+    returned_at timestamptz, -- When it was last heard again after a gap.
+    backend_pid integer, -- Of the session that it beats on. Null behind a pooler.
+    reconnected_at timestamptz -- When that last changed.
 );
 
 -- For each topic of `wake`, when it was last hushed, in milliseconds since 1970. A sequence is read
