@@ -6,18 +6,20 @@ from actors.rules import locales
 
 # The start of a text is enough to tell.
 LONGEST_READ = 2000
+# Less than half, since such text often has Latin names, and says as much in fewer words.
+_ENOUGH = 0.4
 _RIGHT_TO_LEFT = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}]")
 _DIGITS_APART = regex.compile(r"\d[ -]|[ +-]\d")
 _LETTER = regex.compile(r"\p{Letter}")
 
 
 def direction_of(text: str, locale: str | None = None) -> str:
-    """`rtl` if most of its words are, or if any is and it is meant to be in such a language.
+    """`rtl` if enough of its words are, or if any is and it is meant to be in such a language.
 
     A locale alone proves nothing, since text with no translations goes to every reader.
     """
     right_to_left, others = _count_words(text)
-    if right_to_left > others:
+    if right_to_left > _ENOUGH * (right_to_left + others):
         return "rtl"
     is_meant = right_to_left and locale and locales.conventions(locale).text_direction == "rtl"
     return "rtl" if is_meant else "ltr"

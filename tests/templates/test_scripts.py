@@ -75,6 +75,17 @@ def test_a_number_keeps_its_order_among_arabic_words(value, spans):
     assert content.body.startswith(f"اتصل {value} الآن {value}")
 
 
+@pytest.mark.parametrize(
+    ("subject", "text", "expected"),
+    [
+        ("Ana علّق على طلبك", "Ana كتبت لك رسالة.\n\nSee you.", ("rtl", ["rtl", "ltr"])),
+        ("محمد wrote to you", "محمد has said this:\n\nشكرًا لك", ("ltr", ["ltr", "rtl"])),
+    ],
+)
+def test_an_email_of_plain_text_goes_by_its_words(subject, text, expected):
+    assert directions(letter_of(catalog_of(subject=subject, text=text))) == expected
+
+
 def test_a_layout_of_ones_own_is_told_and_need_not_say():
     catalog = catalog_of(
         {"layout.html": "<main class={{ dir }}>{{ content }}</main>"}, markdown=ARABIC

@@ -3,7 +3,7 @@
 import re
 import secrets
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 
 import structlog
 from attrs import frozen
@@ -16,6 +16,7 @@ from actors.rules.caching import MEGABYTE, cached
 from actors.rules.catalog.kinds import Catalog
 from actors.rules.catalog.layouts import Frame, Layout, blocks_in, stored
 from actors.rules.catalog.markdown.parts import PREVIEW_LENGTH, button
+from actors.rules.directions import LONGEST_READ, direction_of, direction_within
 from actors.rules.errors import PlanError
 from actors.rules.links import WEB_LINK, find_links
 from actors.rules.text import without_controls
@@ -59,6 +60,14 @@ class Parts:
     def words(self) -> Words:
         return self.catalog.wording.words(self.locale)
 
+    @cached_property
+    def direction(self) -> str:
+        start = f"{self.subject} {self.body[:LONGEST_READ]}"
+        return direction_of(start, locales.canonical(self.locale or ""))
+
+    def direction_of(self, text: str) -> str:
+        return direction_within(text, self.direction)
+
 
 def text(parts: Parts) -> str:
     say = parts.words.say
@@ -82,18 +91,15 @@ def html(parts: Parts) -> str:
 
 
 def _content(parts: Parts) -> str:
-    content = TEMPLATES.get_template("content.html").render(parts=parts, paragraphs=_paragraphs)
+    content = TEMPLATES.get_template("content.html").render(
+        parts=parts, paragraphs=_paragraphs, pieces=_pieces
+    )
     label = escape(parts.words.say("email_button"))
     return content + button(parts.link, label) if parts.link else content
 
 
-def _paragraphs(text: str) -> list[list[list[tuple[str, bool]]]]:
-    """Each is a list of lines, and each line a list of pieces."""
-    return [
-        [list(_pieces(line)) for line in paragraph.split("\n")]
-        for paragraph in re.split(r"\n{2,}", without_controls(text).strip())
-        if paragraph.strip()
-    ]
+def _paragraphs(text: str) -> list[str]:
+    return list(filter(str.strip, re.split(r"\n{2,}", without_controls(text).strip())))
 
 
 def _pieces(line: str) -> Iterator[tuple[str, bool]]:
@@ -116,6 +122,7 @@ def _in_layout(blocks: str, parts: Parts) -> str:
         brand=parts.brand,
         unsubscribe_url=f"{page}/{_TOKEN}" if token else None,
         locale=locales.canonical(parts.locale or "") or parts.words.language,
+        dir=parts.direction,
     )
     layout, is_strict = parts.catalog.layout, parts.is_strict
     framed = partial(_framed, layout, is_strict) if parts.is_secret else _framer(layout, is_strict)
