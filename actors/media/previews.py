@@ -33,6 +33,7 @@ class Shown:
     actions: Sequence[Mapping[str, str]] = ()
     details: Mapping[str, str] = field(factory=dict)  # Such as an email's headers.
     notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()  # It would be sent, but not as its author means.
     left_out: str | None = None
 
 

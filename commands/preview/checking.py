@@ -31,12 +31,22 @@ def check_samples(setup: Setup, catalog: Catalog) -> None:
             click.echo(f"{printable(kind)}: not tried, as it has no sample")
         elif failure := samples[kind]:
             click.secho(printable(f"{kind}: {failure}"), fg="red")
+        else:
+            for warning in dict.fromkeys(_warnings(setup, catalog, kind)):
+                click.secho(printable(f"{kind}: warning: {warning}"), fg="yellow")
     if not samples:
         raise click.ClickException("no kind has a sample, so nothing was checked")
     if failed := sum(map(bool, samples.values())):
         raise click.ClickException(f"{failed} of {counted(len(samples), 'sample')} would fail")
     locales = ", ".join(locales_of(catalog))
     click.echo(f"Rendered {counted(len(samples), 'sample')} in {locales}.")
+
+
+def _warnings(setup: Setup, catalog: Catalog, kind: str) -> Iterator[str]:
+    for locale in locales_of(catalog):
+        asked = Asked(kind=kind, payload=sample_of(catalog, kind) or "{}", locale=locale)
+        for message in render(setup, catalog, asked).messages:
+            yield from (f"{message.envelope}: {each}" for each in message.warnings)
 
 
 def _failures(setup: Setup, catalog: Catalog, kind: str, sample: str) -> Iterator[str]:

@@ -131,6 +131,8 @@ def _lines(shown: Shown) -> Iterator[str]:
     if shown.left_out:
         yield click.style(f"  nothing, as {printable(shown.left_out)}", fg="yellow")
         return
+    for warning in shown.warnings:
+        yield click.style(f"  Warning: {warning}", fg="yellow")
     for name, value in shown.details.items():
         yield f"  {click.style(f'{name}:', dim=True)} {printable(value)}"
     if shown.title:

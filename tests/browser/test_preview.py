@@ -149,3 +149,11 @@ def test_an_error_of_the_server_is_shown_and_is_not_live(stack, page, monkeypatc
         (directory / "catalog.toml").write_text(shop.CATALOG.replace("Follow it", "Track it"))
         expect(status).to_have_text("Live")
         expect(fault).to_be_hidden()
+
+
+def test_it_warns_of_a_swallowed_unsubscribe_link(page, save, served):
+    shop.lay_out(served[0], "<!-- Northwind")
+    save(shop.MARKDOWN)
+    expect(page.locator(".warning")).to_contain_text("hides the unsubscribe link")
+    shop.lay_out(served[0], "Northwind")
+    expect(page.locator(".warning")).to_have_count(0)

@@ -1,5 +1,7 @@
 """An email for `tocsin preview`, made by the composer that makes the real ones."""
 
+from functools import partial
+
 from attrs import evolve
 
 from actors.media.email.letters import (
@@ -10,6 +12,7 @@ from actors.media.email.letters import (
     configured_sender,
 )
 from actors.media.email.settings import EmailSettings
+from actors.media.email.visibility import shows_link
 from actors.media.previews import Rendered, Scene, Shown
 from actors.rules.addresses import normalise_address
 from actors.rules.catalog.current import CurrentCatalog
@@ -20,6 +23,11 @@ from storage.records import Address, Delivery, Priority
 SOME_SENDER = "notifications@example.org"
 # No daemon has it, so the unsubscribe link leads nowhere.
 SIGNING_KEY = bytes(32)
+SOME_PUBLIC_URL = "https://notify.example.org"
+SWALLOWED = (
+    "the HTML hides the unsubscribe link; "
+    "look before it, in the layout or the email, for a comment, quote or tag that is not closed"
+)
 
 
 def preview(settings: EmailSettings, scene: Scene, rendered: Rendered) -> Shown:
@@ -27,9 +35,9 @@ def preview(settings: EmailSettings, scene: Scene, rendered: Rendered) -> Shown:
     to = target.address if isinstance(target, GivenAddress) else scene.reader.email or ""
     if normalise_address(to) is None:
         return evolve(shown, title="", body="", html=None, left_out="the address is not valid")
-    composer = Composer(
+    composer = partial(
+        Composer,
         configured_sender(settings.sender or SOME_SENDER),
-        public_url=scene.public_url,
         app_url=catalog.brand.app_url,
         catalog=CurrentCatalog(catalog),
         is_strict=True,
@@ -49,7 +57,9 @@ def preview(settings: EmailSettings, scene: Scene, rendered: Rendered) -> Shown:
         brand=catalog.brand,
     )
     try:
-        letter = composer.compose(delivery, SIGNING_KEY)
+        letter = composer(public_url=scene.public_url).compose(delivery, SIGNING_KEY)
+        # Where this is previewed there may be no `public_url`, and so no link to look for.
+        with_link = composer(public_url=SOME_PUBLIC_URL).compose(delivery, SIGNING_KEY)
     except UnusableSender:
         raise PlanError(f"{shown.envelope}.from does not give an address") from None
     except UnusableReplyTo:
@@ -63,7 +73,13 @@ def preview(settings: EmailSettings, scene: Scene, rendered: Rendered) -> Shown:
         html=letter.html,
         url=None,
         details=_heading(letter),
+        warnings=[SWALLOWED] if _hides_unsubscribe_link(with_link) else [],
     )
+
+
+def _hides_unsubscribe_link(letter: Letter) -> bool:
+    link = letter.headers.get("List-Unsubscribe", "").strip("<>")
+    return bool(link) and not shows_link(letter.html, link)
 
 
 def _heading(letter: Letter) -> dict[str, str]:

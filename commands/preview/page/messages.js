@@ -19,7 +19,9 @@ export function drawMessage(message) {
   const content = message.left_out
     ? h("p", { class: "nothing" }, `Nothing is sent, as ${message.left_out}`)
     : LOOKS[look](message, definitions(message.details));
-  return h("article", { class: "card", "data-look": look, lang: message.locale }, header, content);
+  const warnings = message.warnings.map((text) => h("p", { class: "warning" }, `Warning: ${text}`));
+  const card = { class: "card", "data-look": look, lang: message.locale };
+  return h("article", card, header, ...warnings, content);
 }
 
 export function definitions(details) {
