@@ -35,6 +35,7 @@ def shown(source, value, **reader):
         ("v | time", AT, NEW_YORK, "6:30 PM"),
         ("v | time", "2030-07-31T23:30:00Z", NEW_YORK, "7:30 PM"),
         ("v | time", "09:15", PARIS, "09:15"),
+        ("v | time('long')", "09:15", PARIS, "09:15:00"),
         ("v | time(zone='Asia/Tokyo')", AT, PARIS, "08:30"),
         ("v | time", AT, {"locale": "nonsense!", "timezone": "Mars"}, "11:30 PM UTC"),
         ("v | time('long')", JULY, DUBLIN, "14:05:00 IST"),

@@ -186,6 +186,12 @@ def test_a_filter_on_kept_text_does_not_set_its_values_free():
     assert Document(made(source, v="a `b` c").html).tags == ["p", "em"]
 
 
+@pytest.mark.parametrize("operator", ["+", "-", "*", "/", "//", "%", "**", "~"])
+def test_an_operator_gives_what_it_does_in_text(operator):
+    source = f"{{{{ v {operator} 4 }}}}"
+    assert made(source, v=7).body == content_of(catalog_of(text=source), {"v": 7}).body
+
+
 def test_a_trusted_value_is_markdown_beside_an_escaped_one():
     source = "{{ v | e }} {{ notes | default(v | e) | replace('a', 'b') | safe }}"
     assert Document(made(source, v=LINK, notes="*a*").html).tags == ["p", "em"]

@@ -46,7 +46,8 @@ def as_decimal(value: object) -> Decimal:
 
 def calculate(operator: str, left: object, right: object) -> int | float | None:
     """None if this is not arithmetic on two numbers. Two texts are joined by `+`, as ever."""
-    if operator == "+" and isinstance(left, str) and isinstance(right, str):
+    are_texts = isinstance(left, str) and isinstance(right, str)
+    if operator not in OPERATORS or (operator == "+" and are_texts):
         return None
     if (one := _read(left)) is None or (other := _read(right)) is None:
         return None

@@ -160,14 +160,13 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return super().call(context, function, *args, **kwargs)
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        if operator == "**":
-            are_whole = isinstance(left, int) and isinstance(right, int)
-            if are_whole and left.bit_length() * right > _MAX_POWER_BITS:
-                raise Refusal("computes too large a power")
-        elif (exact := arithmetic.calculate(operator, left, right)) is not None:
+        if (exact := arithmetic.calculate(operator, left, right)) is not None:
             return exact
-        elif operator == "*":
-            return self.repeat(left, right)
+        match operator, left, right:
+            case "*", _, _:
+                return self.repeat(left, right)
+            case "**", int(), int() if left.bit_length() * right > _MAX_POWER_BITS:
+                raise Refusal("computes too large a power")
         return super().call_binop(context, operator, left, right)
 
     def call_unop(self, context: Context, operator: str, arg: Any) -> Any:

@@ -79,6 +79,8 @@ def _time(value: object, style: str = "short", *, pattern: str = "", zone: str =
     has_name = "z" in pattern if pattern else style in ("long", "full")
     if has_name and isinstance(moment, datetime):
         moment = nameable(moment)
+    elif has_name:  # A time alone is in no zone, and Babel would call it UTC.
+        style = "medium"
     text = format_time(moment, _form(style, pattern), locale=_conventions())
     # Someone whose zone is unknown would take the time for their own.
     is_unsaid = not (zone or _region.get().zone or pattern or has_name)
