@@ -14,6 +14,7 @@ from actors.rules.catalog.parser import Catalog
 from actors.rules.links import joined, path_of
 from actors.rules.phrasing import counted
 from commands.cli.database_checks import check_database
+from commands.cli.http_checks import check_key_set
 from commands.cli.options import with_config
 from commands.cli.running import run_async
 from commands.cli.terminal import printable
@@ -51,6 +52,7 @@ async def _examine(config: Config, catalog: Catalog, url: str | None) -> list[Fi
         media = make_media(config, CurrentCatalog(catalog), database)
         findings = _show(_configuration(config, catalog))
         findings += _show(await check_database(database, catalog) if url else [_private_database()])
+        findings += _show(await check_key_set(config))
         for medium in media:
             findings += _show(await _check_medium(medium))
         return findings

@@ -11,6 +11,7 @@ import trio
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from actors.api import jwks
+from tests.operator.test_doctor import doctor
 from tests.support.api import Client, as_user, assert_problem, serving, write_inbox
 
 ISSUER = "https://id.example.org/"
@@ -83,6 +84,11 @@ async def test_a_daemon_with_no_secret_takes_the_providers_tokens(app, daemons, 
             assert_problem(await inbox(api, headers), 401, cause)
         await app.call("revoke_tokens", "auth0|ana")
         assert_problem(await inbox(api, signed("ec", iat=time.time() - 5)), 401, "revoked")
+
+    assert "http.jwks_url has 2 keys" in (await doctor(daemons, settings))[2]
+    provider.status = 404
+    [failure] = (await doctor(daemons, settings))[1]
+    assert "HTTP 404" in failure
 
 
 async def test_without_an_audience_a_token_must_have_none(database_url, provider):
