@@ -46,7 +46,7 @@ class Claimed:
 class Ending(NamedTuple):
     """`logged_as` is its outcome in `attempts`, and `dead_because` switches its address off.
 
-    Without `copies`, the stored count stands.
+    Without `copies`, the stored count stands. With `stale_after`, it is due after the `wait`.
     """
 
     id: int
@@ -61,6 +61,7 @@ class Ending(NamedTuple):
     revision: int | None
     copies: int | None
     receipt_in: float | None
+    stale_after: float | None
 
 
 @frozen

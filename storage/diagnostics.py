@@ -95,3 +95,19 @@ async def deletions_and_unsubscribes(database: Database) -> tuple[int, int]:
     """The ids that have been deleted and, if workspaces are in use, the unsubscribes from all."""
     [(deleted, unsubscribes)] = await database.fetch(SQL["deletions_and_unsubscribes"])
     return deleted, unsubscribes
+
+
+class QuietUsers(NamedTuple):
+    """Counts of users who have quiet hours."""
+
+    suppressing: int
+    without_zone: int
+
+
+async def quiet_users(database: Database) -> QuietUsers:
+    return QuietUsers(*(await database.fetch(SQL["quiet_hours"]))[0])
+
+
+async def overdue_events(database: Database, seconds: float) -> dict[str, int]:
+    """How many events of each kind have been due for longer than that, commonest first."""
+    return {row[0]: row[1] for row in await database.fetch(SQL["overdue_events"], seconds)}

@@ -48,6 +48,7 @@ class AddressedSend(NamedTuple):
     held_by: str | None
     failed_id: int | None
     platform: str
+    stale_at: datetime | None
 
 
 @define
@@ -87,6 +88,7 @@ class Page:
     # Users, by their text's variant and the reason that no device of theirs gets it.
     inbox: dict[tuple[int, str | None], list[str]] = field(factory=lambda: defaultdict(list))
     to_devices: list[str] = field(factory=list)  # Users, each of whose devices gets their row.
+    devices_stale_at: datetime | None = None
     # Recipients, by what they join: a batch that waits, or an inbox row that counts its events.
     arrivals: dict[Arrival, list[str]] = field(factory=lambda: defaultdict(list))
     counted: dict[Arrival, list[str]] = field(factory=lambda: defaultdict(list))
@@ -247,13 +249,13 @@ async def _add_to_devices(
     connection: Connection, pages: Sequence[Page], platforms: Collection[str]
 ) -> list[DeliveryQueue]:
     users = [
-        (page.event.id, user_id, page.priority, page.expires_at)
+        (page.event.id, user_id, page.priority, page.expires_at, page.devices_stale_at)
         for page in pages
         for user_id in page.to_devices
     ]
     if not users:
         return []
-    return await _queue(connection, "add_to_devices", *columns(users, 4), list(platforms))
+    return await _queue(connection, "add_to_devices", *columns(users, 5), list(platforms))
 
 
 async def _add_to_addresses(connection: Connection, pages: Sequence[Page]) -> list[DeliveryQueue]:
@@ -266,7 +268,7 @@ async def _add_to_addresses(connection: Connection, pages: Sequence[Page]) -> li
         if page.to_addresses and (contents := page.contents)
         for send in page.to_addresses
     ]
-    queues = await _queue(connection, "add_to_addresses", *columns(sends, 14)) if sends else []
+    queues = await _queue(connection, "add_to_addresses", *columns(sends, 15)) if sends else []
     if skipped := [(page.event.id, each) for page in pages for each in page.skipped_addresses]:
         await connection.execute(SQL["add_skipped_addresses"], *columns(skipped, 2))
     return queues

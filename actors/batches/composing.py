@@ -173,7 +173,7 @@ async def _compose(
         event_id=message.items[-1].event_id,
         workspace=key.workspace,
         brand=checked.settings.brand.over(catalog.brand),
-        expires_at=max(expiries) if len(expiries) == len(members) else None,
+        expires_at=max(expiries) if len(expiries) == len(members) else send.expires_at,
     )
     if key.purpose is not Purpose.BATCH or (key.envelope or "").startswith(INBOX):
         return medium.compose(send, message), None

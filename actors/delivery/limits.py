@@ -1,5 +1,7 @@
 """The limits that each medium gives its pipeline."""
 
+from datetime import datetime, timedelta
+
 from attrs import frozen
 
 
@@ -16,3 +18,8 @@ class PipelineLimits:
     max_attempts: int
     retry_base: float
     retry_cap: float
+    # Seconds from when a send is due until it expires, if its kind has no `expires_after`.
+    stale_after: float | None = None
+
+    def stale_at(self, due: datetime) -> datetime | None:
+        return due + timedelta(seconds=self.stale_after) if self.stale_after else None

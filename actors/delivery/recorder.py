@@ -22,6 +22,8 @@ Attempt = tuple[Delivery[Any], Outcome]
 # Keeps work that costs no attempt from being claimed again in a tight loop.
 SHORTEST_DEFERRAL = 0.25
 LONGEST_GATHERING = 0.05
+# A send that is put off for one of these is due, and begins to go stale, at the end of the wait.
+WAITS = ("quiet_hours", "paused", "hourly_limit")
 
 
 class Recorder:
@@ -89,6 +91,7 @@ def ending(delivery: Delivery[Any], outcome: Outcome, limits: PipelineLimits) ->
     # A row for every accepted send to a device would double a broadcast's cost, and add nothing.
     is_logged = verdict is not Verdict.SENT or not isinstance(delivery.target, Device)
     is_gone = verdict is Verdict.GONE
+    is_waiting = verdict is Verdict.DEFERRED and outcome.reason in WAITS
     error = (
         None
         if verdict is Verdict.SENT
@@ -110,6 +113,7 @@ def ending(delivery: Delivery[Any], outcome: Outcome, limits: PipelineLimits) ->
         revision=_revision(delivery.target) if is_gone or outcome.receipt_in else None,
         copies=None if outcome is INTERRUPTED else copies,
         receipt_in=outcome.receipt_in,
+        stale_after=limits.stale_after if is_waiting else None,
     )
 
 

@@ -120,11 +120,9 @@ class Fanout:
         try:
             with self.database.stride("fanout"):
                 routed = await route_event(event, store, policy)
-                walk = Walk(event, routed, store, policy)
+                walk = Walk(event, routed, store, policy, turn.at_throttle)
                 if walk.is_past_inboxes or (walk.has_computed_group and store.size.name != DIRECT):
                     turn.end()  # It has no rows to keep in order, or may be slow to find them.
-                if routed.route.throttle:
-                    await turn.wait()  # Which events pass depends on their order.
                 return await self._commit_pages(walk, store, turn)
         except QueryTooSlow as error:
             if store.size.overflow:

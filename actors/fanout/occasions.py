@@ -1,6 +1,6 @@
 """Gathers what a page's recipients share. Kinds that use no batch or throttle ask nothing more."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Awaitable, Callable, Mapping, Sequence, Set
 from datetime import UTC, datetime
 
 from actors.fanout.policy import Policy
@@ -13,7 +13,6 @@ from storage import facts
 from storage.batches import joining
 from storage.batches.joining import KeptPayload
 from storage.records import INBOX, Event, Recipient
-from storage.throttles import ThrottleRequest
 
 
 async def occasion_of(
@@ -24,6 +23,7 @@ async def occasion_of(
     store: Store,
     policy: Policy,
     may_repeat: bool,
+    throttled: Callable[[Sequence[str]], Awaitable[Set[str]]],
 ) -> Occasion:
     route, database = routed.route, store.database
 
@@ -38,14 +38,6 @@ async def occasion_of(
         if not (ids and routed.context.is_key_in_use):
             return frozenset()
         return await database.retrying(facts.were_duplicates, database, event, round_.medium, ids)
-
-    async def throttled(ids: Sequence[str]) -> Set[str]:
-        if not (ids and route.throttle):
-            return frozenset()
-        key_hash, limit, per = route.throttle
-        return set(ids) - await store.throttles.ask(
-            ThrottleRequest(ids, key_hash, event.id, limit, per, event.starts_at)
-        )
 
     active: Set[str] = frozenset()
     asks_presence = policy.media.heed_presence and round_.medium == INBOX and not route.critical

@@ -3,8 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Hashable
 
-import trio
-
 
 class Turns:
     def __init__(self) -> None:
@@ -12,15 +10,23 @@ class Turns:
 
     def take(self, queue: Hashable) -> "Turn":
         """A turn after every other in the queue."""
+        return self._take(queue, at_throttle=self._take((queue, "throttle")))
+
+    def _take(self, queue: Hashable, at_throttle: "Turn | None" = None) -> "Turn":
         waiting = self._queues.setdefault(queue, deque())
-        waiting.append(Turn(waiting))
+        waiting.append(Turn(waiting, at_throttle))
         return waiting[-1]
 
 
 class Turn:
-    """`do` does not wait, so a whole queue can go into one batch."""
+    """Nothing here waits, so a whole queue can go into one batch.
 
-    def __init__(self, waiting: "deque[Turn]") -> None:
+    Which events pass a throttle depends on their order too. `at_throttle` is a turn for asking,
+    which can end before there is a page to write.
+    """
+
+    def __init__(self, waiting: "deque[Turn]", at_throttle: "Turn | None") -> None:
+        self.at_throttle = at_throttle
         self._waiting = waiting
         self._actions: deque[Callable[[], None]] = deque()
         self._has_ended = False
@@ -33,14 +39,10 @@ class Turn:
             self._actions.append(action)
             self._move_up()
 
-    async def wait(self) -> None:
-        """Until every earlier turn has ended."""
-        reached = trio.Event()
-        self.do(reached.set)
-        await reached.wait()
-
     def end(self) -> None:
         """What it has asked to do still happens in its turn."""
+        if self.at_throttle:
+            self.at_throttle.end()
         self._has_ended = True
         self._move_up()
 

@@ -2,8 +2,9 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from datetime import datetime, timedelta
+from functools import partial
 
 from attrs import evolve
 
@@ -15,15 +16,25 @@ from actors.fanout.rendering import render_page
 from actors.fanout.routing import Routed
 from actors.fanout.sizes import BROADCAST, Overflow
 from actors.fanout.store import Store
+from actors.fanout.turns import Turn
 from actors.rules.catalog.envelopes import ComputedGroup, GivenAddress, StoredGroup, Users
 from actors.rules.routes import Members, Round
 from storage.facts import RecipientRequest
 from storage.pages import Page
 from storage.records import INBOX, Event, Priority, Recipient
+from storage.throttles import ThrottleRequest
+from supervision.batcher import Call
 
 
 class Walk:
-    def __init__(self, event: Event, routed: Routed, store: Store, policy: Policy) -> None:
+    def __init__(
+        self,
+        event: Event,
+        routed: Routed,
+        store: Store,
+        policy: Policy,
+        at_throttle: Turn | None = None,
+    ) -> None:
         self._event = event
         self._routed = routed
         self._route = routed.route
@@ -34,6 +45,9 @@ class Walk:
         self._at = Cursor.load(event.progress, None if self._route.is_chat else self._route.rounds)
         self._ids: Sequence[str] | None = None
         self._likely_to_fit = store.size.page_size
+        self._at_throttle = at_throttle
+        if at_throttle and not self._route.throttle:
+            at_throttle.end()
 
     @property
     def is_past_inboxes(self) -> bool:
@@ -181,10 +195,32 @@ class Walk:
             self._ids = sorted(audience.ids)
         return self._ids or ()
 
+    async def _throttled(self, ids: Sequence[str]) -> Set[str]:
+        if not (ids and self._route.throttle):
+            return frozenset()
+        (key_hash, limit, per), event = self._route.throttle, self._event
+        asking: Call[ThrottleRequest, set[str]] = Call(
+            ThrottleRequest(ids, key_hash, event.id, limit, per, event.starts_at)
+        )
+        if turn := self._at_throttle:
+            turn.do(partial(self._store.throttles.add, asking))
+            if all(each.medium != INBOX for each in self._route.rounds[self._at.round + 1 :]):
+                turn.end()
+        else:
+            self._store.throttles.add(asking)
+        return set(ids) - await asking.wait()
+
     async def _fill(self, page: Page, round_: Round, fresh: list[Recipient]) -> None:
         media = self._policy.media
         occasion = await occasion_of(
-            self._event, self._routed, round_, fresh, self._store, self._policy, self._may_repeat
+            self._event,
+            self._routed,
+            round_,
+            fresh,
+            self._store,
+            self._policy,
+            self._may_repeat,
+            self._throttled,
         )
         if round_.medium == INBOX:
             await fill_inboxes(page, fresh, occasion, media.inbox_followers)

@@ -92,7 +92,7 @@ class AddressedMedium(Medium):
         throttled = await occasion.throttled([each.key for each in candidates])
         gate, waiting = occasion.gate, occasion.round.waiting
         key = waiting.batch_key(self.name, page.workspace)
-        terms = waiting.pacing.for_message(gate.now, page.priority)
+        terms = waiting.pacing.for_message(gate.at, gate.now, page.priority)
         for who, recipient, address, content, failed_id in candidates:
             if recipient in throttled:
                 self._skip(page, who, Reason.THROTTLED)
@@ -107,12 +107,16 @@ class AddressedMedium(Medium):
                 own_key = BatchKey(self.name, gathering[0], page.workspace)
                 page.wait(recipient, own_key, gathering[1], variant, given)
                 continue
+            hold = gate.held(who, wants)
+            if (hold or waiting.pacing.waits) and self.has_gone_stale(page, who, wants, occasion):
+                self._skip(page, who, Reason.EXPIRED)
+                continue
             self.count(page.tally, None)
             page.files.update(occasion.round.files)
             if waiting.pacing.waits:
                 page.wait(recipient, key, terms, variant, given)
                 continue
-            hold = gate.held(who, wants)
+            due = hold.until if hold else gate.due(who, wants, gate.at)
             page.to_addresses.append(
                 AddressedSend(
                     who.id or None,
@@ -123,6 +127,7 @@ class AddressedMedium(Medium):
                     held_by=hold.reason if hold else None,
                     failed_id=failed_id,
                     platform=self.name,
+                    stale_at=self.limits.stale_at(due),
                 )
             )
 

@@ -175,6 +175,14 @@ class Medium:
         """Whether a text with these extras stays out of such a batch, which would lose them."""
         return False
 
+    def has_gone_stale(
+        self, page: Page, who: Recipient, wants: Preferences, occasion: Occasion
+    ) -> bool:
+        """Whether fan-out is so late that the send has expired, and so must not begin to wait."""
+        gate, pacing = occasion.gate, occasion.round.waiting.pacing
+        stale_at = self.limits.stale_at(gate.due(who, wants, pacing.ready_by(gate.at)))
+        return page.expires_at is None and stale_at is not None and stale_at <= gate.now
+
     def foresee(self, page: Page, brand: Brand) -> Iterable[WouldGet]:
         """What a page would have it send at once, for a dry run."""
         return ()

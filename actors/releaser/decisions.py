@@ -8,6 +8,7 @@ from attrs import define, field
 
 from actors.batches.checking import Checked, items_of, size_of
 from actors.media.configured import Media
+from actors.rules.gate import Reason
 from actors.rules.timing import CADENCES, next_digest
 from storage.batches.joining import Opening
 from storage.batches.records import Arrival, BatchKey, Group, Purpose, State, Terms
@@ -27,6 +28,10 @@ class Decisions:
         batch, now = checked.batch, checked.gate.now
         self.release.removed += checked.removals(checked.dropped)
         groups = checked.wanted
+        if (stale_at := self._stale_at(checked, groups)) and stale_at <= now:
+            stale = [(group, Reason.EXPIRED) for group in groups if group.can_go_stale]
+            self.release.removed += checked.removals(stale)
+            groups = [group for group in groups if not group.can_go_stale]
         if reason := self.media[batch.key.medium].unreachable(checked.who, batch.address):
             self.release.removed += checked.removals((group, reason) for group in groups)
             groups = []
@@ -51,6 +56,15 @@ class Decisions:
         if hold:
             return self._put_off(checked, groups, ready_at, *hold)
         return self._send(checked, groups, ready_at)
+
+    def _stale_at(self, checked: Checked, groups: Sequence[Group]) -> datetime | None:
+        """None if all have an `expires_after`. An event that joined it overdue makes it fresh."""
+        batch = checked.batch
+        if batch.due_at is None or not any(group.can_go_stale for group in groups):
+            return None
+        ready_at = max(batch.due_at, *(group.newest_at for group in groups))
+        due = checked.gate.due(checked.who, checked.wants, ready_at)
+        return self.media[batch.key.medium].limits.stale_at(due)
 
     def _moves(self, checked: Checked, group: Group) -> bool:
         """Passes members on to the digest or the summary that would take them if they came now."""
@@ -83,8 +97,11 @@ class Decisions:
     def _send(self, checked: Checked, groups: Sequence[Group], ready_at: datetime | None) -> None:
         batch = checked.batch
         destination = self.media[batch.key.medium].destination_of(checked.who, batch.address)
+        if stale_at := self._stale_at(checked, groups):  # A message lasts while any member does.
+            members = (member for group in groups for member in group.members)
+            stale_at = max(member.expires_at or stale_at for member in members)
         self.release.sent.append(
-            Sent(batch.id, size_of(groups), ready_at, items_of(groups), *destination)
+            Sent(batch.id, size_of(groups), ready_at, items_of(groups), stale_at, *destination)
         )
         if batch.reopens_for:
             end = checked.gate.now + timedelta(seconds=batch.reopens_for)

@@ -37,6 +37,10 @@ def in_a_row(names: Sequence[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
+def some_of(names: Sequence[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+
+
 def batch_in_words(batch: Json) -> str:
     number = f" {batch['batch_id']}" if batch.get("batch_id") else ""
     key = f" for {batch['key']!r}" if batch["key"] else ""

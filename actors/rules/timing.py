@@ -28,28 +28,37 @@ class Pacing:
     def waits(self) -> bool:
         return bool(self.delay or self.unless_read or self.window)
 
-    def for_message(self, now: datetime, priority: Priority) -> Terms:
-        """By a medium that sends the batch as one message. The delay is added to every wait."""
+    def ready_by(self, at: datetime) -> datetime:
+        """The latest that it would keep an event of that time waiting, but for downtime."""
+        return _after(at, self.delay + (self.max_window or self.window or 0))
+
+    def for_message(self, at: datetime, now: datetime, priority: Priority) -> Terms:
+        """By a medium that sends the batch as one message. The delay is added to every wait.
+
+        A delay counts from `at`, the event's own time. A wait that gives the user time to read, or
+        a backlog time to gather, counts from `now`.
+        """
         start = _after(now, self.delay)
+        alone_at = start if self.unless_read else _after(at, self.delay)
         if self.window is None:
-            return Terms(priority, self.unless_read, alone_at=start, gathers=False)
+            return Terms(priority, self.unless_read, alone_at=alone_at, gathers=False)
         return Terms(
             priority,
             self.unless_read,
             ready_at=_after(start, self.window),
-            alone_at=start if self.leading else None,
+            alone_at=alone_at if self.leading else None,
             latest=_after(start, self.max_window) if self.max_window else None,
         )
 
-    def for_row(self, now: datetime, priority: Priority) -> Terms:
+    def for_row(self, at: datetime, now: datetime, priority: Priority) -> Terms:
         """By a medium that follows an inbox row: the first goes, and then one in each window."""
         if self.window is None:
-            return self.for_message(now, priority)
+            return self.for_message(at, now, priority)
         # Once a counted row has been read, its batch is over and there is nothing to tell.
         terms = Terms(priority, unless_read=True, reopens_for=self.window)
         if self.delay:  # What comes during the delay goes with the first.
             return terms._replace(ready_at=_after(now, self.delay))
-        return terms._replace(alone_at=now, ready_at=_after(now, self.window))
+        return terms._replace(alone_at=at, ready_at=_after(now, self.window))
 
 
 @frozen

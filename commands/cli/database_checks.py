@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from actors.delivery.findings import Finding
 from actors.rules.catalog.parser import Catalog
 from actors.rules.errors import quoted
-from actors.rules.phrasing import duration
-from actors.rules.zones import zone_of
+from actors.rules.phrasing import some_of, duration
 from commands.cli.erasure_checks import check_erasure
+from commands.cli.time_checks import check_times
 from storage import computed_groups, diagnostics
-from storage.database import Database, DatabaseRefused, DatabaseUnavailable, QueryTooSlow
+from storage.database import Database, DatabaseRefused, DatabaseUnavailable
 from storage.diagnostics import Access, Server
 from storage.migrate import SchemaError, installed_version
 from storage.versions import own_schema
@@ -32,7 +32,7 @@ async def check_database(database: Database, catalog: Catalog) -> list[Finding]:
         if not access.denied:
             findings.append(schema := await _schema(database, access, server.role))
             if version := schema.ok and await installed_version(database):
-                findings += await _zones(database)
+                findings += await check_times(database, catalog, version)
                 findings += await _webhooks(database)
             if version > 1:  # Release 1.0 had no workspaces of its own.
                 findings += await _customers_webhooks(database, catalog)
@@ -126,26 +126,10 @@ async def _schema(database: Database, access: Access, role: str) -> Finding:
     )
 
 
-async def _zones(database: Database) -> list[Finding]:
-    try:
-        in_use = await diagnostics.zones(database)
-    except QueryTooSlow:
-        message = "there was no time to count the time zones that cannot be used"
-        return [Finding("users", True, message, "run doctor with a longer statement_timeout")]
-    if not (unusable := {zone: count for zone, count in in_use.items() if not zone_of(zone)}):
-        return []
-    total = sum(unusable.values())
-    message = (
-        f"{total:,} {'user has' if total == 1 else 'users have'} a time zone that cannot be used, "
-        f"and so no quiet hours: {_some(list(map(quoted, unusable)))}"
-    )
-    return [Finding("users", True, message, "give set_user a timezone such as Europe/Paris")]
-
-
 async def _webhooks(database: Database) -> list[Finding]:
     if not (inactive := await diagnostics.inactive_webhooks(database)):
         return []
-    message = "switched off: " + _some([f"{name} ({why})" for name, why in inactive.items()])
+    message = "switched off: " + some_of([f"{name} ({why})" for name, why in inactive.items()])
     fix = "give set_webhook a URL that works, or call delete_webhook; webhook_status lists them"
     return [Finding("webhooks", True, message, fix)]
 
@@ -154,8 +138,8 @@ async def _customers_webhooks(database: Database, catalog: Catalog) -> list[Find
     if not (ids := await diagnostics.customers_webhooks(database)):
         return []
     offered = [name for name, kind in catalog.kinds.items() if kind.disclosure.is_offered]
-    gets = f"only {_some(offered)}" if offered else "nothing"
-    message = f"a workspace's webhook that names no kinds gets {gets}: {_some(ids)}"
+    gets = f"only {some_of(offered)}" if offered else "nothing"
+    message = f"a workspace's webhook that names no kinds gets {gets}: {some_of(ids)}"
     fix = "give `webhook = true` to each kind that customers may see, or `kinds` to set_webhook"
     return [Finding("webhooks", True, message, None if offered else fix)]
 
@@ -177,11 +161,11 @@ async def _scopes(database: Database) -> list[Finding]:
 
 def _privileges(access: Access, role: str) -> Iterator[Finding]:
     if access.denied:
-        message = f"{role} may not use {_some(access.denied)}"
+        message = f"{role} may not use {some_of(access.denied)}"
         fix = f"connect as the schema's owner, {access.owner}; grant_access admits only producers"
         yield Finding("privileges", False, message, fix)
     elif access.producers:
-        yield Finding("privileges", True, f"{_some(access.producers)} may enqueue")
+        yield Finding("privileges", True, f"{some_of(access.producers)} may enqueue")
     elif access.has_schema:
         message = "only the owner may enqueue; tocsin.grant_access(role) admits another role"
         yield Finding("privileges", True, message)
@@ -190,7 +174,7 @@ def _privileges(access: Access, role: str) -> Iterator[Finding]:
             f"revoke all on all {sort} in schema tocsin from public"
             for sort in ("functions", "tables")
         )
-        message = f"PUBLIC has rights on {_some(access.open_to_public)}"
+        message = f"PUBLIC has rights on {some_of(access.open_to_public)}"
         yield Finding("privileges", True, message, fix)
 
 
@@ -201,7 +185,3 @@ def _group(name: str, problem: str | None) -> Finding:
     if "row-level security" in problem:
         fix = "have it read a view that the table's owner owns, or give this role BYPASSRLS"
     return Finding("catalog", False, f"the group {name} would fail: {problem}", fix)
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")

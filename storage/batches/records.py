@@ -107,6 +107,7 @@ class Batch(NamedTuple):
     priority: Priority
     unless_read: bool
     ready_at: datetime | None
+    due_at: datetime | None
     reopens_for: float | None
     last_digest: datetime | None
 
@@ -143,6 +144,8 @@ class Group(NamedTuple):
     level: str | None
     is_muted: bool | None
     muted_until: datetime | None
+    can_go_stale: bool  # They have no `expires_after`.
+    newest_at: datetime  # The latest of their events' own times.
     members: Sequence[Member]
     items: Sequence[Item]
 

@@ -60,6 +60,7 @@ class Sent(NamedTuple):
     size: int
     ready_at: datetime | None
     items: Sequence[Item]
+    stale_at: datetime | None
     address: str | None = None
     address_hash: UUID | None = None
     platform: str | None = None
@@ -169,8 +170,8 @@ async def write(
     if release.discarded:
         await connection.execute(SQL["discard"], release.discarded)
     sent = [
-        (id_, size, ready_at, items[-1].event_id, items[-1].notification_id, *destination)
-        for id_, size, ready_at, items, *destination in release.sent
+        (id_, size, ready_at, items[-1].event_id, items[-1].notification_id, *rest)
+        for id_, size, ready_at, items, *rest in release.sent
     ]
-    rows = await connection.fetch(SQL["release"], *columns(sent, 8), list(device_platforms))
+    rows = await connection.fetch(SQL["release"], *columns(sent, 9), list(device_platforms))
     return [queue_of(row) for row in rows]

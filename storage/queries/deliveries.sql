@@ -72,7 +72,8 @@ with offered as (
     returning d.*, offered.weight
 )
 select d.id, d.claim, d.weight, d.due_at, d.event_id, d.variant, d.medium::text, d.lane, d.priority,
-    d.attempts, d.copies, d.user_id, d.notification_id, d.expires_at, d.batch_id,
+    d.attempts, d.copies, d.user_id, d.notification_id, d.batch_id,
+    coalesce(d.expires_at, d.stale_at) as expires_at,
     case
         when checked.id is null then 'user_deleted'
         when checked.obsolete is not null then checked.obsolete
@@ -155,13 +156,14 @@ with recorded as (
         registration = case when o.receipt_in is not null then o.revision end,
         due_at = case when o.status = 'pending' then now() + make_interval(secs => o.wait)
             else d.due_at end,
+        stale_at = coalesce(now() + make_interval(secs => o.wait + o.stale_after), d.stale_at),
         finished_at = case when o.status <> 'pending' then now() end
     from unnest(
         $1::bigint[], $2::bigint[], $3::text[], $4::boolean[], $5::float8[], $6::text[], $7::text[],
-        $8::text[], $9::text[], $10::bigint[], $11::integer[], $12::float8[]
+        $8::text[], $9::text[], $10::bigint[], $11::integer[], $12::float8[], $13::float8[]
     ) as o (
         id, claim, status, spends_attempt, wait, error, provider_id, logged_as, dead_because,
-        revision, copies, receipt_in
+        revision, copies, receipt_in, stale_after
     )
     where d.id = o.id and d.claim = o.claim
     returning d.id, d.device_id, d.webhook_number, d.address_hash, o.error, o.provider_id,

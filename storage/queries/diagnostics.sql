@@ -101,3 +101,21 @@ select id from webhooks where workspace is not null and kinds is null and channe
 -- name: deletions_and_unsubscribes
 select (select count(distinct id_hash) from deleted_users),
     (select count(*) from unsubscribes where exists (select from events where workspace is not null));
+
+-- name: quiet_hours
+select count(distinct p.user_id) filter (where p.quiet_hours ->> 'mode' = 'suppress'),
+    count(distinct p.user_id) filter (where coalesce(own.timezone, u.timezone, '') = '')
+from preferences p
+join users u on u.id = p.user_id
+-- Read as JSON, since release 1.0 had no such column.
+left join lateral (
+    select to_jsonb(profiles) ->> 'timezone' as timezone from profiles
+    where user_id = p.user_id and workspace = p.workspace
+) own on true
+where p.quiet_hours ->> 'start' <> p.quiet_hours ->> 'end' or p.quiet_hours ? 'days';
+
+-- name: overdue_events
+select kind, count(*) from events
+where status in ('pending', 'processing')
+  and greatest(created_at, run_at) < now() - make_interval(secs => $1)
+group by kind order by 2 desc, 1;

@@ -90,19 +90,20 @@ select wake('inbox') where $16 <> '[]';
 -- One statement finds the devices and queues their sends, so none has to travel to the daemon.
 with queued as (
     insert into deliveries (
-        event_id, variant, medium, lane, priority, user_id, notification_id, device_id, expires_at
+        event_id, variant, medium, lane, priority, user_id, notification_id, device_id, expires_at,
+        stale_at
     )
     select push.event_id, n.variant, d.platform, d.lane, push.priority, push.user_id, n.id, d.id,
-        push.expires_at
-    from unnest($1::bigint[], $2::text[], $3::smallint[], $4::timestamptz[])
-        as push (event_id, user_id, priority, expires_at)
+        push.expires_at, push.stale_at
+    from unnest($1::bigint[], $2::text[], $3::smallint[], $4::timestamptz[], $5::timestamptz[])
+        as push (event_id, user_id, priority, expires_at, stale_at)
     cross join lateral (
         select n.id, n.variant, n.workspace from notifications n
         where n.event_id = push.event_id and n.user_id = push.user_id offset 0
     ) n
     cross join lateral (
         select d.id, d.platform, d.lane from live_devices d
-        where d.user_id = push.user_id and d.platform = any ($5::text[]::medium[])
+        where d.user_id = push.user_id and d.platform = any ($6::text[]::medium[])
           and serves(d.workspaces, n.workspace)
         offset 0
     ) d
@@ -123,10 +124,10 @@ with send as (
     from unnest(
         $1::bigint[], $2::text[], $3::smallint[], $4::timestamptz[], $5::text[], $6::bigint[],
         $7::text[], $8::uuid[], $9::timestamptz[], $10::text[], $11::bigint[], $12::text[],
-        $13::text[], $14::jsonb[]
+        $13::timestamptz[], $14::text[], $15::jsonb[]
     ) as send (
         event_id, scope, priority, expires_at, user_id, variant, address, address_hash, held_until,
-        held_by, failed_id, platform, workspace, extras
+        held_by, failed_id, platform, stale_at, workspace, extras
     )
 ), again as (
     update deliveries d
@@ -134,7 +135,7 @@ with send as (
         user_id = send.user_id, address = send.address, expires_at = send.expires_at,
         due_at = greatest(send.held_until, now()), status = 'pending', attempts = 0, stalls = 0,
         copies = 0, finished_at = null, error = send.error, batch_key = null, batch_position = null,
-        public_id = gen_random_uuid(), lane = send.lane
+        public_id = gen_random_uuid(), lane = send.lane, stale_at = send.stale_at
     from send
     where d.id = send.failed_id and d.id = any (array_remove($11, null)) and d.status = 'failed'
     returning d.id
@@ -156,11 +157,11 @@ with send as (
 ), queued as (
     insert into deliveries (
         event_id, variant, medium, lane, priority, user_id, address, address_hash, once_key,
-        public_id, due_at, expires_at, error
+        public_id, due_at, expires_at, stale_at, error
     )
     select event_id, variant, platform::medium, lane, priority, user_id, address, address_hash,
         short_hash(scope || ' ' || address_hash), gen_random_uuid(), greatest(held_until, now()),
-        expires_at, error
+        expires_at, stale_at, error
     from send
     where failed_id is null
 )

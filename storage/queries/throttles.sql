@@ -18,10 +18,14 @@ with this as (
         select * from throttles t where t.recipient = asked.recipient and t.key_hash = $2 offset 0
     ) t
     cross join unnest(t.event_ids, t.times) with ordinality as passed (id, at, place)
+), crowded as materialized (
+    select recipient from earlier where is_near group by recipient having count(*) >= $4
 ), retracted as (
-    select id from (select distinct id from earlier where is_near) near
-    where $6 is not null and exists (select from events e where e.id = near.id offset 0)
-      and not exists (select from live_events e where e.id = near.id offset 0)
+    select id from (
+        select distinct id from earlier where is_near and (recipient in (table crowded)) is true
+    ) near
+    where $6 is not null and not exists (select from live_events e where e.id = near.id offset 0)
+      and exists (select from events e where e.id = near.id offset 0)
 ), standing as materialized (
     select * from earlier where (is_near or is_recent) and id not in (select id from retracted)
 ), refused as (
@@ -32,9 +36,10 @@ with this as (
             range make_interval(secs => $5) - interval '1 microsecond' preceding
         ) as events
         from (
-            select recipient, at from standing where is_near
+            select recipient, at from standing
+            where is_near and (recipient in (table crowded)) is true
             union all
-            select distinct recipient, this.at from standing, this where is_near
+            select recipient, at from crowded, this
         ) with_this
     ) periods, this
     where events > $4 and periods.at >= this.at and periods.at < this.at + this.per

@@ -114,7 +114,7 @@ select d.*,
             ) end
             offset 0
         ) then 'user_deleted'
-        when d.expires_at <= now() then 'expired'
+        when coalesce(d.expires_at, d.stale_at) <= now() then 'expired'
         when d.device_id is not null
             and not exists (select from devices v where v.id = d.device_id offset 0)
             then 'device_removed'

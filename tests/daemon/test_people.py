@@ -52,3 +52,17 @@ async def test_doctor_counts_the_zones_that_cannot_be_used(app, daemons):
 
     assert "3 users have a time zone that cannot be used" in done.stdout
     assert "'Mars/Olympus', 'CEST+'" in done.stdout
+    assert "no time zone" not in done.stdout
+
+
+async def test_doctor_counts_those_whose_quiet_hours_have_no_zone(app, daemons):
+    night = {"quiet_hours": {"start": "22:00", "end": "07:00", "mode": "suppress"}}
+    for user, workspace in ("ana", None), ("ana", "acme"), ("bo", "acme"), ("cy", "acme"):
+        await app.call("set_preferences", user, night, workspace)
+    await app.call("set_user", "cy", {"timezone": "Asia/Tokyo"}, "acme")
+    await app.call("set_preferences", "di", {"quiet_hours": {"start": "0:00", "end": "0:00"}})
+
+    done = await tocsin("doctor", "--config", daemons.configure(), check=False)
+
+    assert "2 users have quiet hours but no time zone" in done.stdout
+    assert "suppress" not in done.stdout

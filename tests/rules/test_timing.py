@@ -46,7 +46,7 @@ def run(terms_at, times):
 
     for number, second in enumerate(times):
         release_until(at(second))
-        terms = terms_at(at(second), Priority.DIRECT)
+        terms = terms_at(at(second), at(second), Priority.DIRECT)
         reopens_for = terms.reopens_for
         gathered = gather(state, [Arrival(KEY, terms, Member(number, None, None))])
         sent += [(each.terms.alone_at, [second]) for each in gathered.alone]

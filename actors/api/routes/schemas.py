@@ -209,7 +209,8 @@ SCHEMAS: dict[str, Schema] = {
         highlight_words=WORDS,
         quiet_hours=_nullable(_reply("days", start=CLOCK, end=CLOCK, mode=MODE, days=_list(DAY))),
         timezone=_nullable(TEXT),
-        timezone_usable=FLAG | {"description": "False if `timezone` is set but cannot be used."},
+        timezone_usable=FLAG
+        | {"description": "False if `timezone` is unusable, or quiet hours lack one."},
     ),
     "Problem": _reply(type=TEXT, title=TEXT, status=COUNT, detail=TEXT),
 }

@@ -83,7 +83,11 @@ class Push(Medium):
             return reason
 
         pacing, is_active = waiting.pacing, who.id in occasion.active
-        if pacing.delay or pacing.window or is_active:
+        is_paced = pacing.delay or pacing.window or is_active
+        gathering = None if is_paced else self.gathering(who, wants, gate, content.category)
+        if (is_paced or gathering) and self.has_gone_stale(page, who, wants, occasion):
+            return Reason.EXPIRED
+        if is_paced:
             key = waiting.batch_key(self.name, page.workspace)
             if is_active:
                 key = (
@@ -92,18 +96,19 @@ class Push(Medium):
                 pacing = evolve(
                     pacing, delay=max(pacing.delay, self._active_delay), unless_read=True
                 )
-            page.wait(who.id, key, pacing.for_row(gate.now, page.priority))
-        elif gathering := self.gathering(who, wants, gate, content.category):
+            page.wait(who.id, key, pacing.for_row(gate.at, gate.now, page.priority))
+        elif gathering:
             page.wait(who.id, BatchKey(self.name, gathering[0], page.workspace), gathering[1])
         else:
             page.to_devices.append(who.id)
+            page.devices_stale_at = page.devices_stale_at or self.limits.stale_at(gate.at)
         return None if self.configured.issuperset(who.platforms) else Reason.PROVIDER_UNCONFIGURED
 
     def gathering(
         self, who: Recipient, wants: Preferences, gate: Gate, category: str | None
     ) -> tuple[Purpose, Terms] | None:
-        """During quiet hours or a pause, one summary."""
-        if (hold := gate.held(who, wants)) is None:
+        """During quiet hours or a pause, one summary, even if they ended during downtime."""
+        if (hold := gate.held(who, wants) or gate.held_at(who, wants, gate.at)) is None:
             return None
         terms = Terms(Priority.GROUP, True, gate.now, held_until=hold.until, held_by=hold.reason)
         return Purpose.QUIET_HOURS, terms

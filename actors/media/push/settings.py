@@ -77,4 +77,5 @@ class PushSettings:
             max_attempts=self.max_attempts,
             retry_base=self.retry_base,
             retry_cap=self.retry_cap,
+            stale_after=self.ttl,
         )

@@ -12,6 +12,7 @@ SECONDS_CLAIMED = 2
 # Leaves a slot for a critical text even at the lowest rate.
 FEWEST_IN_FLIGHT = 4
 MOST_IN_FLIGHT = 100
+STALE_AFTER = 86400
 
 
 @frozen(kw_only=True)
@@ -48,4 +49,5 @@ class SmsSettings:
             max_attempts=self.max_attempts,
             retry_base=self.retry_base,
             retry_cap=self.retry_cap,
+            stale_after=STALE_AFTER,
         )

@@ -29,7 +29,7 @@ with reviewed as (
         where b.due_at > now() and (b.held_by is not null or b.purpose = 'digest')
     ))
 ), deferred as (
-    update deliveries set due_at = now()
+    update deliveries set due_at = now(), stale_at = stale_at - (due_at - now())
     where user_id = any (array(select user_id from reviewed)) and status = 'pending'
       and due_at > now()
       and (attempts = 0 and error is null or error in ('quiet_hours', 'paused'))
@@ -61,7 +61,7 @@ where id = (
 
 -- name: batches
 select b.id, b.recipient, b.is_user, b.address, b.medium, b.purpose, b.workspace, b.kind,
-    b.envelope, b.key, b.priority, b.unless_read, b.ready_at, b.reopens_for,
+    b.envelope, b.key, b.priority, b.unless_read, b.ready_at, b.due_at, b.reopens_for,
     case when b.purpose = 'digest' then (
         select sent.ready_at from batches sent
         where sent.recipient = b.recipient and sent.key_hash = b.key_hash and not sent.is_open
@@ -90,7 +90,8 @@ select m.batch_id, c.type, c.category,
     m.expires_at <= now() is true as has_expired, n.read_at is not null as is_read,
     e.message_id is not null as is_chat,
     e.message_id is not null and place.joined_at > e.finished_at is true as has_rejoined,
-    place.level::text, place.is_muted, place.muted_until,
+    place.level::text, place.is_muted, place.muted_until, m.expires_at is null as can_go_stale,
+    max(greatest(e.created_at, e.run_at)),
     array_agg(m.event_id), array_agg(m.variant), array_agg(m.expires_at),
     array_agg(c.event_id), array_agg(c.variant), array_agg(n.id),
     array_agg(octet_length(c.title) + octet_length(c.body)),
@@ -120,7 +121,7 @@ left join lateral (
 left join lateral (
     select * from memberships s where s.channel = e.channel and s.user_id = m.recipient offset 0
 ) place on true
-group by 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11;
+group by 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12;
 
 -- name: unsubscribed
 select asked.address_hash, asked.workspace, array_agg(category)
@@ -191,20 +192,20 @@ with released as (
     set is_open = false, due_at = null, held_by = null, address = null, size = sent.size,
         ready_at = sent.ready_at
     from unnest(
-        $1::bigint[], $2::integer[], $3::timestamptz[], $4::bigint[], $5::bigint[], $6::text[],
-        $7::uuid[], $8::text[]
+        $1::bigint[], $2::integer[], $3::timestamptz[], $4::bigint[], $5::bigint[],
+        $6::timestamptz[], $7::text[], $8::uuid[], $9::text[]
     ) as sent (
-        id, size, ready_at, event_id, notification_id, address, address_hash, platform
+        id, size, ready_at, event_id, notification_id, stale_at, address, address_hash, platform
     )
     where b.id = sent.id
     returning sent.*, b.priority, b.workspace, b.recipient, b.purpose,
         case when b.is_user then b.recipient end as user_id
 ), queued as (
     insert into deliveries (
-        batch_id, event_id, user_id, notification_id, priority, address, address_hash,
+        batch_id, event_id, user_id, notification_id, priority, stale_at, address, address_hash,
         public_id, medium, lane, device_id
     )
-    select r.id, r.event_id, r.user_id, r.notification_id, r.priority,
+    select r.id, r.event_id, r.user_id, r.notification_id, r.priority, r.stale_at,
         r.address, r.address_hash, case when r.address is not null then gen_random_uuid() end,
         target.*
     from released r
@@ -219,7 +220,7 @@ with released as (
         union all
         select d.platform, d.lane collate "C", d.id from live_devices d
         where r.address is null and d.user_id = r.user_id and serves(d.workspaces, r.workspace)
-          and d.platform = any ($9::text[]::medium[])
+          and d.platform = any ($10::text[]::medium[])
         offset 0
     ) target
     returning lane, medium, priority

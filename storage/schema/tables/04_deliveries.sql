@@ -41,6 +41,9 @@ create table deliveries (
     batch_id bigint, -- Its text is composed from this batch's members at each attempt.
     claimed_by uuid, -- The daemon that made the last claim.
     is_expedited boolean not null default false, -- By an operator, so no hourly limit holds it.
+    -- Stands for an `expires_at` that is null, and moves when it has to wait. Every push has one,
+    -- so it is in no index.
+    stale_at timestamptz,
 
     constraint finished_when_ended check ((finished_at is null) = (status <= 'sending'))
 );

@@ -1,0 +1,2 @@
+-- step: add_stale_at
+alter table deliveries add column stale_at timestamptz;
