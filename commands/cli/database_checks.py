@@ -1,11 +1,10 @@
 """What `doctor` asks of the database. It only reads."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from actors.delivery.findings import Finding
 from actors.rules.catalog.parser import Catalog
-from actors.rules.errors import quoted
-from actors.rules.phrasing import some_of, duration
+from actors.rules.phrasing import duration, some_of
 from commands.cli.erasure_checks import check_erasure
 from commands.cli.time_checks import check_times
 from storage import computed_groups, diagnostics
