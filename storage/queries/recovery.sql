@@ -55,7 +55,7 @@ with found as (
             when d.batch_id is null and not exists (
                 select from contents c
                 where c.event_id = d.event_id and c.variant = d.variant
-                  and (c.title <> '' or c.body <> '') -- A sensitive one is left blank.
+                  and (c.title <> '' or c.body <> '') -- Release 1.1 left a sensitive one blank.
                 offset 0
             ) then 'erased'
             when d.device_id is not null

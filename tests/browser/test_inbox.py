@@ -172,8 +172,9 @@ def test_markup_stays_text_and_only_web_links_are_links(page, site, visit, ana):
     expect(page.locator("a[href]")).to_have_attribute("href", "https://example.org/a")
 
 
-def test_a_row_with_no_text_shows_a_placeholder(page, visit, ana):
-    ana.notify("")
+def test_a_row_that_an_earlier_release_left_blank_shows_a_placeholder(stack, page, visit, ana):
+    ana.notify("Code 481516")
+    stack.run(stack.app.execute, "update tocsin.contents set title = '' where title ~ '481516'")
     eventually(ana.unread, [""])
     visit(ana)
     expect(titles(page)).to_have_text(["Content no longer available"])

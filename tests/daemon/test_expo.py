@@ -5,6 +5,7 @@ import pytest
 
 from commands.sandbox import Error
 from tests.support.api import Client
+from tests.support.traffic import expire_rows
 from tests.upgrade.release import HTTP, OPERATOR_KEY
 
 SOON = {"push": {"max_attempts": 2, "expo": {"receipt_delay": 0.1}}}
@@ -101,6 +102,7 @@ async def test_a_repeat_sends_nothing_that_has_been_erased_since(app, sandbox, d
     await app.delivered()
     await app.call("retract", "mistake")
     await app.call("delete_user", "gone")
+    await expire_rows(app)
     await app.until("select count(*) from tocsin.contents where title like '%123456'", equals=0)
 
     for installation in sandbox.expo.installations.values():

@@ -3,6 +3,7 @@
 from commands.sandbox import Answer, Error
 from storage.recovery import BATCH_SIZE
 from tests.support.daemon import tocsin
+from tests.support.traffic import expire_rows
 
 CATALOG = """
 [kinds."invoice.due"]
@@ -57,8 +58,7 @@ async def test_deliveries_are_retried_by_medium_unless_their_text_is_gone(app, s
     await app.send("login.code", {"user_id": "bo", "code": 123})
     await app.send("login.code", {"user_id": "bo"})
     await app.delivered()
-    await app.until("select count(*) from tocsin.events where holds_secret", equals=0)
-    await app.until("select count(*) from tocsin.email_batches", equals=0)
+    await expire_rows(app)
     sandbox.clear_faults()
 
     said = (await daemon.command("retry", "--medium", "Push")).stdout

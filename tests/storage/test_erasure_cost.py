@@ -54,7 +54,7 @@ class Counting(Database):
 
 @pytest_trio.trio_fixture
 async def counting(database_url):
-    database = Counting(database_url, size=1, time_limit=None, index_plans=True)
+    database = Counting(database_url, size=1, time_limit=None, index_plans=True, name="test")
     yield database
     database.close_idle()
 
