@@ -60,7 +60,9 @@ select d.id,
             and has_closed(d.backend_pid) and has_closed(own.backend_pid) is not true
     ) is true,
     case when d.host = own.host and d.heard_at < own.loaded_at
-        and coalesce(has_closed(d.backend_pid), d.heard_at < now() - $3) then d.pid end
+        and (d.heard_at < pg_postmaster_start_time() -- Its session's id may be another's by now.
+            or coalesce(has_closed(d.backend_pid), d.heard_at < now() - $3))
+        then d.pid end
 from own join daemons d on d.id <> own.id;
 
 -- name: prune

@@ -12,7 +12,10 @@ from commands.sandbox import Hang
 from storage import daemons as registry
 from storage import events, sweeps
 from storage.records import EventQueue, Share
+from tests.support.batches import pushes
 from tests.support.crashing_daemon import CRASHING, arm
+from tests.support.database import connect
+from tests.support.failover import running_pair
 from tests.support.proxy import open_proxy
 
 DEFAULTS = {"poll_interval": None, "sweeper": None, "outbound": {"timeout": 120}}
@@ -135,6 +138,33 @@ async def test_an_outage_takes_no_claim_from_a_daemon_that_returns_late(
         assert not other.logged("stale claims")
         hang.release()
         await app.delivered()
+
+
+async def test_a_restart_of_postgresql_frees_only_the_claims_of_a_daemon_that_died_with_it(
+    tmp_path_factory, sandbox, daemons
+):
+    sandbox.web_push.inject(hang := Hang(accept_first=True))
+    with running_pair(tmp_path_factory.mktemp("pg"), durable=True) as pair:
+        settings, started = DEFAULTS | {"database_url": pair.primary.url}, {}
+        for count, user in enumerate(["survivor", "killed"], 1):
+            started[user] = await daemons.start(settings)
+            async with connect(pair.primary.url) as app:
+                await app.call("register_device", user, sandbox.web_push.subscribe().to_json())
+                await app.send("notify", {"user": user, "title": user})
+            await sandbox.web_push.wait_for(count)
+            await started[user].ask("drain")  # So that the next push is another daemon's.
+
+        await trio.to_thread.run_sync(pair.primary.crash)
+        await started["killed"].kill()
+        await trio.to_thread.run_sync(pair.primary.start)
+        await daemons.start(settings)
+
+        await sandbox.web_push.wait_for(3, timeout=3)
+        async with connect(pair.primary.url) as app:
+            await app.until("select max(heard_at) > max(loaded_at) + '4 s' from tocsin.daemons")
+            hang.release()
+            await app.delivered()
+        assert [each["title"] for each in pushes(sandbox)] == ["survivor", "killed", "killed"]
 
 
 async def test_a_claim_whose_answer_was_lost_is_given_back_by_its_daemon(app, sandbox, daemons):
