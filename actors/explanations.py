@@ -9,9 +9,10 @@ from storage.records import INBOX, Json
 REASONS = {
     # The gate.
     "unknown_user": "there is no such user: set_user was never called, or they were deleted",
-    "not_member": "they are not a member of the channel, or had left it",
+    "not_member": "they are not a member of the channel, or had left it or the workspace",
     "self": "it was their own act",
     "bot": "they are a bot",
+    "inactive": "they are not active, so only critical kinds reach them",
     "category_off": "they have turned this category off",
     "channel_off": "they have turned this channel off",
     "mentions_only": "they want only mentions from this channel, and this was not one",

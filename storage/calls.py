@@ -54,7 +54,7 @@ async def amend_member(
     database: Database, channel: str, user: str, fields: str, workspace: str | None
 ) -> bool:
     """False, with no change, unless the user is a member, and the channel in any `workspace`."""
-    return bool(await database.fetch(SQL["amend_member"], channel, user, fields, workspace))
+    return bool(await database.fetch_value(SQL["amend_member"], channel, user, fields, workspace))
 
 
 async def stored_preferences(

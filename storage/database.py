@@ -161,7 +161,8 @@ class Database:
                     # Cancelled half-way, a connection is in no known state.
                     connection.terminate()
                 else:
-                    error.detail = None  # It quotes the row, and errors end up in logs.
+                    if not isinstance(error, asyncpg.DependentObjectsStillExistError):
+                        error.detail = None  # It quotes the row, and errors end up in logs.
                     self._idle.append(connection)
                 if getattr(error, "sqlstate", None) in _TOO_SLOW:
                     raise QueryTooSlow(_describe(error)) from error

@@ -70,6 +70,12 @@ async def recent_failures(database: Database) -> dict[str, int]:
     return {"events": events, "deliveries": deliveries}
 
 
+async def ambiguous_erasures(database: Database) -> list[dict[str, object]]:
+    """The last day's calls that erased nothing, each with two events that it might have meant."""
+    rows = await database.fetch(SQL["ambiguous_erasures"])
+    return [{"events": events, "workspaces": workspaces} for events, workspaces in rows]
+
+
 async def overdue_batches(database: Database) -> float | None:
     """The seconds for which the oldest due batch has waited to be released."""
     age: float | None = await database.fetch_value(SQL["overdue_batches"], list(Priority))

@@ -78,6 +78,7 @@ class Erasure:
             with suppress(QueryTooSlow), self.database.stride("purger: settling"):
                 settled = await self._run("settled_tombstones", older)
 
+        await self._run("decide_tombstones", ids, settled)
         cancelled = await self._repeat("cancel_events", ids, EVENTS_PER_STEP)
         received = await self._repeat(
             "erase_received", ids, step=partial(self._erase_received, ids)

@@ -109,6 +109,12 @@ async def move(database: Database, moves: Sequence[tuple[Claim[EventQueue], str]
     return [None] * len(moves)
 
 
+async def place(database: Database, claim: Claim[EventQueue], workspace: str) -> EventQueue | None:
+    """Gives up the claim at no cost in attempts, and returns the queue that its event waits in."""
+    line = await database.fetch_value(SQL["place"], claim.id, claim.token, workspace)
+    return None if line is None else EventQueue(claim.queue.size_class, line)
+
+
 async def try_later(database: Database, claim: Claim[EventQueue], after: float, error: str) -> None:
     await database.fetch(SQL["try_later"], claim.id, claim.token, after, storable(error))
 
@@ -131,7 +137,7 @@ async def preview(database: Database, kind: str, payload: str, dedup_key: str | 
     """The event that `enqueue` would make, later than every real one. It writes nothing."""
     with _refusals():
         [row] = await database.fetch(SQL["preview"], kind, payload, dedup_key)
-    stored, now, key_hash, message_id, parent_id, sender, channel = row
+    stored, now, key_hash, message_id, parent_id, sender, channel, workspace = row
     return Event(
         Claim(id=2**63 - 1, token=0, queue=EventQueue("preview"), due_at=now),
         kind,
@@ -142,6 +148,7 @@ async def preview(database: Database, kind: str, payload: str, dedup_key: str | 
         parent_id=parent_id,
         sender=sender,
         channel=channel,
+        workspace=workspace,
     )
 
 

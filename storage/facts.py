@@ -71,6 +71,8 @@ class StandingRequest(NamedTuple):
 
 def once_scope(event: Event) -> str:
     """Within this, an address gets one email and a webhook one call."""
+    if event.key_hash and event.workspace:
+        return f"{event.key_hash} {event.workspace}"
     return str(event.key_hash or event.id)
 
 
@@ -79,24 +81,28 @@ async def contexts(database: Database, events: Sequence[Event]) -> list[Context]
         (
             *(event.id, event.kind, event.key_hash),
             event.message_id if event.kind == "message_edited" else event.parent_id,
-            # A kind's own channel only marks its rows: it has no members to ask, and no webhooks.
-            *(event.sender, event.channel if event.message_id else None, event.workspace),
+            *(event.sender, event.channel, event.workspace, event.message_id is not None),
         )
         for event in events
     ]
-    rows = await database.fetch(SQL["contexts"], *columns(asked, 7), REPLIERS_IN_CONTEXT)
+    rows = await database.fetch(SQL["contexts"], *columns(asked, 8), REPLIERS_IN_CONTEXT)
     return [evolve(Context(*row[:-1]), settings=Workspace.of(row[-1])) for row in rows]
 
 
 async def repliers(database: Database, reply: Event, after: str, most: int) -> list[str]:
     """Those who replied in the thread before `reply`, in order."""
-    return list(await database.fetch_value(SQL["repliers"], reply.parent_id, reply.id, after, most))
+    asked = reply.workspace, reply.parent_id, reply.id, after, most
+    return list(await database.fetch_value(SQL["repliers"], *asked))
 
 
-async def original(database: Database, message_id: str) -> Original | None:
+async def original(database: Database, edit: Event) -> Original | None:
     """None if the message was retracted, or is older than the retention."""
-    rows = await database.fetch(SQL["original"], message_id)
+    rows = await database.fetch(SQL["original"], edit.workspace, edit.message_id)
     return Original(*rows[0]) if rows else None
+
+
+async def has_people(database: Database, workspace: str) -> bool:
+    return bool(await database.fetch_value(SQL["has_people"], workspace))
 
 
 async def users_by_handle(
@@ -139,7 +145,12 @@ async def people(
     """Users as they are in each workspace, apart from any event."""
     asked = [(workspace, id_) for workspace, ids in ids_by_workspace.items() for id_ in ids]
     rows = await source.fetch(SQL["people"], *columns(asked, 2)) if asked else []
-    return {(row[-1], row[0]): Recipient(*row[:-2])._replace(platforms=row[-2]) for row in rows}
+    return {
+        (workspace, own[0]): Recipient(*own)._replace(
+            platforms=platforms, is_active=is_active, is_in_workspace=is_in_workspace
+        )
+        for *own, platforms, is_active, is_in_workspace, workspace in rows
+    }
 
 
 async def standings(
@@ -155,7 +166,9 @@ async def were_duplicates(
     database: Database, event: Event, medium: str, user_ids: Sequence[str]
 ) -> set[str]:
     """Those whom an event with the same dedup key skipped as duplicates."""
-    rows = await database.fetch(SQL["were_duplicates"], event.key_hash, medium, user_ids)
+    rows = await database.fetch(
+        SQL["were_duplicates"], event.key_hash, medium, user_ids, event.workspace
+    )
     return {row[0] for row in rows}
 
 

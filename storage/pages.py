@@ -20,7 +20,7 @@ from storage.facts import once_scope
 from storage.records import Content, DeliveryQueue, Disclosure, Event, Priority, Recipient
 from storage.sql import columns, load_queries
 
-SQL = load_queries("pages")
+SQL = load_queries("pages", "edits")
 
 # Characters of a post's body that are kept: more than any service shows.
 LONGEST_POST = 4096
@@ -177,7 +177,7 @@ async def commit(
 async def _commit(
     connection: Connection, pages: Sequence[Page], device_platforms: Collection[str], join: Join
 ) -> list[Receipt | None]:
-    rows = await connection.fetch(SQL["advance"], *columns([_advance(page) for page in pages], 16))
+    rows = await connection.fetch(SQL["advance"], *columns([_advance(page) for page in pages], 15))
     advanced = {row[0]: row for row in rows}
     ours = [page for page in pages if page.event.id in advanced]
 
@@ -208,7 +208,7 @@ def _advance(page: Page) -> tuple[object, ...]:
     tally = page.tally
     return (
         *(page.event.id, page.event.claim.token, page.number, page.progress, page.mentions),
-        *(page.channel, page.workspace, page.sender),
+        *(page.channel, page.sender),
         *(page.inserted, tally.duplicates, tally.skipped),
         *(tally.emails_requested, tally.emails_queued, tally.emails_refused),
         *(page.category, page.rows_expire_at),
@@ -308,12 +308,9 @@ async def add_skips(connection: Connection, skips: Sequence[tuple[int, Skip]]) -
 async def _apply_edit(connection: Connection, page: Page) -> None:
     event = page.event
     if page.rewrites_message:
+        await connection.execute(SQL["keep_from_leavers"], event.id)
         await connection.execute(
-            SQL["rewrite_message"],
-            event.id,
-            event.message_id,
-            event.payload,
-            page.edited_plain_body,
+            SQL["rewrite_message"], event.id, event.payload, page.edited_plain_body
         )
     if page.all_mentions is not None:
-        await connection.execute(SQL["remember_mentions"], event.message_id, page.all_mentions)
+        await connection.execute(SQL["remember_mentions"], event.id, page.all_mentions)

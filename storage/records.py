@@ -149,6 +149,8 @@ class Context:
     repliers: Sequence[str]
     has_webhooks: bool
     is_key_in_use: bool
+    # For an event with no workspace: those that its channel or message may mean, with '' for none.
+    workspaces_meant: Sequence[str] = ()
     settings: Workspace = field(factory=Workspace)
 
 
@@ -186,6 +188,8 @@ class Recipient(NamedTuple):
     platforms: Sequence[str] = ()
     has_key_already: bool = False
     was_reached: bool = False  # By an earlier envelope of the same event.
+    is_active: bool | None = True
+    is_in_workspace: bool | None = None  # False only for someone who has been removed from it.
 
 
 class Disclosure(NamedTuple):

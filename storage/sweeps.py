@@ -90,3 +90,8 @@ async def backlog(database: Database, platforms: Iterable[str]) -> dict[str, Bac
     rows = await database.stride("backlog", MOST_COUNTED).take(count)
     found = {queue: Backlog(*figures) for queue, *figures in rows}
     return {queue: found.get(queue, Backlog()) for queue in ("events", *platforms)}
+
+
+async def prune_departures(database: Database, limit: int) -> bool:
+    """True if there may be more."""
+    return len(await database.fetch(SQL["prune_departures"], limit)) == limit

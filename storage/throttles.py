@@ -6,7 +6,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from storage.database import Connection, Database
-from storage.sql import load_queries
+from storage.sql import columns, load_queries
 
 SQL = load_queries("throttles")
 
@@ -20,6 +20,7 @@ class ThrottleRequest(NamedTuple):
     limit: int
     per: float
     at: datetime | None = None
+    workspace: str | None = None
 
 
 async def admit(database: Database, requests: Sequence[ThrottleRequest]) -> list[set[str]]:
@@ -28,7 +29,8 @@ async def admit(database: Database, requests: Sequence[ThrottleRequest]) -> list
 
 
 async def _admit(connection: Connection, requests: Sequence[ThrottleRequest]) -> list[set[str]]:
-    await connection.execute(SQL["take_turns"], [each.key_hash for each in requests])
+    keys = [(each.key_hash, each.workspace) for each in requests]
+    await connection.execute(SQL["take_turns"], *columns(keys, 2))
     return [
         {row[0] for row in await connection.fetch(SQL["admit"], *each, True)} for each in requests
     ]

@@ -13,7 +13,7 @@ from actors.claims import Ledger
 from actors.fanout import metrics
 from actors.fanout.groups import Groups
 from actors.fanout.policy import Policy
-from actors.fanout.routing import route_event
+from actors.fanout.routing import Misplaced, route_event
 from actors.fanout.sizes import DIRECT, Overflow, SizeClass
 from actors.fanout.store import Store, open_store
 from actors.fanout.turns import Turn, Turns
@@ -97,6 +97,8 @@ class Fanout:
                     await self._move(event, size.name, store, turn)
             except Overflow:
                 await self._move(event, size.overflow or size.name, store, turn)
+            except Misplaced as misplaced:
+                await self._place(event, misplaced.workspace)
             finally:
                 turn.end()
         except PlanError as error:
@@ -185,6 +187,12 @@ class Fanout:
         turn.end()
         await moving.wait()
         self.ledger.hints.offer(Due(evolve(claim.queue, size_class=size_class), claim.due_at))
+
+    async def _place(self, event: Event, workspace: str) -> None:
+        """Its key and message take their turns in that workspace, so it is claimed again there."""
+        claim = event.claim
+        if queue := await self.database.retrying(events.place, self.database, claim, workspace):
+            self.ledger.hints.offer(Due(queue, claim.due_at))
 
     async def _try_later(self, event: Event, error: str) -> None:
         if event.attempts >= self.policy.max_attempts:

@@ -5,11 +5,13 @@ from attrs import evolve, frozen
 from actors.fanout.policy import Policy
 from actors.fanout.store import Store
 from actors.offload import compute
+from actors.rules.catalog.envelopes import StoredGroup
 from actors.rules.catalog.kinds import CHAT_KINDS
 from actors.rules.catalog.plans import build_plan, workspace_of
 from actors.rules.chat.markup import plain_words
 from actors.rules.chat.mentions import Mentions, Spot, read_mentions, resolve
 from actors.rules.chat.routing import ChatOptions, Reading, chat_route, check_context, edit_route
+from actors.rules.errors import PlanError, quoted
 from actors.rules.payloads import parse_payload
 from actors.rules.routes import Route, plan_route
 from storage import facts
@@ -17,6 +19,13 @@ from storage.facts import HandleRequest
 from storage.records import Context, Event, Json
 
 SPOTS_PER_QUERY = 100
+
+
+class Misplaced(Exception):
+    """The event was claimed with no workspace, and its channel or message has one now."""
+
+    def __init__(self, workspace: str) -> None:
+        self.workspace = workspace
 
 
 @frozen
@@ -35,11 +44,14 @@ async def route_event(event: Event, store: Store, policy: Policy) -> Routed:
     payload = await compute(parse_payload, event.payload, size=size)
     if event.kind not in CHAT_KINDS:
         context = await store.context(evolve(event, workspace=workspace_of(payload)))
+        _check_workspace(event, context)
         brand = context.settings.brand
         plan = await compute(build_plan, policy.catalog, event.kind, payload, brand, size=size)
-        return Routed(plan_route(plan), context)
+        await _check_people(route := plan_route(plan), event, store)
+        return Routed(route, context)
 
     context = await store.context(event)
+    _check_workspace(event, context)
     check_context(event.kind, payload, context)
     options = policy.chat
     mentions = await _mentions(event, payload, context, store, options)
@@ -49,14 +61,36 @@ async def route_event(event: Event, store: Store, policy: Policy) -> Routed:
         route = await compute(chat_route, event.kind, payload, context, reading, options, size=size)
         return Routed(route, context)
 
-    assert event.message_id is not None
-    original = await store.database.retrying(facts.original, store.database, event.message_id)
+    original = await store.database.retrying(facts.original, store.database, event)
     route = edit_route(payload, context, reading, original, options)
     if original is None:
         return Routed(evolve(route, calls_webhooks=False), context)
     return Routed(
         route, context, mentions | Mentions.from_json(original.mentions), reading.plain_body
     )
+
+
+def _check_workspace(event: Event, context: Context) -> None:
+    """One that has begun keeps the meaning that it had."""
+    meant = () if event.pages else context.workspaces_meant
+    if len(meant) > 1:
+        raise PlanError(
+            "several workspaces have the channel or message that it names; "
+            "pass the one that you mean as 'workspace' in its payload"
+        )
+    if event.kind in CHAT_KINDS and any(meant):
+        raise Misplaced(meant[0])
+
+
+async def _check_people(route: Route, event: Event, store: Store) -> None:
+    is_for_everyone = any(each.audience == StoredGroup("everyone") for each in route.rounds)
+    if not is_for_everyone or route.workspace is None or event.pages:
+        return
+    if not await store.database.retrying(facts.has_people, store.database, route.workspace):
+        raise PlanError(
+            f"'everyone' is the people of the workspace {quoted(route.workspace)}, and it has "
+            "none; name them there with set_user, set_member or add_to_group"
+        )
 
 
 async def _mentions(

@@ -200,7 +200,7 @@ class Walk:
             return frozenset()
         (key_hash, limit, per), event = self._route.throttle, self._event
         asking: Call[ThrottleRequest, set[str]] = Call(
-            ThrottleRequest(ids, key_hash, event.id, limit, per, event.starts_at)
+            ThrottleRequest(ids, key_hash, event.id, limit, per, event.starts_at, event.workspace)
         )
         if turn := self._at_throttle:
             turn.do(partial(self._store.throttles.add, asking))

@@ -22,6 +22,10 @@ def notes(user: Json) -> Iterator[tuple[bool, str]]:
         return
     if user["is_bot"]:
         yield True, "they are a bot, and bots are never notified"
+    if not user["is_active"]:
+        yield True, REASONS["inactive"]
+    for workspace in user["removed_from"]:
+        yield True, f"they have been removed from the workspace {workspace}"
     media = []  # Those that quiet hours would hold for them.
     for medium in MEDIA:
         yield from (said := list(medium.notes(user)))
@@ -34,6 +38,8 @@ def notes(user: Json) -> Iterator[tuple[bool, str]]:
             yield blocks, text + where
     for member in user["channels"]:
         name = f"the channel {member['channel']}"
+        if member["workspace"]:
+            name += f" in the workspace {member['workspace']}"
         if member["level"] != "all":
             yield True, f"{name} is " + ("off" if member["level"] == "none" else "mentions only")
         if member["is_muted"]:

@@ -9,6 +9,7 @@ from actors.explanations import in_words
 from actors.faults import FAULT_ADVICE, INTERNAL_ERROR
 from actors.media import all_providers
 from actors.reports.remedies import command, for_dead_addresses, retry, without_sender
+from actors.rules.errors import quoted
 from actors.rules.phrasing import counted, duration, in_a_row, moment
 from storage.records import Json
 
@@ -44,6 +45,7 @@ def verdict(status: Json) -> dict[str, Any]:
         _of_queues(status, explained | {each["queue"] for each in faults}),
         _of_batches(status["overdue_batch_age"] or 0),
         _of_failures(status["failures"] or {}),
+        _of_erasures(status["ambiguous_erasures"] or ()),
     )
     troubles = [each for source in sources for each in source]
     troubles.sort(key=lambda each: each.level != "failing")
@@ -102,6 +104,18 @@ def _stuck(halted: Mapping[str, Json], backlog: Json) -> str:
     if not stuck:
         return f"{cause}."
     return f"{counted(stuck, 'send')} {'is' if stuck == 1 else 'are'} stuck: {cause}."
+
+
+def _of_erasures(ambiguous: Iterable[Json]) -> Iterator[Trouble]:
+    for each in ambiguous:
+        events = in_a_row([str(event) for event in each["events"]])
+        yield Trouble(
+            "warning",
+            "Nothing was retracted by a call that named no workspace.",
+            f"Its key or channel is in several workspaces, such as those of the events {events}: "
+            f"{in_a_row([quoted(name) for name in each['workspaces']])}.",
+            "Call retract or delete_channel again, and pass the workspace that you mean.",
+        )
 
 
 def _of_this_daemon(status: Json) -> Iterator[Trouble]:

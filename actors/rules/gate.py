@@ -19,6 +19,7 @@ class Reason(StrEnum):
     NOT_MEMBER = "not_member"
     SELF = "self"
     BOT = "bot"
+    INACTIVE = "inactive"
     CATEGORY_OFF = "category_off"
     CHANNEL_OFF = "channel_off"
     MENTIONS_ONLY = "mentions_only"
@@ -80,7 +81,7 @@ class Gate:
         """The same but for quiet hours, which only delay what has once been let through."""
         if not who.is_known:
             return Reason.UNKNOWN_USER
-        if self.in_channel and who.level is None:
+        if who.is_in_workspace is False or (self.in_channel and who.level is None):
             return Reason.NOT_MEMBER
         if who.id == self.sender:
             return Reason.SELF
@@ -88,6 +89,8 @@ class Gate:
             return Reason.BOT
         if self.critical:
             return None
+        if not who.is_active:
+            return Reason.INACTIVE
         if not self.cell(wants, content.category, ENABLED):
             return Reason.CATEGORY_OFF
         if who.level == "none":

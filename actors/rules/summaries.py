@@ -44,7 +44,7 @@ def why_dropped(
         return Reason.ALREADY_READ
     if batch.key.envelope and not catalog.rule(batch.key.kind, batch.key.envelope):
         return Reason.KIND_REMOVED
-    if group.has_rejoined:
+    if group.has_left:
         return Reason.NOT_MEMBER
     member = who._replace(level=group.level, is_muted=group.is_muted, muted_until=group.muted_until)
     content = Content(group.type, group.category, "")

@@ -21,6 +21,7 @@ async def sweep(database: Database, settings: SweeperSettings) -> bool:
         "stale deliveries": partial(_rescue, database, settings, "deliveries"),
         "expiry": partial(sweeps.expire_deliveries, database),
         "inbox changes": partial(sweeps.prune_inbox_changes, database),
+        "departures": partial(sweeps.prune_departures, database),
         "presence": partial(presence.prune, database),
         "daemons": partial(daemons.prune, database),
         "throttles": partial(throttles.prune, database),

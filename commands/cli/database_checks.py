@@ -7,6 +7,7 @@ from actors.rules.catalog.parser import Catalog
 from actors.rules.phrasing import duration, some_of
 from commands.cli.erasure_checks import check_erasure
 from commands.cli.time_checks import check_times
+from commands.cli.workspace_checks import check_workspaces
 from storage import computed_groups, diagnostics
 from storage.database import Database, DatabaseRefused, DatabaseUnavailable
 from storage.diagnostics import Access, Server
@@ -37,6 +38,8 @@ async def check_database(database: Database, catalog: Catalog) -> list[Finding]:
                 findings += await _customers_webhooks(database, catalog)
                 findings += await _scopes(database)
                 findings += await check_erasure(database, catalog)
+            if version == own_schema().version:
+                findings += await check_workspaces(database)
         findings += _privileges(access, server.role)
         for name, group in catalog.groups.items():
             problem = await computed_groups.problem(

@@ -105,7 +105,7 @@ class Daemon:
 
     async def status(self) -> dict[str, Any]:
         """What it reads from the database is None while that does not answer."""
-        backlog = overdue = held = unmended = listed = failures = None
+        backlog = overdue = held = unmended = listed = failures = ambiguous = None
         with trio.move_on_after(STATUS_QUERY_TIMEOUT), suppress(DatabaseFailure):
             queues = await sweeps.backlog(self.pools.main, all_platforms())
             backlog = {name: asdict(queue) for name, queue in queues.items()}
@@ -113,6 +113,7 @@ class Daemon:
             held = [asdict(each) for each in await deliveries.held(self.pools.main)]
             unmended = [asdict(each) for each in await faults.unmended(self.pools.main)]
             listed = [self._described(each) for each in await daemons.listed(self.pools.main)]
+            ambiguous = await diagnostics.ambiguous_erasures(self.pools.main)
             failures = await diagnostics.recent_failures(self.pools.main)
         status = {
             "state": self.drain.state,
@@ -144,6 +145,7 @@ class Daemon:
             "catalog": self.reloader.report(),
             "daemons": listed,
             "failures": failures,
+            "ambiguous_erasures": ambiguous,
         }
         status = without_past_outages(status)
         return status | {"verdict": verdict(status)}

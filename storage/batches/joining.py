@@ -147,5 +147,7 @@ async def already_joined(
     database: Database, event: Event, medium: str, recipients: Sequence[str]
 ) -> dict[str, bool]:
     """Who has a member from this event (True), or from another with its dedup key (False)."""
-    rows = await database.fetch(SQL["already_joined"], event.id, medium, recipients, event.key_hash)
+    rows = await database.fetch(
+        SQL["already_joined"], event.id, medium, recipients, event.key_hash, event.workspace
+    )
     return {row[0]: row[1] for row in sorted(rows, key=itemgetter(1))}  # Its own comes last.

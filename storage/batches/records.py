@@ -140,7 +140,7 @@ class Group(NamedTuple):
     has_expired: bool
     is_read: bool
     is_chat: bool
-    has_rejoined: bool
+    has_left: bool
     level: str | None
     is_muted: bool | None
     muted_until: datetime | None

@@ -11,7 +11,7 @@ select status not in ('pending', 'processing') from event_status where id = $1
 select summary($1)::text
 
 -- name: retract
-select retract($1)
+select retract($1, $2)
 
 -- name: set_user
 select set_user($1, $2, $3)
@@ -30,30 +30,25 @@ where user_hash = short_hash($1)
 select set_channel($1, $2)
 
 -- name: delete_channel
-select delete_channel($1)
+select delete_channel($1, $2)
 
 -- name: set_member
-select set_member($1, $2, $3)
+select set_member($1, $2, $3, $4)
 
 -- name: amend_member
--- Without the lock, set_member could bring back a member who is being removed. With $4,
--- the channel must be in that workspace.
-select set_member(m.channel, m.user_id, $3)
-from (
-    select * from memberships
-    where channel = $1 and user_id = $2
-      and ($4::text is null or $4 = (select workspace from channel_records where id = $1))
-    for no key update
-) m
+select amend_member($1, $2, $3, $4)
 
 -- name: remove_member
-select remove_member($1, $2)
+select remove_member($1, $2, $3)
 
 -- name: add_to_group
-select add_to_group($1, $2)
+select add_to_group($1, $2, $3)
 
 -- name: remove_from_group
-select remove_from_group($1, $2)
+select remove_from_group($1, $2, $3)
+
+-- name: remove_from_workspace
+select remove_from_workspace($1, $2)
 
 -- name: set_webhook
 select set_webhook($1, $2)
@@ -118,7 +113,7 @@ select mark_active($1)
 -- application has named. At the limit, those that hold nothing any more are deleted.
 with own as (
     select from profiles
-    where user_id = $1 and name is null and handle is null
+    where user_id = $1 and is_member is null
       and not exists (select from profiles where user_id = $1 and workspace = $2)
 ), emptied as (
     delete from profiles p

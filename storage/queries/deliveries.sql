@@ -49,7 +49,7 @@ with offered as (
             where d.status = 'pending' and d.medium = share.medium and d.lane = share.lane
               and d.priority = share.priority
               and (d.due_at, d.id) > (share.after_due_at, share.after_id)
-              and d.due_at <= now()
+              and d.due_at <= now() and d.event_id <> all (array(table undecided_events))
               and (d.batch_id is null or cardinality($7::text[]) = 0 or not exists (
                   select from batches b
                   where b.id = d.batch_id and concat(b.kind, ' ', b.envelope) = any ($7) offset 0
@@ -136,8 +136,9 @@ where d.id = any ($1::bigint[]) and d.claim = any ($2::bigint[]);
 -- name: readdress
 update deliveries d
 set address = $3, address_hash = $4::uuid,
-    once_key = case when d.once_key is not null
-        then short_hash(coalesce(e.key_hash::text, e.id::text) || ' ' || $4::uuid) end
+    once_key = case when d.once_key is not null then short_hash(
+        coalesce(e.key_hash || coalesce(' ' || e.workspace, ''), e.id::text) || ' ' || $4::uuid
+    ) end
 from events e
 where d.id = $1 and d.claim = $2 and e.id = d.event_id;
 

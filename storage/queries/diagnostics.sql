@@ -81,6 +81,16 @@ select
     ),
     (select count(*) from given_up_deliveries where finished_at > now() - interval '1 hour');
 
+-- name: ambiguous_erasures
+-- One is put right when either of its events has been withdrawn since.
+select array_agg(e.id order by e.id), array_agg(e.workspace order by e.id)
+from ambiguous_erasures a
+cross join unnest(a.event_ids) named (id)
+cross join lateral (select id, workspace from live_events e where e.id = named.id offset 0) e
+where a.before_event > 0 and a.at > now() - interval '24 hours'
+group by a.before_event, a.event_ids having count(*) = cardinality(a.event_ids)
+order by a.before_event desc limit 5;
+
 -- name: overdue_batches
 select extract(epoch from now() - min(oldest.due_at))::float8
 from unnest($1::smallint[]) p

@@ -70,7 +70,7 @@ set status = 'processing', claim = nextval('claims'), attempts = e.attempts + 1,
 where e.id = any (array(select id from picked))
 returning e.id, e.claim, e.lane::text, e.line, e.due_at, e.weight, e.kind, e.payload,
     greatest(e.run_at, e.created_at), e.attempts, e.pages, e.progress, e.mentions, e.key_hash,
-    e.message_id, e.parent_id, e.sender, e.channel;
+    e.message_id, e.parent_id, e.sender, e.channel, e.workspace;
 
 -- name: release
 -- The claims of the daemon $1, but for the tokens $2.
@@ -142,9 +142,9 @@ with labelled as (
         -- A key may quote the secret, so a sensitive one is kept only as its hash.
         dedup_key = case when not label.is_sensitive then coalesce(e.dedup_key, label.dedup_key) end,
         key_hash = coalesce(e.key_hash, short_hash(label.dedup_key)),
+        workspace = coalesce(e.workspace, label.workspace),
         line = case
-            when e.message_id is not null
-                then chat_line(e.channel, coalesce(e.parent_id, e.message_id))
+            when e.message_id is not null then line_of(coalesce(e.workspace, label.workspace))
             when label.is_critical = (e.line < 0) then e.line
             else ~e.line
         end,
@@ -154,12 +154,23 @@ with labelled as (
         error = label.error,
         status = case when label.error is null then e.status else 'failed' end,
         finished_at = case when label.error is not null then now() end
-    from unnest(
-        $1::bigint[], $2::smallint[], $3::text[], $4::boolean[], $5::boolean[], $6::text[],
-        $7::text[], $8::text[], $9::text[], $10::boolean[]
-    ) as label (
-        id, line, dedup_key, is_critical, is_sensitive, addressee, error, sender, channel, is_blind
-    )
+    from (
+        select asked.*, (
+            select case when cardinality(found) = 1 then nullif(found[1], '') end
+            from (select * from events c where c.id = asked.id and c.message_id is not null offset 0) c
+            cross join workspaces_for_chat(as_id(c.payload -> 'channel'), case
+                when c.kind = 'message_edited' then c.message_id else c.parent_id
+            end) found
+        ) as workspace
+        from unnest(
+            $1::bigint[], $2::smallint[], $3::text[], $4::boolean[], $5::boolean[], $6::text[],
+            $7::text[], $8::text[], $9::text[], $10::boolean[]
+        ) as asked (
+            id, line, dedup_key, is_critical, is_sensitive, addressee, error, sender, channel,
+            is_blind
+        )
+        offset 0
+    ) label
     where e.id = label.id and e.id = any ($1)
       -- Worded so that no partial index applies: the planner may think one empty, and read it all.
       and coalesce(e.status = 'pending' and e.needs_label, false)
@@ -201,6 +212,18 @@ set status = 'pending', claim = null, lane = moved.lane::event_lane, error = nul
 from unnest($1::bigint[], $2::bigint[], $3::text[]) as moved (id, claim, lane)
 where e.id = moved.id and e.id = any ($1) and e.claim = moved.claim;
 
+-- name: place
+-- A chat event whose workspace has only now become clear waits again, in that workspace's line.
+update events e
+set status = 'pending', claim = null, attempts = e.attempts - 1,
+    -- One that has been withdrawn stays, since its tombstone may not reach into the workspace.
+    (workspace, line) = (
+        select $3, line_of($3) from live_events l where l.id = e.id
+        union all select e.workspace, e.line limit 1
+    )
+where e.id = $1 and e.claim = $2
+returning e.line;
+
 -- name: try_later
 update events
 set status = 'pending', claim = null, due_at = now() + make_interval(secs => $3), error = $4
@@ -215,7 +238,8 @@ where id = $1 and claim = $2;
 select enqueue($1, $2::text::jsonb, $3, $4);
 
 -- name: preview
-select $2::text::jsonb, now(), e.key_hash, e.message_id, e.parent_id, e.sender, e.channel
+select $2::text::jsonb, now(), e.key_hash, e.message_id, e.parent_id, e.sender, e.channel,
+    e.workspace
 from new_event($1, $2::text::jsonb, $3, null) e;
 
 -- name: summary

@@ -1,26 +1,39 @@
 -- name: contexts
 -- One row for each event asked about, in order. A reply or a reaction takes the channel of the
--- message that it names, and an edit takes the sender too.
-select place.channel, c.id is not null, case when not c.is_dm then coalesce(c.name, c.id) end,
-    c.workspace, place.sender,
+-- message that it names, and an edit takes the sender too. A kind's own channel only marks its rows:
+-- it has no members to ask, and no webhooks.
+select place.channel, c.id is not null,
+    case when not c.is_dm then coalesce(c.name, c.external_id, c.id) end,
+    e.workspace, place.sender,
     coalesce(p.name, u.name, p.handle, u.handle),
     named.sender,
-    case when e.kind = 'thread_reply' then repliers(e.parent_id, e.id, '', $8) else '{}' end,
+    case when e.kind = 'thread_reply' then repliers(e.workspace, e.parent_id, e.id, '', $9)
+        else '{}' end,
     case when place.channel is null
         then exists (select from live_webhooks w where w.channel is null)
-        else exists (select from live_webhooks w where w.channel = place.channel offset 0)
+        else exists (select from live_webhooks w where w.channel = c.id offset 0)
     end,
     exists (
-        select from events o where o.key_hash = e.key_hash and o.id <> e.id and o.pages > 0
+        select from events_with_key(e.workspace, e.key_hash) o where o.id <> e.id and o.pages > 0
         offset 0
     ),
-    (select fields from workspace_fields w where w.id = coalesce(c.workspace, e.workspace))
-from unnest($1::bigint[], $2::text[], $3::uuid[], $4::text[], $5::text[], $6::text[], $7::text[])
-    with ordinality as e (id, kind, key_hash, parent_id, sender, channel, workspace, position)
-left join lateral (
-    select * from known_messages m where m.message_id = e.parent_id
-    order by m.is_live desc, m.event_id desc limit 1
-) named on true
+    case
+        when e.workspace is not null then '{}'
+        when not e.is_chat then case when e.channel is null then '{}'
+            else workspaces_with_channel(e.channel) end
+        when e.parent_id is null and c.workspace is null and c.id is not null then '{}'
+        else workspaces_for_chat((
+            select coalesce(e.channel, as_id(payload -> 'channel')) from events where id = e.id
+            union all select e.channel limit 1
+        ), e.parent_id)
+    end,
+    (select fields from workspace_fields w where w.id = e.workspace)
+from unnest(
+    $1::bigint[], $2::text[], $3::uuid[], $4::text[], $5::text[], $6::text[], $7::text[],
+    $8::boolean[]
+) with ordinality
+    as e (id, kind, key_hash, parent_id, sender, channel, workspace, is_chat, position)
+left join known_message(e.workspace, e.parent_id) named on true
 cross join lateral (
     select coalesce(e.sender, named.sender) as sender,
         coalesce(case when named.is_live or e.channel is null and e.parent_id is not null then (
@@ -29,38 +42,45 @@ cross join lateral (
                 select named.parent_id, named.channel
                 union
                 select m.parent_id, m.channel
-                from ancestors a
-                cross join lateral (
-                    select * from known_messages m where m.message_id = a.parent_id
-                    order by m.is_live desc, m.event_id desc limit 1
-                ) m
+                from ancestors a cross join known_message(e.workspace, a.parent_id) m
                 where a.channel is null
             )
             select channel from ancestors where channel is not null limit 1
-        ) end, e.channel) as channel
+        ) end, case when e.is_chat then e.channel end) as channel
     offset 0
 ) place
-left join lateral (select * from channel_records c where c.id = place.channel offset 0) c on true
+left join lateral (
+    select * from channel_records c
+    where place.channel is not null and c.id = (select channel_key(e.workspace, place.channel))
+    offset 0
+) c on true
 left join lateral (select * from user_records u where u.id = place.sender offset 0) u on true
 left join lateral (
-    select * from profiles p where p.user_id = place.sender and p.workspace = c.workspace offset 0
+    select * from profiles p
+    where e.is_chat and p.user_id = place.sender and p.workspace = e.workspace offset 0
 ) p on true
 order by e.position;
 
 -- name: repliers
-select repliers($1, $2, $3, $4);
+select repliers($1, $2, $3, $4, $5);
 
 -- name: original
 select status = 'done', mentions, payload ->> 'url'
-from live_events
-where message_id = $1 and kind <> 'reaction' and kind <> 'message_edited'
+from events_of_message($1, $2) e
+where kind <> 'message_edited' and exists (select from live_events l where l.id = e.id offset 0)
 order by status = 'failed', id
 limit 1;
+
+-- name: has_people
+select exists (select from profiles where workspace = $1 and is_member);
 
 -- name: handles
 -- A handle in the workspace replaces the user's general one there.
 select asked.slot, asked.as_typed, found.user_id, exists (
-    select from memberships m where m.channel = asked.channel and m.user_id = found.user_id offset 0
+    select from memberships m
+    where m.channel = (select channel_key(asked.workspace, asked.channel))
+      and m.user_id = found.user_id
+    offset 0
 )
 from unnest($1::integer[], $2::text[], $3::text[], $4::text[], $5::text[])
     as asked (slot, channel, workspace, as_typed, handle)
@@ -94,6 +114,10 @@ from unnest(
         most_text, position
     )
 cross join lateral (
+    select case when r.channel is not null then channel_key(r.workspace, r.channel) end as key
+    offset 0
+) channel
+cross join lateral (
     select who.id, u.id is not null, u.is_bot, coalesce(p.name, u.name),
         coalesce(p.handle, u.handle), u.email, u.phone, u.locale, coalesce(p.timezone, u.timezone),
         u.preferences, p.preferences,
@@ -106,6 +130,8 @@ cross join lateral (
         r.key_hash is not null and exists (
             select from live_notifications n
             where n.key_hash = r.key_hash and n.user_id = who.id and n.event_id <> r.event_id
+              and (select workspace from events e where e.id = n.event_id)
+                  is not distinct from r.workspace
             offset 0
         ),
         r.medium is not null and (
@@ -118,6 +144,7 @@ cross join lateral (
                 offset 0
             )
         ),
+        u.is_active, p.is_member,
         r.position,
         -- The rows come in order of id already, and sorting them again would slow every page.
         sum(coalesce(length(u.preferences::text), 0) + coalesce(length(p.preferences::text), 0))
@@ -126,18 +153,24 @@ cross join lateral (
         (
             select m.user_id as id, m.level, m.is_muted, m.muted_until
             from memberships m
-            where r.source = 'channel' and m.channel = r.channel and m.user_id > r.after
+            where r.source = 'channel' and m.channel = channel.key and m.user_id > r.after
             order by m.user_id limit r.size
         ) union all (
             select g.user_id, null, null, null
-            from group_members g
-            where r.source = 'group' and g.group_id = r.group_id and g.user_id > r.after
+            from members_of_group(r.workspace, r.group_id) g
+            where r.source = 'group' and g.user_id > r.after
             order by g.user_id limit r.size
         ) union all (
             select u.id, null, null, null
             from user_records u
-            where r.source = 'everyone' and u.id > r.after
+            where r.source = 'everyone' and r.workspace is null and u.id > r.after
             order by u.id limit r.size
+        ) union all (
+            select p.user_id, null, null, null
+            from profiles p
+            where r.source = 'everyone' and p.workspace = r.workspace and p.is_member
+              and p.user_id > r.after
+            order by p.user_id limit r.size
         ) union all (
             select named.id, null, null, null from jsonb_array_elements_text(r.ids) as named (id)
         )
@@ -145,13 +178,13 @@ cross join lateral (
     ) who
     left join lateral (
         select m.level, m.is_muted, m.muted_until from memberships m
-        where r.source <> 'channel' and r.channel is not null
-          and m.channel = r.channel and m.user_id = who.id
+        where r.source <> 'channel' and channel.key is not null
+          and m.channel = channel.key and m.user_id = who.id
         offset 0
     ) place on true
     left join lateral (select * from user_records u where u.id = who.id offset 0) u on true
     left join lateral (
-        select p.name, p.handle, p.timezone, p.preferences from profiles p
+        select p.name, p.handle, p.timezone, p.preferences, p.is_member from profiles p
         where r.workspace is not null and p.user_id = who.id and p.workspace = r.workspace
         offset 0
     ) p on true
@@ -164,7 +197,7 @@ select asked.id, u.id is not null, u.is_bot, coalesce(p.name, u.name), coalesce(
     array(
         select d.platform::text from live_devices d
         where d.user_id = asked.id and serves(d.workspaces, asked.workspace)
-    ), asked.workspace
+    ), u.is_active, p.is_member, asked.workspace
 from unnest($1::text[], $2::text[]) as asked (workspace, id)
 left join lateral (select * from user_records u where u.id = asked.id offset 0) u on true
 left join lateral (
@@ -176,14 +209,14 @@ select id from webhooks_for($1, $2, $3, $4, $5, $6) order by id;
 
 -- name: were_duplicates
 select distinct s.user_id
-from live_events e
+from events_with_key($4, $1) e
 cross join lateral (
     select user_id from skipped s
     where s.event_id = e.id and s.user_id = any ($3::text[]) and s.medium = $2
       and s.reason = 'duplicate'
     offset 0
 ) s
-where e.key_hash = $1;
+where exists (select from live_events l where l.id = e.id offset 0);
 
 -- name: standings
 select exists (select from suppressions s where s.address_hash = a.hash offset 0),

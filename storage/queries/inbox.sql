@@ -187,7 +187,16 @@ with always_counted as (
 , changes as materialized (
     select xid, user_id, 'notification' as change, event_id, id, variant, null::bigint[] as ids,
         null::integer[] as workspace_facets, 1 as weight
-    from (select * from written union all select * from edited) n
+    from (
+        select * from written
+        union all
+        select * from edited e where not exists (
+            select from contents c
+            where c.event_id = e.event_id and c.variant = e.variant
+              and c.original_variant is not null
+            offset 0
+        )
+    ) n
     union all
     select xid, user_id, change, null, null, null, notification_ids, workspace_facets,
         case when change = 'reset' then $4::integer + 1

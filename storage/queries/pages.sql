@@ -7,8 +7,6 @@ set pages = e.pages + 1, attempts = case when page.progress is null then e.attem
     touched_at = now(), error = null, progress = page.progress,
     mentions = case when e.pages = 0 then page.mentions else e.mentions end,
     channel = page.channel, sender = page.sender, category = page.category,
-    -- The inbox rows have a copy, so it stays even if the channel moves between two pages.
-    workspace = case when e.inserted = 0 then page.workspace else e.workspace end,
     inserted = e.inserted + page.inserted, duplicates = e.duplicates + page.duplicates,
     skipped = e.skipped + page.skipped,
     emails_requested = e.emails_requested + page.emails_requested,
@@ -32,10 +30,10 @@ set pages = e.pages + 1, attempts = case when page.progress is null then e.attem
     end
 from unnest(
     $1::bigint[], $2::bigint[], $3::integer[], $4::jsonb[], $5::jsonb[], $6::text[], $7::text[],
-    $8::text[], $9::integer[], $10::integer[], $11::integer[], $12::integer[], $13::integer[],
-    $14::integer[], $15::text[], $16::timestamptz[]
+    $8::integer[], $9::integer[], $10::integer[], $11::integer[], $12::integer[], $13::integer[],
+    $14::text[], $15::timestamptz[]
 ) as page (
-    event_id, claim, number, progress, mentions, channel, workspace, sender,
+    event_id, claim, number, progress, mentions, channel, sender,
     inserted, duplicates, skipped, emails_requested, emails_queued, emails_refused, category,
     rows_expire_at
 )
@@ -43,13 +41,12 @@ where e.id = page.event_id and e.id = any ($1) and e.claim = page.claim and e.pa
   and exists (select from live_events l where l.id = e.id offset 0)
 returning e.id, now(), case when e.status = 'done' then coalesce(
     (
-        select o.id from events o
-        where o.message_id = e.message_id and o.kind <> 'reaction' and e.kind <> 'reaction'
-          and o.id > e.id and o.status = 'pending' and o.due_at <= now()
+        select o.id from events_of_message(e.workspace, e.message_id) o
+        where e.kind <> 'reaction' and o.id > e.id and o.status = 'pending' and o.due_at <= now()
         order by o.id limit 1
     ), (
-        select o.id from events o
-        where o.key_hash = e.key_hash and o.status = 'pending' and o.due_at <= now()
+        select o.id from events_with_key(e.workspace, e.key_hash) o
+        where o.status = 'pending' and o.due_at <= now()
         order by o.id limit 1
     )
 ) end;
@@ -236,49 +233,3 @@ with event as (
 )
 select distinct 'webhook', id, $13::smallint from called;
 
--- name: rewrite_message
--- Applies the edit $1, whose payload is $3, to the message $2 and to its earlier edits. Unsent
--- pushes share their text with the inbox, so they change too, and so do unsent posts. Webhook
--- bodies stay as they were.
-with edit as (
-    select coalesce(
-        jsonb_object_agg(key, value) filter (where key in ('url', 'data')), '{}'
-    ) as kept,
-        jsonb_object_agg(key, value) as whole
-    from jsonb_each($3::jsonb)
-    where key in ('text', 'mentions', 'url', 'data') and value <> 'null'
-), message as (
-    select id, payload from live_events
-    where message_id = $2 and kind <> 'reaction' and id <> $1
-      and (kind <> 'message_edited' or status = 'done')
-), payloads as (
-    update events e
-    set payload = case when e.status = 'done'
-        then e.payload || edit.kept else (e.payload - 'mentions') || edit.whole end
-    from edit
-    where e.id = any (array(select id from message))
-), inherited as (
-    update events e
-    set payload = jsonb_build_object('data', message.payload -> 'data') || e.payload
-    from (select payload from message order by id limit 1) message
-    where e.id = $1 and message.payload ? 'data'
-), texts as (
-    update contents c
-    set body = edit.whole ->> 'text', plain_body = $4, url = coalesce(edit.whole ->> 'url', c.url)
-    from edit
-    where c.event_id = any (array(select id from message)) and c.variant <> 0
-    returning c.event_id
-), posts as (
-    update contents c
-    set plain_body = left(coalesce($4, edit.whole ->> 'text'), 4096),
-        url = coalesce(edit.whole ->> 'url', c.url)
-    from edit
-    where c.event_id = any (array(select id from message)) and c.variant = 0 and c.title <> ''
-), changes as (
-    insert into inbox_changes (change, event_id) select distinct 'edited', event_id from texts
-)
-select wake('inbox');
-
--- name: remember_mentions
-update events set mentions = $2
-where message_id = $1 and kind <> 'reaction' and kind <> 'message_edited' and status = 'done';

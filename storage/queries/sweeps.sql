@@ -146,7 +146,8 @@ with pruned as (
       and not exists (select from notifications n where n.event_id = e.id offset 0)
       and not exists (select from deliveries d where d.event_id = e.id offset 0)
       and not exists (select from batch_members m where m.event_id = e.id offset 0)
-    returning e.id, e.kind, e.status, e.message_id, e.parent_id, e.channel, e.sender
+    returning e.id, e.kind, e.status, e.message_id, e.parent_id, e.channel, e.sender,
+        coalesce(e.workspace, '') as workspace
 ), kept as (
     update events e
     set pruned_at = now(), dedup_key = null, payload = case
@@ -174,15 +175,26 @@ with pruned as (
     where p.event_id = any (array(table ended))
       and not exists (select from batch_members m where m.event_id = p.event_id offset 0)
 ), remembered as (
-    insert into past_messages (message_id, parent_id, channel, sender)
-    select distinct on (message_id) message_id, parent_id, channel, sender from pruned
+    insert into past_messages (message_id, workspace, parent_id, channel, sender)
+    select distinct on (message_id, workspace) message_id, workspace, parent_id, channel, sender
+    from pruned
     where message_id is not null and channel is not null
       and kind <> 'reaction' and kind <> 'message_edited' and status <> 'failed'
-    order by message_id, status = 'done' desc, id desc
-    on conflict (message_id) do update
+    order by message_id, workspace, status = 'done' desc, id desc
+    on conflict (message_id, workspace) do update
     set parent_id = excluded.parent_id, channel = excluded.channel, sender = excluded.sender
 )
 select count(*) from ended;
+
+-- name: prune_departures
+-- One is needed for as long as an earlier event is kept.
+delete from departures
+where before_event = any (array(
+    select before_event from departures
+    where before_event < (select min(id) from events) and left_at < now() - interval '24 hours'
+    order by before_event limit $1 for update skip locked
+))
+returning 1;
 
 -- name: prune_changes
 -- Ids follow time closely enough, and save an index.

@@ -1,21 +1,26 @@
 -- name: take_turns
 -- Only one daemon at a time counts under a key.
 select pg_advisory_xact_lock(hashtextextended(key::text, 0))
-from (select distinct unnest($1::uuid[]) as key order by 1) keys;
+from (
+    select distinct hash_in(workspace, key_hash) as key
+    from unnest($1::uuid[], $2::text[]) asked (key_hash, workspace) order by 1
+) keys;
 
 -- name: admit
 -- Returns the recipients in $1 for whom the event $3 passes: with it, no $5 seconds hold more than
--- $4 events. $6 is its own time, or null for a send, and $7 is false for a dry run. An event that
--- has passed passes again, so asking twice costs nothing.
+-- $4 events. $6 is its own time, or null for a send, $7 its workspace, and $8 is false for a dry
+-- run. An event that has passed passes again, so asking twice costs nothing.
 with this as (
-    select coalesce($6::timestamptz, now()) as at, make_interval(secs => $5) as per
+    select coalesce($6::timestamptz, now()) as at, make_interval(secs => $5) as per,
+        hash_in($7::text, $2::uuid) as key
 ), earlier as materialized (
     select asked.recipient, passed.*, passed.at > this.at - this.per as is_near,
         -- Another daemon may still be working through an older part of a backlog.
         passed.place > cardinality(t.event_ids) - 32 as is_recent
     from this, unnest($1::text[]) asked (recipient)
     cross join lateral (
-        select * from throttles t where t.recipient = asked.recipient and t.key_hash = $2 offset 0
+        select * from throttles t where t.recipient = asked.recipient and t.key_hash = this.key
+        offset 0
     ) t
     cross join unnest(t.event_ids, t.times) with ordinality as passed (id, at, place)
 ), crowded as materialized (
@@ -49,7 +54,7 @@ with this as (
     select unnest($1) as recipient except select recipient from refused
 ), counted as (
     insert into throttles (recipient, key_hash, event_ids, times, expires_at)
-    select recipient, $2, array_agg(id order by place), array_agg(at order by place),
+    select recipient, (select key from this), array_agg(id order by place), array_agg(at order by place),
         now() + make_interval(secs => $5)
     from (
         select recipient, id, at, place from standing
@@ -57,7 +62,7 @@ with this as (
         union all
         select recipient, $3, at, null from admitted, this
     ) passed
-    where $7
+    where $8
     group by recipient
     on conflict (recipient, key_hash) do update
     set event_ids = excluded.event_ids, times = excluded.times, expires_at = excluded.expires_at

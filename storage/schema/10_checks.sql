@@ -100,6 +100,15 @@ begin
     );
 end $$;
 
+create or replace function checked_time(what text, value text) returns timestamptz
+language plpgsql as $$
+begin
+    -- "For ever" is a fair wish, but most drivers cannot read a time past the year 9999.
+    return least(greatest(value::timestamptz, '1970-01-01Z'), '9999-01-01Z');
+exception when data_exception then
+    perform refuse('"%s" must be a time such as 2030-01-31T08:00:00Z', what);
+end $$;
+
 -- Takes base64 and base64url, padded or not. Null for anything else.
 create or replace function from_base64(value text) returns bytea
 language plpgsql immutable as $$
@@ -170,14 +179,6 @@ begin
     on conflict do nothing;
 end $$;
 
-create or replace function ensure_channel(channel text) returns void
-language plpgsql as $$
-begin
-    insert into channel_records (id)
-    select checked_id('the channel id', channel)
-    where not exists (select from channel_records c where c.id = channel)
-    on conflict do nothing;
-    if reads_the_past() then
-        perform from channel_records c where c.id = channel and c.xmax <> 0 for key share skip locked;
-    end if;
-end $$;
+create or replace function checked_workspace(workspace text) returns text
+language sql
+return case when workspace is not null then checked_id('the workspace', workspace) end;

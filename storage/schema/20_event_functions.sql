@@ -7,6 +7,7 @@ language plpgsql stable as $$
 declare
     bytes integer := octet_length(payload::text);
     event events;
+    workspaces text[];
 begin
     if kind is null or kind = '' or octet_length(kind) > 512 then
         perform refuse('the kind must be text of 1 to 512 bytes');
@@ -21,7 +22,6 @@ begin
     event.dedup_key := nullif(dedup_key, '');
     event.lane := 'direct';
     event.needs_label := false;
-    event.line := 0;
 
     if kind in ('channel_message', 'dm_message', 'thread_reply', 'reaction', 'message_edited') then
         event.message_id := required_id(kind, payload, 'message_id');
@@ -45,11 +45,18 @@ begin
         elsif kind <> 'message_edited' then
             event.dedup_key := coalesce(event.dedup_key, 'message:' || event.message_id);
         end if;
-        -- There a read could fail the application's commit, so the labeller finds the line.
-        if current_setting('transaction_isolation') = 'serializable' then
-            event.needs_label := true;
+        if as_id(payload -> 'workspace') is not null then
+            event.workspace := required_id(kind, payload, 'workspace');
         else
-            event.line := chat_line(event.channel, coalesce(event.parent_id, event.message_id));
+            -- Under `serializable` a read could fail the application's commit. What is left in
+            -- doubt here is looked up again by the labeller, and at last by fan-out.
+            if current_setting('transaction_isolation') <> 'serializable' then
+                workspaces := workspaces_for_chat(as_id(payload -> 'channel'), case
+                    when kind = 'message_edited' then event.message_id else event.parent_id
+                end);
+            end if;
+            event.needs_label := cardinality(workspaces) is distinct from 1;
+            event.workspace := case when not event.needs_label then nullif(workspaces[1], '') end;
         end if;
     elsif kind = 'notify' then
         if jsonb_typeof(payload -> 'title') is distinct from 'string' then
@@ -67,13 +74,11 @@ begin
     else
         event.needs_label := true;
     end if;
-    if event.message_id is null then
-        event.line := line_of(as_id(payload -> 'workspace'));
-        -- One that is too long would not fit the index. Fan-out fails its event.
-        if octet_length(as_id(payload -> 'workspace')) <= 512 then
-            event.workspace := as_id(payload -> 'workspace');
-        end if;
+    -- One that is too long would not fit the index. Fan-out fails its event.
+    if event.message_id is null and octet_length(as_id(payload -> 'workspace')) <= 512 then
+        event.workspace := as_id(payload -> 'workspace');
     end if;
+    event.line := line_of(event.workspace);
     event.key_hash := short_hash(event.dedup_key);
     return event;
 end $$;
@@ -97,17 +102,30 @@ begin
     return event.id;
 end $$;
 
-create or replace function retract(dedup_key text) returns void
+-- Without a workspace, an event that has no key yet may change which one is meant. So the daemon
+-- decides, once every earlier event is labelled, and until then the key is hidden in them all.
+create or replace function retract(dedup_key text, workspace text default null) returns void
 language plpgsql security definer set search_path = tocsin, pg_temp as $$
+declare
+    subjects text[] := array['key:' || short_hash(dedup_key)];
+    workspaces text[];
 begin
     if dedup_key is null or dedup_key = '' then
         perform refuse('the dedup key must not be null or empty');
     end if;
-    insert into tombstones (subject) values ('key:' || short_hash(dedup_key));
     if starts_with(dedup_key, 'message:')
         and octet_length(dedup_key) <= length('message:') + 512 then
-        insert into tombstones (subject) values (dedup_key);
+        subjects := subjects || dedup_key;
     end if;
+    if checked_workspace(workspace) is null then
+        workspaces := workspaces_with(subjects[1]);
+        if subjects[2] is not null then
+            workspaces := either(workspaces, workspaces_with(subjects[2]));
+        end if;
+        workspace := case when only_candidate('key', dedup_key, workspaces) = '' then '' end;
+    end if;
+    insert into tombstones (subject, workspace, is_undecided)
+    select unnest(subjects), retract.workspace, retract.workspace is null;
     perform wake('tombstones');
 end $$;
 

@@ -1,4 +1,4 @@
--- The public functions for users, channels and groups. A call that changes nothing locks nothing.
+-- The public functions for users and groups. A call that changes nothing locks nothing.
 
 -- Private: the hash of every address that the user has or has had.
 create or replace function addresses_of(who user_records) returns uuid[]
@@ -11,13 +11,35 @@ begin
     );
 end $$;
 
+-- Private: makes the user one of the workspace's people, which only the application may do.
+create or replace function admit(user_id text, workspace text) returns void
+language plpgsql as $$
+#variable_conflict use_variable
+begin
+    if workspace is null or current_setting('tocsin.caller', true) = 'user' or exists (
+        select from profiles p where p.user_id = user_id and p.workspace = workspace and p.is_member
+    ) then
+        return;
+    end if;
+    insert into profiles as p (user_id, workspace, is_member)
+    values (user_id, checked_id('the workspace', workspace), true)
+    on conflict on constraint profiles_pkey do update set is_member = true;
+end $$;
+
+-- Private. The daemon cancels what waits, since changing its rows from here could wait on it.
+create or replace function note_departure(user_id text, workspace text, channel text) returns void
+language sql as $$
+    insert into departures (before_event, user_id, workspace, channel)
+    values (nextval('events_id_seq'), $1, coalesce($2, ''), $3)
+$$;
+
 create or replace function set_user(id text, fields jsonb, workspace text default null) returns void
 language plpgsql security definer set search_path = tocsin, pg_temp as $$
 begin
     if workspace is null then
         perform check_fields('a user''s fields', fields, '{"name": "string", "handle": "string",
             "email": "string", "locale": "string", "timezone": "string", "is_bot": "boolean",
-            "avatar_url": "string", "phone": "string"}');
+            "avatar_url": "string", "phone": "string", "is_active": "boolean"}');
     else
         perform check_fields('a user''s fields in a workspace', fields,
             '{"name": "string", "handle": "string", "timezone": "string"}');
@@ -37,6 +59,7 @@ begin
     perform ensure_user(id);
 
     if workspace is not null then
+        perform admit(id, workspace);
         perform ensure_profile(id, workspace);
         update profiles p
         set name = patched(fields, 'name', p.name), handle = patched(fields, 'handle', p.handle),
@@ -62,7 +85,8 @@ begin
         locale = patched(fields, 'locale', u.locale),
         timezone = patched(fields, 'timezone', u.timezone),
         avatar_url = patched(fields, 'avatar_url', u.avatar_url),
-        is_bot = coalesce(patched(fields, 'is_bot', u.is_bot::text)::boolean, false)
+        is_bot = coalesce(patched(fields, 'is_bot', u.is_bot::text)::boolean, false),
+        is_active = coalesce(patched(fields, 'is_active', u.is_active::text)::boolean, true)
     where u.id = set_user.id and not to_jsonb(u) @> fields;
     if found and fields ? 'timezone' then
         perform review_holds(id);
@@ -108,106 +132,52 @@ begin
     perform wake('tombstones');
 end $$;
 
-create or replace function set_channel(id text, fields jsonb) returns void
-language plpgsql security definer set search_path = tocsin, pg_temp as $$
-begin
-    perform check_fields('a channel''s fields', fields,
-        '{"name": "string", "workspace": "string or number", "is_dm": "boolean"}');
-    if fields ->> 'workspace' is not null then
-        fields := fields
-            || jsonb_build_object('workspace', required_id('a channel', fields, 'workspace'));
-    end if;
-    perform ensure_channel(id);
-    update channel_records c
-    set name = patched(fields, 'name', c.name),
-        workspace = patched(fields, 'workspace', c.workspace),
-        is_dm = coalesce(patched(fields, 'is_dm', c.is_dm::text)::boolean, false)
-    where c.id = set_channel.id and not to_jsonb(c) @> fields;
-end $$;
-
-create or replace function delete_channel(id text) returns void
-language plpgsql security definer set search_path = tocsin, pg_temp as $$
-begin
-    perform checked_id('the channel id', id);
-    delete from channel_records c where c.id = delete_channel.id;
-    delete from memberships m where m.channel = id;
-    delete from webhooks w where w.channel = delete_channel.id;
-    insert into tombstones (subject) values ('channel:' || id);
-    perform wake('tombstones');
-end $$;
-
-create or replace function checked_time(what text, value text) returns timestamptz
-language plpgsql as $$
-begin
-    -- "For ever" is a fair wish, but most drivers cannot read a time past the year 9999.
-    return least(greatest(value::timestamptz, '1970-01-01Z'), '9999-01-01Z');
-exception when data_exception then
-    perform refuse('"%s" must be a time such as 2030-01-31T08:00:00Z', what);
-end $$;
-
-create or replace function set_member(channel text, user_id text, fields jsonb default '{}')
+create or replace function add_to_group(group_id text, user_id text, workspace text default null)
 returns void
 language plpgsql security definer set search_path = tocsin, pg_temp as $$
-declare
-    new_level member_level;
-    new_is_muted boolean;
-    new_muted_until timestamptz;
-begin
-    perform check_fields('a member''s fields', fields,
-        '{"level": "string", "is_muted": "boolean", "muted_until": "string"}');
-    new_level := coalesce(
-        checked_choice('level', fields ->> 'level', 'all', 'mentions', 'none'), 'all'
-    );
-    new_is_muted := coalesce((fields ->> 'is_muted')::boolean, false);
-    if fields ->> 'muted_until' is not null then
-        new_muted_until := checked_time('muted_until', fields ->> 'muted_until');
-    end if;
-    perform ensure_channel(channel);
-    perform ensure_user(user_id);
-
-    insert into memberships (channel, user_id, level, is_muted, muted_until)
-    select channel, user_id, new_level, new_is_muted, new_muted_until
-    where not exists (
-        select from memberships m
-        where m.channel = set_member.channel and m.user_id = set_member.user_id
-    )
-    on conflict do nothing;
-    if not found then
-        update memberships m
-        set level = case when fields ? 'level' then new_level else m.level end,
-            is_muted = case when fields ? 'is_muted' then new_is_muted else m.is_muted end,
-            muted_until = case when fields ? 'muted_until' then new_muted_until
-                else m.muted_until end
-        where m.channel = set_member.channel and m.user_id = set_member.user_id
-          and not to_jsonb(m) @> fields;
-    end if;
-end $$;
-
-create or replace function remove_member(channel text, user_id text) returns void
-language plpgsql security definer set search_path = tocsin, pg_temp as $$
-begin
-    perform checked_id('the channel id', channel), checked_id('the user id', user_id);
-    delete from memberships m
-    where m.channel = remove_member.channel and m.user_id = remove_member.user_id;
-end $$;
-
-create or replace function add_to_group(group_id text, user_id text) returns void
-language plpgsql security definer set search_path = tocsin, pg_temp as $$
 begin
     perform ensure_user(user_id);
+    perform admit(user_id, workspace);
     if checked_id('the group id', group_id) <> 'everyone' then
-        insert into group_members (group_id, user_id)
-        values (group_id, user_id) on conflict do nothing;
+        insert into group_members (group_id, user_id, workspace)
+        values (group_id, user_id, coalesce(workspace, '')) on conflict do nothing;
+        if found and workspace is not null then
+            perform note_used(workspace, 'group', group_id);
+        end if;
     end if;
 end $$;
 
-create or replace function remove_from_group(group_id text, user_id text) returns void
+create or replace function remove_from_group(
+    group_id text, user_id text, workspace text default null
+) returns void
 language plpgsql security definer set search_path = tocsin, pg_temp as $$
 begin
-    perform checked_id('the user id', user_id);
+    perform checked_id('the user id', user_id), checked_workspace(workspace);
     if checked_id('the group id', group_id) = 'everyone' then
-        perform refuse('the group "everyone" is built in, and always holds every user');
+        perform refuse('the group "everyone" is built in; see remove_from_workspace');
     end if;
     delete from group_members g
-    where g.group_id = remove_from_group.group_id and g.user_id = remove_from_group.user_id;
+    where g.group_id = remove_from_group.group_id and g.user_id = remove_from_group.user_id
+      and g.workspace = coalesce(remove_from_group.workspace, '');
+end $$;
+
+create or replace function remove_from_workspace(workspace text, user_id text) returns void
+language plpgsql security definer set search_path = tocsin, pg_temp as $$
+#variable_conflict use_variable
+begin
+    perform checked_id('the workspace', workspace), checked_id('the user id', user_id);
+    if not exists (select from user_records u where u.id = user_id) then
+        return;
+    end if;
+    perform ensure_user(user_id);
+    perform ensure_profile(user_id, workspace);
+    update profiles p set is_member = false
+    where p.user_id = user_id and p.workspace = workspace and p.is_member is not false;
+    if found then
+        perform note_departure(user_id, workspace, null);
+    end if;
+    delete from group_members g where g.user_id = user_id and g.workspace = workspace;
+    delete from memberships m
+    where m.user_id = user_id
+      and (select c.workspace from channel_records c where c.id = m.channel) = workspace;
 end $$;

@@ -176,6 +176,8 @@ create or replace function set_webhook(id text, fields jsonb) returns void
 language plpgsql security definer set search_path = tocsin, pg_temp as $$
 declare
     hook webhooks;
+    named text;
+    owner text;
 begin
     perform checked_id('the webhook id', id);
     perform check_fields('a webhook''s fields', fields, '{"channel": "string or number",
@@ -200,16 +202,24 @@ begin
     elsif fields ? 'kinds' then
         hook.kinds := null;
     end if;
-    if fields ->> 'channel' is not null then
-        hook.channel := required_id('a webhook', fields, 'channel');
-        perform ensure_channel(hook.channel);
-    elsif fields ? 'channel' then
-        hook.channel := null;
-    end if;
     if fields ->> 'workspace' is not null then
         hook.workspace := required_id('a webhook', fields, 'workspace');
     elsif fields ? 'workspace' then
         hook.workspace := null;
+    end if;
+    if fields ->> 'channel' is not null then
+        named := required_id('a webhook', fields, 'channel');
+    elsif fields ? 'channel' then
+        hook.channel := null;
+    elsif fields ->> 'workspace' is not null then
+        select coalesce(c.external_id, c.id) into named from channel_records c
+        where c.id = hook.channel;
+    end if;
+    if named is not null then
+        -- It follows the channel that the workspace's events use, which may be the shared one.
+        select c.workspace into owner from channel_records c
+        where c.id = channel_key(hook.workspace, named);
+        hook.channel := (ensure_channel(named, case when found then owner else hook.workspace end)).id;
     end if;
 
     -- The new revision switches a disabled webhook on again.
@@ -239,7 +249,8 @@ language sql stable as $$
     select w.id, w.number, w.format::text, w.workspace
     from (
         select * from live_webhooks w
-        where w.channel = $2 and (w.workspace is null or w.workspace = $3)
+        where $2 is not null and w.channel = (select channel_key($3, $2))
+          and (w.workspace is null or w.workspace = $3)
         union all
         select * from live_webhooks w where $2 is null and w.channel is null and w.workspace is null
         union all

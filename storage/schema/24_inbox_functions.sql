@@ -89,6 +89,26 @@ begin
     );
 end $$;
 
+-- For a channel that is named with no workspace: '' if it means the shared one, and null if this
+-- user has rows from only one of that name.
+create or replace function workspace_to_read(user_id text, channel text) returns text
+language plpgsql as $$
+#variable_conflict use_variable
+declare
+    workspaces text[] := workspaces_with('channel:' || channel);
+begin
+    if exists (select from own_channel(null, channel)) then
+        return case when (select count(*) from (select from channels_named(channel) limit 2) c) = 2
+            then '' end;
+    elsif cardinality(workspaces) > 1 then
+        perform only_candidate('channel', channel, array(
+            select distinct n.workspace from notifications n
+            where n.user_id = user_id and n.channel_facet = facet(channel) and n.workspace <> ''
+        ));
+    end if;
+    return null;
+end $$;
+
 create or replace function mark_read(
     user_id text, ids bigint[] default null, channel text default null, workspace text default null
 ) returns integer
@@ -99,6 +119,9 @@ declare
     workspace_facets integer[];
 begin
     perform checked_id('the user id', user_id);
+    if channel is not null and workspace is null then
+        workspace := workspace_to_read(user_id, channel);
+    end if;
     ids := coalesce(ids, unread_ids(user_id, channel, workspace));
     -- Locks in id order, so that two calls cannot deadlock, and leaves alone the withdrawn rows
     -- that the daemon may be deleting.
@@ -109,11 +132,11 @@ begin
             select n.ctid from notifications n
             where n.user_id = mark_read.user_id and n.id = asked.id
               and (n.read_at is null) is true -- Spelt so that the unread index cannot be chosen.
+              and is_in(n, mark_read.workspace)
               and exists (
                   select from live_events e
                   where e.id = n.event_id
                     and (mark_read.channel is null or e.channel = mark_read.channel)
-                    and (mark_read.workspace is null or e.workspace = mark_read.workspace)
                   offset 0
               )
             for no key update of n

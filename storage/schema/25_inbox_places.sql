@@ -65,11 +65,8 @@ begin
             select n.ctid from notifications n
             where n.user_id = user_id and n.id = asked.id
               and (not is_after(n, change) or n.snoozed_until <> until)
-              and exists (
-                  select from live_events e
-                  where e.id = n.event_id and (workspace is null or e.workspace = workspace)
-                  offset 0
-              )
+              and is_in(n, workspace)
+              and exists (select from live_events e where e.id = n.event_id offset 0)
             for no key update of n
         ) n
     );

@@ -97,27 +97,22 @@ begin
 end $$;
 
 -- The rows that the application wrote go at once, so that it can make the workspace again. The
--- tombstones hide the rest until the daemon has erased it. A chat event has no workspace until its
--- first page, so each channel needs its own.
+-- tombstones hide the rest until the daemon has erased it.
 create or replace function delete_workspace(id text) returns void
 language plpgsql security definer set search_path = tocsin, pg_temp as $$
-declare
-    its_channels text[];
 begin
     perform checked_id('the workspace', id);
     delete from workspace_settings w where w.id = delete_workspace.id;
     delete from profiles p where p.workspace = delete_workspace.id;
-    with gone as (delete from channel_records c where c.workspace = delete_workspace.id returning c.id)
-    select array(table gone) into its_channels;
-    delete from memberships m where m.channel = any (its_channels);
-    delete from webhooks w where w.channel = any (its_channels);
+    delete from group_members g where g.workspace = delete_workspace.id and g.workspace <> '';
+    perform erase_channel(c.workspace, coalesce(c.external_id, c.id))
+    from channel_records c where c.workspace = delete_workspace.id;
     delete from webhooks w where w.workspace = delete_workspace.id;
     delete from devices d
     where d.workspaces @> array[delete_workspace.id] and cardinality(d.workspaces) = 1;
     update devices d set workspaces = array_remove(d.workspaces, delete_workspace.id)
     where d.workspaces @> array[delete_workspace.id];
-    insert into tombstones (subject)
-    select 'workspace:' || id union all select 'channel:' || unnest(its_channels);
+    insert into tombstones (subject) values ('workspace:' || id);
     perform wake('tombstones');
 end $$;
 

@@ -4,7 +4,7 @@
 -- Here and in the queries, OFFSET 0 keeps a subquery a probe of its index for each row. Left to
 -- itself, the planner may believe that a table is still empty, and read all of it each time.
 
--- `doubtful_events` finds the events that this hides, so the two change together.
+-- `events_named_by` finds the events that this hides, so the two change together.
 create view live_events as
 select e.*
 from events e
@@ -16,6 +16,8 @@ where e.status <> 'cancelled'
             'key:' || e.key_hash, 'message:' || e.message_id,
             'user:' || e.sender, 'channel:' || e.channel, 'workspace:' || e.workspace
         ])
+        and t.workspace = coalesce(e.workspace, '') is not false
+        and e.workspace = any (t.spared) is not true
       offset 0
   );
 
@@ -36,22 +38,45 @@ select e.*
 from live_events e
 where e.status = 'pending' and not e.needs_label and e.due_at <= now()
   and not exists (
-      select from events o where o.key_hash = e.key_hash and o.status = 'processing' offset 0
+      select from events_with_key(e.workspace, e.key_hash) o
+      where o.status = 'processing' offset 0
   )
   and not exists (
-      select from live_events o
-      where o.key_hash = e.key_hash and o.status = 'pending'
+      select from events_with_key(e.workspace, e.key_hash) o
+      where o.status = 'pending'
         and (o.attempts + o.pages = 0, o.due_at, o.id) < (e.attempts + e.pages = 0, e.due_at, e.id)
+        and exists (select from live_events l where l.id = o.id offset 0)
       offset 0
   )
   and (e.kind = 'reaction' or not exists (
-      select from events o
-      where o.message_id = e.message_id and o.kind <> 'reaction' and o.status = 'processing'
+      select from events_of_message(e.workspace, e.message_id) o where o.status = 'processing'
       union all
-      select from live_events o
-      where o.message_id = e.message_id and o.kind <> 'reaction' and o.status = 'pending'
+      select from events_of_message(e.workspace, e.message_id) o
+      where o.status = 'pending'
         and (o.attempts + o.pages = 0, o.due_at, o.id) < (e.attempts + e.pages = 0, e.due_at, e.id)
+        and exists (select from live_events l where l.id = o.id offset 0)
   ));
+
+-- Those that are hidden only until the daemon knows which workspace an erasure meant. Their work
+-- waits, since it may turn out to be wanted.
+create view undecided_events as
+select e.id from tombstones t cross join events_named_by(t) e
+where t.is_undecided and e.id < t.before_event;
+
+-- Each user with the events that they have left behind: those from before they left the event's
+-- workspace or channel. One that was scheduled for later is judged when it runs.
+create view events_left as
+select d.user_id, e.id as event_id
+from departures d
+join events e on e.id < d.before_event and (e.run_at > d.left_at) is not true
+where case
+    when d.channel is null then d.workspace = e.workspace
+    when d.channel = e.channel then d.workspace = e.workspace is not false
+        or d.workspace = '' and not exists (
+            select from channel_records c
+            where coalesce(c.external_id, c.id) = e.channel and coalesce(c.workspace, '') = e.workspace
+        )
+end;
 
 create view live_notifications as
 select n.*
@@ -79,16 +104,6 @@ where not exists (
     offset 0
 );
 
--- A reply can overtake its parent, so this takes events whatever their status. A message that
--- failed or was retracted may have been sent again: its newest live copy is the true one.
-create view known_messages as
-select id as event_id, message_id, parent_id, channel, sender, run_at,
-    status <> 'failed' and exists (select from live_events l where l.id = e.id offset 0) as is_live
-from events e
-where message_id is not null and kind <> 'reaction' and kind <> 'message_edited'
-union all
-select 0, message_id, parent_id, channel, sender, null, true from past_messages;
-
 -- Each delivery, with the reason that it must not be sent any more, if there is one.
 create view checked_deliveries as
 select d.*,
@@ -114,6 +129,15 @@ select d.*,
             ) end
             offset 0
         ) then 'user_deleted'
+        when d.batch_id is null and exists (
+            select from departures x
+            where x.user_id = d.user_id and x.before_event > d.event_id offset 0
+        ) and exists (
+            select from events_left l where l.user_id = d.user_id and l.event_id = d.event_id offset 0
+        ) then 'not_member'
+        when d.priority > 0 and exists (
+            select from user_records u where u.id = d.user_id and not u.is_active offset 0
+        ) then 'inactive'
         when coalesce(d.expires_at, d.stale_at) <= now() then 'expired'
         when d.device_id is not null
             and not exists (select from devices v where v.id = d.device_id offset 0)

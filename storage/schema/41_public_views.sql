@@ -2,8 +2,10 @@
 -- dropped: a column keeps its name, type and place, and a new one goes last.
 
 create or replace view inbox as
-select n.id, n.user_id, n.event_id, c.type, c.category, e.workspace, e.channel, e.message_id,
-    e.sender, c.title, c.body, c.url, e.payload -> 'data' as data, n.created_at, n.read_at,
+select n.id, n.user_id, n.event_id, c.type, c.category, nullif(n.workspace, '') as workspace,
+    e.channel, e.message_id, e.sender, c.title, c.body, c.url,
+    case when c.original_variant is null then e.payload -> 'data' else c.original_data end as data,
+    n.created_at, n.read_at,
     coalesce(c.count, 1) as count, n.archived_at, n.snoozed_until,
     c.extras ->> 'image' as image, coalesce(c.extras -> 'actions', '[]') as actions,
     (
@@ -54,7 +56,8 @@ left join dead_devices x on x.device_id = d.id and x.registration = d.registrati
 
 -- Whoever has the URL of a Slack, Discord or Teams webhook can post there, so only its host shows.
 create or replace view webhook_status as
-select w.id, w.channel,
+select w.id,
+    (select coalesce(c.external_id, c.id) from channel_records c where c.id = w.channel) as channel,
     case when w.format = 'standard' then w.url
         else regexp_replace(w.url, '^(\w+://)(?:[^/?#]*@)?([^/?#@]*).*$', '\1\2/...') end as url,
     w.kinds,
@@ -89,13 +92,22 @@ cross join jsonb_to_record(p.preferences) as r (
 where p.preferences is not null;
 
 create or replace view members as
-select channel, user_id, level::text as level, is_muted, muted_until from memberships;
+select coalesce(c.external_id, c.id) as channel, m.user_id, m.level::text as level, m.is_muted,
+    m.muted_until, c.workspace
+from memberships m join channel_records c on c.id = m.channel;
 
 create or replace view workspaces as
 select id, defaults, name, logo_url, color, app_url, email_from, reply_to from workspace_settings;
 
 create or replace view users as
-select id, name, handle, email, phone, locale, timezone, avatar_url, is_bot from user_records;
+select id, name, handle, email, phone, locale, timezone, avatar_url, is_bot, is_active
+from user_records;
+
+create or replace view workspace_users as
+select workspace, user_id, name, handle, timezone from profiles where is_member;
 
 create or replace view channels as
-select id, workspace, name, is_dm from channel_records;
+select coalesce(external_id, id) as id, workspace, name, is_dm from channel_records;
+
+create or replace view groups as
+select group_id, nullif(workspace, '') as workspace, user_id from group_members;

@@ -6,24 +6,7 @@
 create view doubtful_events as
 select id from events where needs_purge
 union all
-select e.id
-from tombstones t
-cross join split_part(t.subject, ':', 1) scope
-cross join substr(t.subject, length(scope) + 2) named
-left join lateral (
-    select id from events where key_hash = case when scope = 'key' then named::uuid end
-    union all
-    select id from events where scope = 'message' and message_id = named and kind <> 'reaction'
-    union all
-    select id from events where scope = 'message' and parent_id = named and kind = 'reaction'
-    union all
-    select id from events where scope = 'user' and sender = named
-    union all
-    select id from events where scope = 'channel' and channel = named
-    union all
-    select id from events where scope = 'workspace' and workspace = named and id < t.before_event
-    offset 0
-) e on true;
+select e.id from tombstones t left join lateral (select id from events_named_by(t) offset 0) e on true;
 
 -- A row of `inbox` comes in two JSON objects. This one has what is short, or is the user's own.
 create view inbox_fields as
@@ -44,10 +27,13 @@ select c.event_id, c.variant,
     octet_length(c.title) + octet_length(c.body) + coalesce(octet_length(c.url), 0)
         + pg_column_size(e.payload) + coalesce(pg_column_size(c.extras), 0) <= 4096
         and pg_column_compression(e.payload) is null and pg_column_compression(c.extras) is null
+        and c.original_data is null
         as is_short,
     (
         select to_json(t)::text from (
-            select c.title, c.body, c.url, e.payload -> 'data' as data,
+            select c.title, c.body, c.url,
+                case when c.original_variant is null then e.payload -> 'data' else c.original_data end
+                    as data,
                 c.extras ->> 'image' as image, coalesce(c.extras -> 'actions', '[]') as actions
         ) t
     ) as json

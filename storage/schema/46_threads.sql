@@ -1,7 +1,8 @@
 -- Private: up to `most` of those who replied in a thread before the event `reply`, in order, after
 -- the id `after`. It hops from one sender to the next, so a thread's length costs nothing.
-create or replace function repliers(parent text, reply bigint, after text, most integer)
-returns text[]
+create or replace function repliers(
+    workspace text, parent text, reply bigint, after text, most integer
+) returns text[]
 language plpgsql stable as $$
 declare
     -- A scheduled reply comes after all that were made while it waited.
@@ -14,14 +15,15 @@ begin
     while cardinality(senders) < most loop
         after := least(
             (
-                select e.sender from events e
-                where e.kind = 'thread_reply' and e.parent_id = parent collate "C"
+                select e.sender from events_under_message($1, parent) e
+                where e.kind = 'thread_reply'
                   and e.sender > after collate "C" and e.id < before and e.id <> reply
                   and (e.run_at > now()) is not true
                 order by e.sender limit 1
             ), (
                 select m.sender from past_messages m
-                where m.parent_id = parent collate "C" and m.sender > after collate "C"
+                where m.parent_id = parent collate "C" and m.workspace = coalesce($1, '')
+                  and m.sender > after collate "C"
                 order by m.sender limit 1
             )
         );

@@ -4,7 +4,8 @@ create or replace function public_views() returns text[]
 language sql immutable
 return array[
     'inbox', 'event_status', 'delivery_status', 'delivery_attempts', 'device_status',
-    'webhook_status', 'skips', 'preferences', 'members', 'workspaces', 'outbox', 'users', 'channels'
+    'webhook_status', 'skips', 'preferences', 'members', 'workspaces', 'outbox', 'users',
+    'workspace_users', 'channels', 'groups'
 ];
 
 -- Runs with its caller's rights, so only the schema's owner can open it to others. The public

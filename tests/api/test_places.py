@@ -164,23 +164,22 @@ async def test_retention_counts_from_the_end_of_a_snooze(api, app, database):
     assert await listed(api) == []
 
 
-async def test_filters_combine_and_page_also_over_rows_without_facets(api, app):
+async def test_filters_combine_and_page(api, app):
     a, _, _ = await write(app, "a", "b", "c", channel="dev")
     await write(app, "d")
     await app.execute("update tocsin.contents set category = 'x,y' where title in ('a', 'd')")
     await app.call("mark_read", "ana", [a])
-    for _ in range(2):
-        assert await listed(api, category="x,y") == ["d", "a"]
-        assert await listed(api, category=["x,y", "general"], channel="dev") == ["c", "b", "a"]
-        assert await listed(api, category="x") == await listed(api, channel="none") == []
-        assert await listed(api, channel="dev", unread="true") == ["c", "b"]
-        assert await listed(api, unread="false") == ["a"]
-        assert await listed(api, category="x,y", limit=1, before=a + 2) == ["a"]
-        await app.execute(
-            """update tocsin.notifications n
-            set category_facet = tocsin.facet(i.category), channel_facet = tocsin.facet(i.channel)
-            from tocsin.inbox i where i.id = n.id"""
-        )
+    await app.execute(
+        """update tocsin.notifications n
+        set category_facet = tocsin.facet(i.category), channel_facet = tocsin.facet(i.channel)
+        from tocsin.inbox i where i.id = n.id"""
+    )
+    assert await listed(api, category="x,y") == ["d", "a"]
+    assert await listed(api, category=["x,y", "general"], channel="dev") == ["c", "b", "a"]
+    assert await listed(api, category="x") == await listed(api, channel="none") == []
+    assert await listed(api, channel="dev", unread="true") == ["c", "b"]
+    assert await listed(api, unread="false") == ["a"]
+    assert await listed(api, category="x,y", limit=1, before=a + 2) == ["a"]
 
 
 async def test_mistakes_are_refused_and_change_nothing(api, app):

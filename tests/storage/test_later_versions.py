@@ -280,7 +280,7 @@ async def test_a_view_that_someone_put_in_our_schema_stays(app, tmp_path):
 async def test_a_failing_step_is_named_and_the_old_schema_goes_on_working(app, tmp_path):
     await app.execute("create view public.prying as select id from tocsin.live_events")
     schema = later_schema(tmp_path, ADD_COLUMN)
-    with pytest.raises(SchemaError, match=r"stopped at the schema: .*depend"):
+    with pytest.raises(SchemaError, match=r"(?s)stopped at the schema: .*prying depends"):
         await migrate(app.url, schema)
     event = await app.call("enqueue", "notify", HELLO)
     assert await app.column("select id from tocsin.event_status") == [event]

@@ -95,7 +95,7 @@ def interface_of(root, *modules):
     """The settings, commands and flags of the program in `root`."""
     done = subprocess.run(
         [sys.executable, Path(__file__).with_name("interface.py"), *modules],
-        env=clean_environment(PYTHONPATH=str(root)),
+        env=clean_environment(PYTHONPATH=str(root), PYTHONHASHSEED="0"),
         stdout=subprocess.PIPE,
         check=True,
     )

@@ -46,3 +46,9 @@ async def test_behind_a_pooler_it_counts_until_it_has_stopped(app, daemons, rele
             await migrate(url)
         await old.stop()
         assert await migrate(url)
+
+
+async def test_doctor_reads_the_database_before_it_is_upgraded(daemons):
+    done = await tocsin("doctor", "--config", daemons.configure(), check=False)
+    assert "run `tocsin migrate`" in done.stdout
+    assert "Traceback" not in done.stderr

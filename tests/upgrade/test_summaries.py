@@ -20,5 +20,5 @@ async def test_a_sent_summary_keeps_its_events(app, sandbox, daemons, release):
 
     daemon = await daemons.start()
     for event in events:
-        said = await daemon.command("explain", "--event", event["id"])
+        said = await daemon.command("explain", event["id"])
         assert "of 2 items" in said.stdout

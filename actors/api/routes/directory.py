@@ -31,28 +31,36 @@ async def delete_workspace(call: Call) -> Response:
 
 
 async def set_channel(call: Call) -> Response:
+    if call.workspace is not None:
+        raise Problem(422, 'a channel\'s workspace goes in the body, as "workspace"')
     return await _run(call, "set_channel", call.id("channel"), call.body().text)
 
 
 async def delete_channel(call: Call) -> Response:
-    return await _run(call, "delete_channel", call.id("channel"))
+    return await _run(call, "delete_channel", call.id("channel"), call.workspace)
 
 
 async def set_member(call: Call) -> Response:
-    return await _run(call, "set_member", call.id("channel"), call.user, call.body().text)
+    return await _run(
+        call, "set_member", call.id("channel"), call.user, call.body().text, call.workspace
+    )
 
 
 async def remove_member(call: Call) -> Response:
-    return await _run(call, "remove_member", call.id("channel"), call.user)
+    return await _run(call, "remove_member", call.id("channel"), call.user, call.workspace)
 
 
 async def add_to_group(call: Call) -> Response:
     call.body().allow_only()
-    return await _run(call, "add_to_group", call.id("group"), call.user)
+    return await _run(call, "add_to_group", call.id("group"), call.user, call.workspace)
 
 
 async def remove_from_group(call: Call) -> Response:
-    return await _run(call, "remove_from_group", call.id("group"), call.user)
+    return await _run(call, "remove_from_group", call.id("group"), call.user, call.workspace)
+
+
+async def remove_from_workspace(call: Call) -> Response:
+    return await _run(call, "remove_from_workspace", call.id("workspace_id"), call.user)
 
 
 async def set_webhook(call: Call) -> Response:

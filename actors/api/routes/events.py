@@ -47,7 +47,7 @@ async def get_event(call: Call) -> Response:
 async def retract(call: Call) -> Response:
     body = call.body()
     body.allow_only("dedup_key")
-    await call.sql("retract", body.text_of("dedup_key"))
+    await call.sql("retract", body.text_of("dedup_key"), call.workspace)
     return Response(status_code=204)
 
 

@@ -69,7 +69,13 @@ _SERVER = [
         "Read an event's summary",
         replies={200: "Summary"},
     ),
-    Operation("POST /v1/retract", events.retract, "Withdraw the events with a key", "Retraction"),
+    Operation(
+        "POST /v1/retract",
+        events.retract,
+        "Withdraw the events with a key",
+        "Retraction",
+        parameters=("workspace",),
+    ),
     Operation(
         "PUT /v1/users/{user}", directory.set_user, "Create or amend a user", "User", ("workspace",)
     ),
@@ -85,23 +91,43 @@ _SERVER = [
         "DELETE /v1/workspaces/{workspace_id}", directory.delete_workspace, "Erase a workspace"
     ),
     Operation(
+        "DELETE /v1/workspaces/{workspace_id}/users/{user}",
+        directory.remove_from_workspace,
+        "Remove a user from a workspace",
+    ),
+    Operation(
         "PUT /v1/channels/{channel}", directory.set_channel, "Create or amend a channel", "Channel"
     ),
-    Operation("DELETE /v1/channels/{channel}", directory.delete_channel, "Erase a channel"),
+    Operation(
+        "DELETE /v1/channels/{channel}",
+        directory.delete_channel,
+        "Erase a channel",
+        parameters=("workspace",),
+    ),
     Operation(
         "PUT /v1/channels/{channel}/members/{user}",
         directory.set_member,
         "Add or amend a member",
         "Membership",
+        parameters=("workspace",),
     ),
     Operation(
-        "DELETE /v1/channels/{channel}/members/{user}", directory.remove_member, "Remove a member"
+        "DELETE /v1/channels/{channel}/members/{user}",
+        directory.remove_member,
+        "Remove a member",
+        parameters=("workspace",),
     ),
-    Operation("PUT /v1/groups/{group}/members/{user}", directory.add_to_group, "Add to a group"),
+    Operation(
+        "PUT /v1/groups/{group}/members/{user}",
+        directory.add_to_group,
+        "Add to a group",
+        parameters=("workspace",),
+    ),
     Operation(
         "DELETE /v1/groups/{group}/members/{user}",
         directory.remove_from_group,
         "Remove from a group",
+        parameters=("workspace",),
     ),
     Operation(
         "PUT /v1/webhooks/{webhook}", directory.set_webhook, "Create or amend a webhook", "Webhook"
@@ -188,6 +214,7 @@ _USER = [
         me.set_channel_level,
         "Mute a channel, or set its level",
         "Membership",
+        parameters=("workspace",),
     ),
     Operation(
         "PUT /v1/me/devices", me.register_device, "Register a device", "Device", replies={200: "Id"}

@@ -89,6 +89,7 @@ SCHEMAS: dict[str, Schema] = {
         locale=TEXT,
         timezone=TEXT,
         is_bot=FLAG,
+        is_active=FLAG,
         avatar_url=TEXT,
     ),
     "Workspace": _patch(

@@ -123,13 +123,15 @@ select exists (
 
 -- name: already_joined
 -- Which of the recipients $3 have a member by the medium $2 from the event $1, or from another
--- with the key $4. One that was left out as read still counts, since a repeat has no row to be read.
+-- with the key $4 in the workspace $5. One that was left out as read still counts, since a repeat
+-- has no row to be read.
 -- So does a sensitive row that has expired.
 select m.recipient, m.event_id = $1
 from (
     select $1::bigint as id
     union
-    select id from live_events where key_hash = $4 and pages > 0
+    select id from events_with_key($5, $4) e
+    where pages > 0 and exists (select from live_events l where l.id = e.id offset 0)
 ) e
 cross join unnest($3::text[]) asked (recipient)
 cross join lateral (

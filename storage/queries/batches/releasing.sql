@@ -46,6 +46,7 @@ select due_at, id from (
         where priority = $1 and due_at <= now()
           and (due_at, id) > (coalesce($4::timestamptz, '-infinity'), $5)
           and concat(kind, ' ', envelope) <> all ($6::text[])
+          and id <> all (array(table undecided_batches))
         order by due_at, id limit $2 for no key update skip locked
     ) locked
 ) weighed
@@ -89,7 +90,9 @@ select m.batch_id, c.type, c.category,
     )) as is_live,
     m.expires_at <= now() is true as has_expired, n.read_at is not null as is_read,
     e.message_id is not null as is_chat,
-    e.message_id is not null and place.joined_at > e.finished_at is true as has_rejoined,
+    exists (
+        select from events_left l where l.user_id = m.recipient and l.event_id = m.event_id offset 0
+    ) as has_left,
     place.level::text, place.is_muted, place.muted_until, m.expires_at is null as can_go_stale,
     max(greatest(e.created_at, e.run_at)),
     array_agg(m.event_id), array_agg(m.variant), array_agg(m.expires_at),
@@ -119,7 +122,10 @@ left join lateral (
     offset 0
 ) c on true
 left join lateral (
-    select * from memberships s where s.channel = e.channel and s.user_id = m.recipient offset 0
+    select * from memberships s
+    where e.channel is not null and s.channel = (select channel_key(e.workspace, e.channel))
+      and s.user_id = m.recipient
+    offset 0
 ) place on true
 group by 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12;
 

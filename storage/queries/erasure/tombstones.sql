@@ -15,16 +15,17 @@ update tombstones set subject = 'address:', address_hash = $2 where id = $1;
 -- one of these locks before it looks whether its user or channel exists.
 with seen as (
     update tombstones set seen_at = now() where id = any ($1::bigint[]) and seen_at is null
-    returning id, subject, before_event, address_hash, created_at
+    returning *
 ), writing as materialized (
     select array_agg(virtualtransaction) as writers from pg_locks
     where relation in ('user_records'::regclass, 'channel_records'::regclass)
       and mode = 'RowExclusiveLock'
       and database = (select oid from pg_database where datname = current_database())
 ), overlapped as (
-    insert into overlapped_deletions (subject, before_event, writers)
-    select subject, before_event, (table writing) from seen
-    where case when subject ~ '^(user|channel):' then (table writing) is not null end
+    insert into overlapped_deletions (subject, before_event, workspace, spared, writers)
+    select subject, before_event, workspace, spared, (table writing) from seen
+    where case when subject ~ '^(user|channel):' and not is_undecided
+        then (table writing) is not null end
 ), addresses as (
     insert into erased_addresses (address_hash, before_event, erased_at)
     select address_hash, pg_sequence_last_value('events_id_seq') + 1, created_at
@@ -43,76 +44,93 @@ where not exists (
     select from unfinished_events where created_at <= (select max(seen_at) from stone)
 );
 
+-- name: decide_tombstones
+-- Finds the workspace that a call meant, once every earlier event has its key and its channel. A
+-- name that nobody has is left open until its tombstone has settled ($2), for an event that commits
+-- late. If several have it, nothing is erased, and the verdict says so.
+with found as (
+    select t, workspaces_with(t.subject, t.before_event) as workspaces
+    from tombstones t
+    where t.id = any ($1::bigint[]) and t.is_undecided and not exists (
+        select from events e
+        where e.status = 'pending' and e.needs_label and (e.id < t.before_event) is true offset 0
+    )
+), decided as (
+    -- A channel's events that have no workspace go with those of the one that has it.
+    update tombstones t
+    set is_undecided = false,
+        workspace = case when not starts_with(t.subject, 'channel:')
+            then coalesce(workspaces[1], '') end
+    from found
+    where t.id = (found.t).id
+      and (cardinality(workspaces) = 1 or workspaces = '{}' and t.id = any ($2::bigint[]))
+), ambiguous as (
+    delete from tombstones t using found
+    where t.id = (found.t).id and cardinality(workspaces) > 1
+    returning found.*
+), forgotten as (
+    delete from ambiguous_erasures
+    where exists (table ambiguous) and before_event > 0 and at < now() - interval '24 hours'
+)
+insert into ambiguous_erasures (before_event, event_ids)
+select (t).before_event, array(
+    select min(e.id) from events_named_by(t) e where e.workspace = any (workspaces)
+    group by e.workspace
+)
+from ambiguous
+on conflict do nothing
+returning before_event;
+
 -- name: cancel_events
 -- Cancels up to $2 of the events that the tombstones name, each with its edits and reactions.
 -- Clearing the matched column erases the id, and keeps the event from being found again.
 -- An event can slip in between an erasure and its commit, so a later one goes too, unless its
 -- user, channel or message has been made again.
 with stone as (
-    select before_event, address_hash, created_at, scope, named_id as id,
-        case scope
-            when 'user' then not exists (select from user_records u where u.id = named_id offset 0)
-            when 'channel' then not exists (select from channel_records c where c.id = named_id offset 0)
-        end as is_gone
-    from tombstones, split_part(subject, ':', 1) scope, substr(subject, length(scope) + 2) named_id
-    where id = any ($1::bigint[])
+    select t, t.before_event, t.address_hash, t.created_at, scope, name
+    from tombstones t, split_part(subject, ':', 1) scope, substr(subject, length(scope) + 2) name
+    where t.id = any ($1::bigint[]) and not t.is_undecided
 ), named as (
-    -- A workspace's events are erased as a channel's are.
-    select e.*, replace(stone.scope, 'workspace', 'channel') as scope, stone.before_event
+    select e.*, stone.scope, stone.before_event
     from stone
     cross join lateral (
-        select id, kind, message_id, pages from events
-        where key_hash = case when stone.scope = 'key' then stone.id::uuid end
-          and status < 'cancelled'
+        select id, kind, workspace, channel, message_id, pages from events_named_by(stone.t)
         union all
-        select id, kind, message_id, pages from events
-        where stone.scope = 'message' and message_id = stone.id and kind <> 'reaction'
-          and status <> 'cancelled'
+        select id, kind, workspace, channel, message_id, pages from events
+        where stone.scope = 'user' and addressee = stone.name
         union all
-        select id, kind, message_id, pages from events
-        where stone.scope = 'message' and parent_id = stone.id and kind = 'reaction'
-          and status <> 'cancelled'
-        union all
-        select id, kind, message_id, pages from events
-        where stone.scope = 'user' and sender = stone.id
-        union all
-        select id, kind, message_id, pages from events
-        where stone.scope = 'user' and addressee = stone.id
-        union all
-        select id, kind, message_id, pages from events
+        select id, kind, workspace, channel, message_id, pages from events
         where stone.scope = 'address' and addressee = stone.address_hash::text
           and (status >= 'failed' or created_at <= stone.created_at and run_at > stone.created_at)
-        union all
-        select id, kind, message_id, pages from events
-        where stone.scope = 'channel' and channel = stone.id
-        union all
-        select id, kind, message_id, pages from events
-        where stone.scope = 'workspace' and workspace = stone.id and id < stone.before_event
         offset 0
     ) e
-    where e.id < stone.before_event or stone.scope = 'address'
+    where e.id < stone.before_event or case stone.scope
+        when 'address' then true
+        when 'user' then e.pages > 0
+            and not exists (select from user_records u where u.id = stone.name offset 0)
         -- A kind's own channel need not exist.
-        or stone.is_gone and e.pages > 0 and (stone.scope = 'user' or e.message_id is not null)
+        when 'channel' then e.pages > 0 and e.message_id is not null
+            and channel_key(e.workspace, e.channel) is null
+    end
     limit $2
 ), doomed as (
     select id, scope from named
     union all
-    select follower.id, case when named.scope = 'channel' then 'channel' else 'message' end
+    select follower.id, case when is_place then named.scope else 'message' end
     from named
+    cross join lateral (select named.scope in ('channel', 'workspace') as is_place) sort
     cross join lateral (
-        select id from events
-        where message_id = named.message_id and kind = 'message_edited' and kind <> 'reaction'
+        select id from events_of_message(named.workspace, named.message_id)
+        where kind = 'message_edited'
         union all
-        select id from events
-        where parent_id = named.message_id
-          and (kind = 'reaction' or named.scope = 'channel' and channel is null)
+        select id from events_under_message(named.workspace, named.message_id)
+        where kind = 'reaction' or is_place and channel is null
         offset 0
     ) follower
     where named.kind not in ('reaction', 'message_edited')
       and (follower.id < named.before_event or not exists (
-          select from known_messages m
-          where m.message_id = named.message_id
-            and m.event_id > greatest(named.before_event, named.id)
+          select from events_of_message(named.workspace, named.message_id) m
+          where m.kind <> 'message_edited' and m.id > greatest(named.before_event, named.id)
           offset 0
       ))
 )
@@ -135,10 +153,15 @@ set status = 'cancelled', finished_at = coalesce(e.finished_at, now()), claim = 
     sender = case when not (erased.is_user or erased.is_channel) then e.sender end,
     dedup_key = case when not (erased.is_user or erased.is_channel) then e.dedup_key end,
     channel = case when not erased.is_channel then e.channel end,
-    workspace = case when not erased.is_channel then e.workspace end
+    -- Without its workspace, its names would pass for those that have none.
+    workspace = case when not erased.is_workspace then e.workspace end,
+    key_hash = case when not erased.is_workspace then e.key_hash end,
+    message_id = case when not erased.is_workspace then e.message_id end,
+    parent_id = case when not erased.is_workspace then e.parent_id end
 from (
     select id, bool_or(scope in ('user', 'address')) as is_user,
-        bool_or(scope = 'channel') as is_channel
+        bool_or(scope in ('channel', 'workspace')) as is_channel,
+        bool_or(scope = 'workspace') as is_workspace
     from doomed group by id
 ) erased
 where e.id = erased.id
@@ -150,7 +173,7 @@ returning e.id;
 with stone as (
     select t.id, t.before_event, t.address_hash,
         case when starts_with(t.subject, 'user:') then substr(t.subject, 6) end as user_id
-    from tombstones t where t.id = any ($1::bigint[])
+    from tombstones t where t.id = any ($1::bigint[]) and not t.is_undecided
 )
 delete from tombstones
 where id = any (array(
@@ -185,9 +208,10 @@ order by id limit $2;
 
 -- name: repeat_deletions
 with ended as (
-    delete from overlapped_deletions where id = any ($1::bigint[]) returning subject, before_event
+    delete from overlapped_deletions where id = any ($1::bigint[])
+    returning subject, before_event, workspace, spared
 )
-insert into tombstones (subject, before_event, seen_at) select *, now() from ended;
+insert into tombstones (subject, before_event, workspace, spared, seen_at) select *, now() from ended;
 
 -- name: spent_addresses
 -- An erased address is needed while an earlier event waits. Its pages would lay a new tombstone.

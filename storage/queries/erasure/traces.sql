@@ -5,14 +5,16 @@
 -- Rows whose user or channel is gone. A setter that runs beside a deletion still sees what is
 -- being deleted, so it may add to it.
 with stone as (
-    select scope, substr(subject, length(scope) + 2) as id
+    select scope, substr(subject, length(scope) + 2) as id, nullif(workspace, '') as workspace
     from tombstones, split_part(subject, ':', 1) scope where id = any ($1::bigint[])
 ), gone_users as (
     select id from stone
     where scope = 'user' and not exists (select from user_records u where u.id = stone.id offset 0)
 ), gone_channels as (
-    select id from stone
-    where scope = 'channel' and not exists (select from channel_records c where c.id = stone.id offset 0)
+    -- The two keys that `ensure_channel` may have given it.
+    select key as id
+    from stone, unnest(array[id, name_hash(workspace, 'channel', id)::text]) key
+    where scope = 'channel' and not exists (select from channel_records c where c.id = key offset 0)
 ), device_rows as (
     delete from devices where ctid = any (array(
         select ctid from devices where user_id = any (array(select id from gone_users))
@@ -72,10 +74,11 @@ select count(*) >= $2 from (
 
 -- name: erase_traces
 with stone as (
-    select t.before_event, t.address_hash,
+    select t, t.before_event, t.address_hash,
         case when starts_with(t.subject, 'user:') then substr(t.subject, 6) end as user_id,
-        case when starts_with(t.subject, 'channel:') then substr(t.subject, 9) end as channel
-    from tombstones t where t.id = any ($1::bigint[])
+        case when starts_with(t.subject, 'channel:') then substr(t.subject, 9) end as channel,
+        case when starts_with(t.subject, 'workspace:') then substr(t.subject, 11) end as workspace
+    from tombstones t where t.id = any ($1::bigint[]) and not t.is_undecided
 ), recipients as (
     select user_id as id from stone union all select address_hash::text from stone
 ), emptied as (
@@ -103,7 +106,27 @@ with stone as (
     returning 1
 ), threads as (
     delete from past_messages where ctid = any (array(
-        select ctid from past_messages where channel = any (array(select channel from stone))
+        select m.ctid from stone cross join lateral (
+            select ctid from past_messages m
+            where m.channel = stone.channel and reaches(stone.t, nullif(m.workspace, ''))
+            union all
+            select ctid from past_messages m where m.workspace = stone.workspace and m.workspace <> ''
+        ) m
+        limit $2
+    ))
+    returning 1
+), departed as (
+    delete from departures where before_event = any (array(
+        select d.before_event from stone cross join lateral (
+            select before_event from departures d where d.user_id = stone.user_id
+            union all
+            select before_event from departures d where d.workspace = stone.workspace
+            union all
+            select before_event from departures d
+            where d.workspace = coalesce((stone.t).workspace, '') and d.channel = stone.channel
+            offset 0
+        ) d
+        where d.before_event < stone.before_event
         limit $2
     ))
     returning 1
@@ -120,5 +143,5 @@ with stone as (
 )
 select count(*) >= $2 from (
     table emptied union all table throttled union all table written
-    union all table threads union all table keys
+    union all table threads union all table departed union all table keys
 ) erased;

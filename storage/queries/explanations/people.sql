@@ -37,7 +37,10 @@ order by u.id limit $3;
 select array[email, phone, phone_key], coalesce(past_addresses, '{}') from user_records where id = $1;
 
 -- name: person
-select u.id, u.name, u.email, u.phone, u.timezone, u.is_bot,
+select u.id, u.name, u.email, u.phone, u.timezone, u.is_bot, u.is_active,
+    array(
+        select workspace from profiles p where p.user_id = u.id and not p.is_member order by 1
+    ) as removed_from,
     (select reason from suppressions where address_hash = address_hash(u.email)) as suppressed,
     (select reason from suppressions where address_hash = phone_hash(u.phone)) as phone_suppressed,
     array(
@@ -68,7 +71,7 @@ select u.id, u.name, u.email, u.phone, u.timezone, u.is_bot,
     )) as preferences,
     to_jsonb(array(
         select to_jsonb(m) from (
-            select channel, level, is_muted,
+            select channel, workspace, level, is_muted,
                 case when muted_until > now() then muted_until end as muted_until
             from members where user_id = u.id
                 and (level <> 'all' or is_muted or muted_until > now())
@@ -148,12 +151,17 @@ from (
 cross join lateral (select * from live_events e where e.id = recent.id offset 0) e
 where (e.finished_at >= now() - $2::interval) is not false
   and (
-      exists (select from memberships m where m.channel = e.channel and m.user_id = $1 offset 0)
-      or exists (
-          select from group_members g
-          where g.group_id = e.payload ->> 'group' and g.user_id = $1 offset 0
+      exists (
+          select from memberships m
+          where m.channel = channel_key(e.workspace, e.channel) and m.user_id = $1 offset 0
       )
-      or e.payload ->> 'group' = 'everyone'
+      or exists (
+          select from members_of_group(e.workspace, e.payload ->> 'group') g
+          where g.user_id = $1 offset 0
+      )
+      or e.payload ->> 'group' = 'everyone' and (e.workspace is null or exists (
+          select from workspace_users w where w.workspace = e.workspace and w.user_id = $1
+      ))
       or exists (
           select from (
               select coalesce(e.payload -> path, e.payload #> string_to_array(path, '.'))

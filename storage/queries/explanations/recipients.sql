@@ -109,7 +109,7 @@ select exists (select from user_records where id = $2) as is_known,
     e.channel is null or e.message_id is null or m.user_id is not null as is_member,
     e.message_id is not null and m.joined_at > e.finished_at is true as joined_later
 from events e
-left join memberships m on m.channel = e.channel and m.user_id = $2
+left join memberships m on m.channel = channel_key(e.workspace, e.channel) and m.user_id = $2
 where e.id = $1;
 
 -- name: waiting_addresses

@@ -80,30 +80,39 @@ create index events_with_unowned_keys on events (id)
     where status = 'cancelled' and dedup_key is not null and addressee is null
       and message_id is null and inserted + duplicates + skipped <= 1 and emails_requested <= 1;
 create index events_by_workspace on events (workspace, id) where workspace is not null;
-create index events_by_key on events (key_hash, status, id) where key_hash is not null;
-create index events_by_message on events (message_id, id)
+-- A name means something only in its workspace. It comes first, so that a call which names no
+-- workspace can find those that have it.
+create index events_with_key on events (key_hash, coalesce(workspace, ''), status, id)
+    where key_hash is not null;
+create index events_of_message on events (message_id, coalesce(workspace, ''), id)
     where message_id is not null and kind <> 'reaction';
-create index events_by_parent on events (parent_id, kind) where parent_id is not null;
-create index events_by_replier on events (parent_id, sender, id) where kind = 'thread_reply';
+create index events_under_message on events (parent_id, coalesce(workspace, ''), kind)
+    where parent_id is not null;
+create index events_of_replier on events (parent_id, coalesce(workspace, ''), sender, id)
+    where kind = 'thread_reply';
 create index events_by_sender on events (sender) where sender is not null;
-create index events_by_channel on events (channel) where channel is not null;
+create index events_in_channel on events (channel, coalesce(workspace, '')) where channel is not null;
 create index events_by_addressee on events (addressee) where addressee is not null;
 -- Prevents two events with one key from paging at once, when each would miss the other's rows.
-create unique index one_event_per_key on events (key_hash) where status = 'processing';
+create unique index one_event_of_key on events (key_hash, coalesce(workspace, ''))
+    where status = 'processing';
 -- Prevents an edit from running beside its message, which would go on writing the old text.
-create unique index one_event_per_message on events (message_id)
+create unique index one_event_of_message on events (message_id, coalesce(workspace, ''))
     where status = 'processing' and kind <> 'reaction';
 
 -- What replies and reactions still need to know of a message once its event has been pruned.
 create table past_messages (
-    message_id text collate "C" primary key,
+    message_id text collate "C",
     parent_id text collate "C",
     channel text collate "C",
-    sender text collate "C"
+    sender text collate "C",
+    workspace text collate "C" not null default '',
+    primary key (message_id, workspace)
 );
-create index past_messages_by_replier on past_messages (parent_id, sender)
+create index past_messages_of_replier on past_messages (parent_id, workspace, sender)
     where parent_id is not null;
-create index past_messages_by_channel on past_messages (channel);
+create index past_messages_in_channel on past_messages (channel, workspace);
+create index past_messages_by_workspace on past_messages (workspace) where workspace <> '';
 create index past_messages_by_sender on past_messages (sender);
 
 -- Rendered text, stored once however many people get it. `variant` is a hash of the text.
@@ -122,6 +131,9 @@ create table contents (
     -- What a medium sends besides the text, such as an email's copies. Only that medium reads it.
     extras jsonb,
     count integer, -- Set on the text of an inbox row that stands for several events.
+    -- Set on a copy of a message as it was before an edit, which is kept for those who had left.
+    original_variant bigint,
+    original_data jsonb,
     primary key (event_id, variant)
 );
 create index contents_counted on contents (event_id) where count is not null;

@@ -9,9 +9,24 @@ create table tombstones (
     address_hash uuid,
     seen_at timestamptz,
     swept_at timestamptz,
-    created_at timestamptz not null default statement_timestamp()
+    created_at timestamptz not null default statement_timestamp(),
+    -- The workspace whose key, message or channel it names, with '' for none. If it is null, the
+    -- tombstone covers every workspace but those that are `spared`.
+    workspace text collate "C",
+    spared text[] collate "C",
+    -- The call named no workspace, and which one it means depends on events that may have no label yet.
+    is_undecided boolean not null default false
 );
 create index tombstones_by_subject on tombstones (subject);
+create index undecided_tombstones on tombstones (id) where is_undecided;
+
+-- An erasure that was not carried out, because several workspaces turned out to have its name.
+-- It has one event from each of two of them.
+create table ambiguous_erasures (
+    before_event bigint primary key,
+    event_ids bigint[] not null,
+    at timestamptz not null default now()
+);
 
 -- Keeps a deleted user's own token from making them again. It has no unique key, which
 -- would make one deletion wait for another.
@@ -43,7 +58,9 @@ create table overlapped_deletions (
     id bigint generated always as identity primary key,
     subject text collate "C" not null,
     before_event bigint not null,
-    writers text[] not null
+    writers text[] not null,
+    workspace text collate "C",
+    spared text[] collate "C"
 );
 
 -- Those whom an event's text or key may name, although no inbox row, batch or delivery of the event

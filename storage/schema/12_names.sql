@@ -1,0 +1,138 @@
+-- Private: how names are looked up. A key, message, channel or group means something only inside its
+-- workspace, so every query finds one through these functions. They are the only code that matches
+-- a name, and they are written as the indexes are. A null workspace is "none".
+
+create or replace function events_with_key(workspace text, key_hash uuid) returns setof events
+language sql stable as $$
+    select * from events e where e.key_hash = $2 and coalesce(e.workspace, '') = coalesce($1, '')
+$$;
+
+-- The message, each time that it was sent, and its edits.
+create or replace function events_of_message(workspace text, message_id text) returns setof events
+language sql stable as $$
+    select * from events e
+    where e.message_id = $2 and coalesce(e.workspace, '') = coalesce($1, '') and e.kind <> 'reaction'
+$$;
+
+-- Its replies and reactions.
+create or replace function events_under_message(workspace text, message_id text)
+returns setof events
+language sql stable as $$
+    select * from events e where e.parent_id = $2 and coalesce(e.workspace, '') = coalesce($1, '')
+$$;
+
+-- A reply can overtake its parent, so this takes events whatever their status. A message that
+-- failed or was retracted may have been sent again: its newest live copy is the true one.
+create or replace function known_message(workspace text, message_id text)
+returns table (event_id bigint, parent_id text, channel text, sender text, is_live boolean)
+language sql stable as $$
+    select e.id, e.parent_id, e.channel, e.sender,
+        e.status <> 'failed' and exists (select from live_events l where l.id = e.id offset 0)
+    from events_of_message($1, $2) e where e.kind <> 'message_edited'
+    union all
+    select 0, m.parent_id, m.channel, m.sender, true from past_messages m
+    where m.message_id = $2 and m.workspace = coalesce($1, '')
+    order by 5 desc, 1 desc limit 1
+$$;
+
+-- Whether the tombstone reaches into the workspace. `live_events` spells this out, since the
+-- application's role, which reads it through the public views, may not call private functions.
+create or replace function reaches(t tombstones, workspace text) returns boolean
+language sql immutable
+return t.workspace = coalesce(workspace, '') is not false and workspace = any (t.spared) is not true;
+
+-- The events that a tombstone names, whether they came before it or after.
+create or replace function events_named_by(t tombstones) returns setof events
+language sql stable as $$
+    select e.*
+    from split_part(t.subject, ':', 1) sort
+    cross join substr(t.subject, length(sort) + 2) name
+    -- A range of workspaces, so that one scan of an index serves for one of them or for all.
+    cross join coalesce(t.workspace, '') first
+    cross join coalesce(t.workspace, (select max(workspace) from events), '') last
+    cross join lateral (
+        select * from events
+        where key_hash = case when sort = 'key' then name::uuid end and status < 'cancelled'
+          and coalesce(workspace, '') between first and last
+        union all
+        select * from events
+        where sort = 'message' and message_id = name and kind <> 'reaction'
+          and status <> 'cancelled' and coalesce(workspace, '') between first and last
+        union all
+        select * from events
+        where sort = 'message' and parent_id = name and kind = 'reaction'
+          and status <> 'cancelled' and coalesce(workspace, '') between first and last
+        union all
+        select * from events
+        where sort = 'channel' and channel = name and coalesce(workspace, '') between first and last
+        union all
+        select * from events where sort = 'user' and sender = name
+        union all
+        select * from events where sort = 'workspace' and workspace = name and id < t.before_event
+        offset 0
+    ) e
+    where reaches(t, e.workspace)
+$$;
+
+-- For a name that is stored only as a hash, such as a throttle's key.
+create or replace function hash_in(workspace text, hash uuid) returns uuid
+language sql stable
+return coalesce(short_hash(hash || workspace), hash);
+
+create or replace function name_hash(workspace text, sort text, name text) returns uuid
+language sql stable
+return hash_in(workspace, short_hash(sort || ':' || name));
+
+create or replace function has_used(workspace text, sort text, name text) returns boolean
+language plpgsql stable set enable_seqscan = off as $$
+begin
+    return exists (select from used_names u where u.name_hash = name_hash(workspace, sort, name));
+end $$;
+
+create or replace function note_used(workspace text, sort text, name text) returns void
+language sql as $$
+    insert into used_names select name_hash($1, $2, $3) where not has_used($1, $2, $3)
+$$;
+
+-- The members of the workspace's own group if it has ever had one of that name, or else of the
+-- shared one.
+create or replace function members_of_group(workspace text, group_id text)
+returns setof group_members
+language sql stable as $$
+    select * from group_members g
+    where g.group_id = $2
+      and g.workspace = (select case when $1 is not null and has_used($1, 'group', $2)
+          then $1 else '' end)
+$$;
+
+-- The channels that have this name, in any workspace.
+create or replace function channels_named(channel text) returns setof channel_records
+language sql stable as $$
+    select * from channel_records c where coalesce(c.external_id, c.id) = $1
+$$;
+
+create or replace function own_channel(workspace text, channel text) returns setof channel_records
+language sql stable as $$
+    select * from channels_named($2) c where coalesce(c.workspace, '') = coalesce($1, '')
+$$;
+
+-- The `id` of the channel that an event uses, or null. It is the workspace's own if it has ever had
+-- one of that name, or else the shared one. For an event with no workspace it is the shared one, or
+-- else the only one.
+create or replace function channel_key(workspace text, channel text) returns text
+language plpgsql stable set enable_seqscan = off as $$
+declare
+    key text := (select id from own_channel(workspace, channel));
+begin
+    if key is not null or channel is null then
+        return key;
+    elsif workspace is null then
+        return (
+            select min(id) from (select id from channels_named(channel) limit 2) c
+            having count(*) = 1
+        );
+    end if;
+    return (
+        select id from own_channel(null, channel) where not has_used($1, 'channel', channel)
+    );
+end $$;
