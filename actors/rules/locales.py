@@ -135,7 +135,7 @@ def _cldr(table: str, tag: str) -> str | None:
 
 
 def _table(name: Any) -> Mapping[str, Any]:
-    from babel.core import get_global  # Its tables are slow to load, and few catalogs need them.
+    from babel.core import get_global  # Slow to load, and most commands choose no language.
 
     return get_global(name)
 
