@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import UTC, datetime
-from math import ceil
 from typing import TypeVar
 
 import httpx
@@ -232,7 +231,7 @@ class PushCourier:
             if ttl <= 0:
                 return Outcome(Verdict.CANCELLED, "expired")
         try:
-            return make(delivery, ceil(ttl))  # Apple refuses a TTL of 0.
+            return make(delivery, max(1, int(ttl)))  # Apple refuses a TTL of 0.
         except Unsendable as error:
             return Outcome(Verdict.DROP, str(error))
         except Exception as error:

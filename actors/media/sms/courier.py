@@ -99,7 +99,8 @@ class SmsCourier:
         if send.expires_at:
             if (left := ceil((send.expires_at - datetime.now(UTC)).total_seconds())) < 1:
                 return Outcome(Verdict.CANCELLED, Reason.EXPIRED)
-            fields["ValidityPeriod"] = str(min(left, LONGEST_VALIDITY))
+            if left < LONGEST_VALIDITY:
+                fields["ValidityPeriod"] = str(left)
         if self._callback_url:
             # A callback may come before the reply that has Twilio's id, or in place of it.
             query = f"send={send.id}-{send.target.message_id}"
