@@ -54,6 +54,7 @@ REASONS = {
     "sender_refused": "its workspace's or envelope's own sender is refused (see `tocsin status`)",
     "attachment_unavailable": "an attachment could not be fetched",
     "paused": "they have paused their notifications",
+    "hourly_limit": "they have had as many of this kind as the hourly limit allows",
     "being_rewritten": "an event has left its batch, whose text is being made again",
     "being_split": "its batch does not fit in one message, and is being split",
     "provider_paused": "the provider is paused (see `tocsin status`)",

@@ -7,12 +7,16 @@ from typing import Any
 from actors.delivery.attempts import Batch, Checked
 from actors.delivery.courier import CLAIM_LOST
 from actors.delivery.limits import PipelineLimits
-from storage import deliveries
+from storage import deliveries, hourly_limits
 from storage.database import Database
+from storage.hourly_limits import HOURLY_LIMIT
 from storage.records import Delivery, Outcome, Verdict
 
 # Gives back each delivery, with what stops it. Only those that it passes reach the next step.
 Step = Callable[[Batch], Awaitable[Sequence[Checked]]]
+
+# All that wait come due when one place does, so without this each place would wake them all.
+SHORTEST_HOURLY_WAIT = 60.0
 
 TOO_SLOW = Outcome(Verdict.RETRY, "query_too_slow", "it could not be checked before sending")
 
@@ -24,7 +28,9 @@ class LastCheck:
         """`recheck` is the medium's, which asks the gate and composes batches."""
         self._database = database
         self._stride = database.stride("checks before sending", limits.batch_size)
-        self._steps = [recheck]
+        self._hourly_limit = limits.hourly_limit
+        # The limit stays last, since it counts what it passes.
+        self._steps = [recheck, self._limit] if limits.hourly_limit else [recheck]
 
     async def __call__(self, batch: Batch, *, has_waited: bool) -> list[Checked]:
         # The claim itself looked for tombstones.
@@ -47,6 +53,16 @@ class LastCheck:
             return Outcome(Verdict.CANCELLED, reason) if reason else None
 
         return [(delivery, obstacle(delivery)) for delivery in batch]
+
+    async def _limit(self, batch: Batch) -> list[Checked]:
+        waits = await hourly_limits.admit(self._database, batch, self._hourly_limit)
+        obstacles = {
+            id_: Outcome(
+                Verdict.DEFERRED, HOURLY_LIMIT, retry_after=max(wait, SHORTEST_HOURLY_WAIT)
+            )
+            for id_, wait in waits.items()
+        }
+        return [(delivery, obstacles.get(delivery.id)) for delivery in batch]
 
 
 async def _take(steps: Sequence[Step], batch: Batch) -> list[Checked]:

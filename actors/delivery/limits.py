@@ -4,6 +4,8 @@ from datetime import datetime, timedelta
 
 from attrs import frozen
 
+MOST_IN_AN_HOUR = 1_000_000
+
 
 def lane_share(concurrency: int, lanes: int) -> int:
     """The slots that one lane may hold: several even in a small pool, but never all of several."""
@@ -18,6 +20,7 @@ class PipelineLimits:
     max_attempts: int
     retry_base: float
     retry_cap: float
+    hourly_limit: int = 0  # Of one kind, from one workspace, to one address. 0 is no limit.
     # Seconds from when a send is due until it expires, if its kind has no `expires_after`.
     stale_after: float | None = None
 

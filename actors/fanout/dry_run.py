@@ -16,7 +16,7 @@ from actors.rules.gate import Reason
 from actors.rules.payloads import parse_payload
 from actors.rules.phrasing import batch_in_words, hold_in_brief, wait_in_words
 from actors.rules.preferences import preferences_of
-from storage import events, facts
+from storage import events, facts, hourly_limits
 from storage.batches.records import Purpose
 from storage.database import Database
 from storage.pages import Page
@@ -47,6 +47,7 @@ async def dry_run(
         brand = routed.context.settings.brand.over(policy.catalog.brand)
         while True:
             page = await walk.next_page()
+            await _hold_past_limits(page, database, policy.media)
             outcomes = _outcomes(page, policy.media, brand)
             for each in await _with_causes(outcomes, kind, routed, database, policy):
                 # What is in a digest has both its reason and its wait.
@@ -65,6 +66,23 @@ async def dry_run(
         has_post=route.post is not None,
     )
     return DryRun(list(found.values()), webhooks if route.calls_webhooks else [])
+
+
+async def _hold_past_limits(page: Page, database: Database, media: Media) -> None:
+    """A real send meets the hourly limit only at its last check."""
+    for medium in media:
+        sends = {
+            send.address_hash: place
+            for place, send in enumerate(page.to_addresses)
+            if send.platform == medium.name and not send.held_until
+        }
+        if sends and (limit := medium.limits.hourly_limit):
+            kind, workspace = page.event.kind, page.workspace
+            waits = await hourly_limits.would_wait(database, sends, kind, workspace, limit)
+            for address, until in waits.items():
+                held = page.to_addresses[sends[address]]
+                held = held._replace(held_until=until, held_by=hourly_limits.HOURLY_LIMIT)
+                page.to_addresses[sends[address]] = held
 
 
 async def _with_causes(

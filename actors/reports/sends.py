@@ -9,6 +9,7 @@ from actors.media import all_platforms
 from actors.reports.holdups import Holdups
 from actors.reports.remedies import for_send
 from actors.rules.phrasing import batch_in_words, counted, moment, wait_in_words
+from storage.hourly_limits import HOURLY_LIMIT
 from storage.records import Json
 
 
@@ -67,6 +68,8 @@ def _progress(delivery: Json, holdups: Holdups) -> tuple[str, str]:
         case "cancelled":
             return "cancelled", f"cancelled, because {why or REASONS['erased']}"
     due_at = moment(delivery["next_attempt_at"])
+    if delivery["error"] == HOURLY_LIMIT and not delivery["is_due"]:
+        return "scheduled", f"waits until {due_at}, because {why}"
     is_put_off = not delivery["is_due"] and delivery["error"] in (None, "quiet_hours", "paused")
     if not is_put_off and (holdup := holdups.of(delivery)):
         return "stuck", f"waits, because {holdup}"

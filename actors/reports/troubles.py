@@ -7,10 +7,11 @@ from attrs import asdict, field, frozen
 
 from actors.explanations import in_words
 from actors.faults import FAULT_ADVICE, INTERNAL_ERROR
-from actors.media import all_providers
+from actors.media import all_platforms, all_providers
 from actors.reports.remedies import command, for_dead_addresses, retry, without_sender
 from actors.rules.errors import quoted
 from actors.rules.phrasing import counted, duration, in_a_row, moment
+from storage.hourly_limits import HOURLY_LIMIT
 from storage.records import Json
 
 # As in the sample alert rules.
@@ -41,6 +42,7 @@ def verdict(status: Json) -> dict[str, Any]:
         _of_faults(faults),
         _of_providers(providers),
         _of_daemons(status),
+        _of_limits(status["limited"] or ()),
         _of_senders(status["held"] or ()),
         _of_queues(status, explained | {each["queue"] for each in faults}),
         _of_batches(status["overdue_batch_age"] or 0),
@@ -188,6 +190,20 @@ def _of_daemons(status: Json) -> Iterator[Trouble]:
         detail = f"This one's differs from that of {'; '.join(map(_name, differing))}."
         detail += " On each that is stale:"
         yield Trouble("warning", "The daemons have different catalogs.", detail, command("reload"))
+
+
+def _of_limits(limited: Iterable[Json]) -> Iterator[Trouble]:
+    for each in limited:
+        only = {key: each[key] for key in ("medium", "kind", "workspace") if each[key]}
+        only["reason"] = HOURLY_LIMIT
+        sends = counted(each["waiting"], f"{each['medium']} send")
+        where = f" in the workspace {each['workspace']}" if each["workspace"] else ""
+        addresses = counted(each["addresses"], "address", "addresses")
+        summary = f"The hourly limit holds {sends} of {each['kind']}{where}, for {addresses}."
+        setting = f"{all_platforms()[each['medium']].section}.hourly_limit"
+        detail = f"They go as {setting} allows. If the application is in a loop, stop it, and then:"
+        see = {"view": "deliveries", "status": "pending", **only}
+        yield Trouble("warning", summary, detail, command("cancel", **only), see)
 
 
 def _of_senders(held: Iterable[Json]) -> Iterator[Trouble]:

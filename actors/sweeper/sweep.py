@@ -6,7 +6,7 @@ from functools import partial
 
 from actors.rescue import rescue
 from actors.sweeper.settings import SweeperSettings
-from storage import daemons, presence, receipts, sweeps, throttles
+from storage import daemons, hourly_limits, presence, receipts, sweeps, throttles
 from storage.database import Database, QueryTooSlow
 
 # Does a batch of the size given, and returns whether there may be more.
@@ -25,6 +25,7 @@ async def sweep(database: Database, settings: SweeperSettings) -> bool:
         "presence": partial(presence.prune, database),
         "daemons": partial(daemons.prune, database),
         "throttles": partial(throttles.prune, database),
+        "hourly limits": partial(hourly_limits.prune, database),
         "replies": partial(receipts.prune_replies, database, retention),
         "pruning": partial(sweeps.prune_events, database, retention),
     }

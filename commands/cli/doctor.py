@@ -15,6 +15,7 @@ from actors.rules.links import joined, path_of
 from actors.rules.phrasing import counted
 from commands.cli.database_checks import check_database
 from commands.cli.http_checks import check_key_set
+from commands.cli.limit_checks import check_hourly_limit
 from commands.cli.options import with_config
 from commands.cli.running import run_async
 from commands.cli.terminal import printable
@@ -53,8 +54,10 @@ async def _examine(config: Config, catalog: Catalog, url: str | None) -> list[Fi
         findings = _show(_configuration(config, catalog))
         findings += _show(await check_database(database, catalog) if url else [_private_database()])
         findings += _show(await check_key_set(config))
+        is_readable = any(each.subject == "schema" and each.ok for each in findings)
         for medium in media:
             findings += _show(await _check_medium(medium))
+            findings += _show(await check_hourly_limit(database, medium) if is_readable else ())
         return findings
 
 

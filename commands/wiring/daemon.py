@@ -26,7 +26,7 @@ from actors.rules.catalog.current import CurrentCatalog
 from commands.config.settings import Config
 from commands.wiring.reloading import Reloader, read_catalog
 from commands.wiring.tree import RESTART_POLICY, Pools, build_tree
-from storage import daemons, deliveries, diagnostics, faults, sweeps
+from storage import daemons, deliveries, diagnostics, faults, hourly_limits, sweeps
 from storage.daemons import ListedDaemon, Process
 from storage.database import DatabaseFailure, open_database
 from supervision import systemd
@@ -105,12 +105,13 @@ class Daemon:
 
     async def status(self) -> dict[str, Any]:
         """What it reads from the database is None while that does not answer."""
-        backlog = overdue = held = unmended = listed = failures = ambiguous = None
+        backlog = overdue = held = limited = unmended = listed = failures = ambiguous = None
         with trio.move_on_after(STATUS_QUERY_TIMEOUT), suppress(DatabaseFailure):
             queues = await sweeps.backlog(self.pools.main, all_platforms())
             backlog = {name: asdict(queue) for name, queue in queues.items()}
             overdue = await diagnostics.overdue_batches(self.pools.main)
             held = [asdict(each) for each in await deliveries.held(self.pools.main)]
+            limited = [asdict(each) for each in await hourly_limits.waiting(self.pools.main)]
             unmended = [asdict(each) for each in await faults.unmended(self.pools.main)]
             listed = [self._described(each) for each in await daemons.listed(self.pools.main)]
             ambiguous = await diagnostics.ambiguous_erasures(self.pools.main)
@@ -134,6 +135,7 @@ class Daemon:
             "backlog": backlog,
             "overdue_batch_age": overdue,
             "held": held,
+            "limited": limited,
             "faults": unmended,
             "slow": [
                 report

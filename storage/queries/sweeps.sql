@@ -228,7 +228,7 @@ from (
     from unnest(enum_range(null::medium)) platform
     cross join lateral (
         select medium::text, due_at <= now(),
-            case when error is null or error in ('quiet_hours', 'paused') then due_at
+            case when error is null or error in ('quiet_hours', 'paused', 'hourly_limit') then due_at
                 else created_at end,
             is_retry(error),
             case when webhook_number is null then error else lane || ': ' || error end
@@ -236,7 +236,7 @@ from (
     ) waiting
     union all
     select medium::text, true,
-        case when error is null or error in ('quiet_hours', 'paused') then due_at
+        case when error is null or error in ('quiet_hours', 'paused', 'hourly_limit') then due_at
             else created_at end,
         is_retry(error), case when webhook_number is null then error else lane || ': ' || error end
     from deliveries where status = 'sending'

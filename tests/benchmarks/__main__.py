@@ -26,6 +26,7 @@ from pathlib import Path
 from tests.benchmarks import (
     attachments,
     batches,
+    campaign,
     commits,
     console,
     enqueue,
@@ -65,6 +66,7 @@ BENCHMARKS = {
     "batches": batches.batches,
     "digests": batches.digests,
     "attachments": attachments.attachments,
+    "hourly-limit": campaign.hourly_limit,
     "console": console.console,
 }
 

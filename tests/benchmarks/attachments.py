@@ -46,7 +46,7 @@ async def _burst(rig, provider):
     count, content, whole = rig.scaled(EMAILS), random.Random(1).randbytes(SIZE), []
     with tempfile.TemporaryDirectory() as directory:
         (catalog := Path(directory, "catalog.toml")).write_text(CATALOG)
-        async with _stand_ins(Path(directory, "sandbox")) as (sandbox, store):
+        async with stand_ins(Path(directory, "sandbox")) as (sandbox, store):
             stand_in, file = getattr(sandbox, provider), store.put("report.pdf", content)
             stand_in.on_arrival = lambda email: whole.append(
                 email.attachments[0].content == content
@@ -75,7 +75,7 @@ async def _burst(rig, provider):
 
 
 @asynccontextmanager
-async def _stand_ins(directory):
+async def stand_ins(directory):
     """They need Trio, so they get a thread."""
     loop = asyncio.get_running_loop()
     started = loop.create_future()

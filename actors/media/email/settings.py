@@ -2,8 +2,8 @@
 
 from attrs import field, frozen
 
-from actors.delivery.limits import PipelineLimits
-from supervision.settings import optional, positive, secret
+from actors.delivery.limits import MOST_IN_AN_HOUR, PipelineLimits
+from supervision.settings import count, optional, positive, secret
 
 # Enough to use Resend's default rate when a call takes half a second.
 BATCHES_IN_FLIGHT = 5
@@ -40,6 +40,7 @@ class EmailSettings:
     max_attempts: int = positive(8)
     retry_base: float = positive(60)
     retry_cap: float = positive(21_600)
+    hourly_limit: int = count(100, at_most=MOST_IN_AN_HOUR)
     unread_after: float | None = positive(None)
     resend: ResendSettings = field(factory=ResendSettings)
     smtp: SmtpSettings = field(factory=SmtpSettings)
@@ -58,4 +59,5 @@ class EmailSettings:
             max_attempts=self.max_attempts,
             retry_base=self.retry_base,
             retry_cap=self.retry_cap,
+            hourly_limit=self.hourly_limit,
         )

@@ -4,8 +4,8 @@ from math import ceil
 
 from attrs import field, frozen
 
-from actors.delivery.limits import PipelineLimits
-from supervision.settings import optional, positive, secret
+from actors.delivery.limits import MOST_IN_AN_HOUR, PipelineLimits
+from supervision.settings import count, optional, positive, secret
 
 # A claimed text waits its turn at the rate, so only about this many seconds' worth are claimed.
 SECONDS_CLAIMED = 2
@@ -36,6 +36,7 @@ class SmsSettings:
     max_attempts: int = positive(8)
     retry_base: float = positive(30)
     retry_cap: float = positive(3600)
+    hourly_limit: int = count(20, at_most=MOST_IN_AN_HOUR)
     twilio: TwilioSettings = field(factory=TwilioSettings)
 
     @property
@@ -49,5 +50,6 @@ class SmsSettings:
             max_attempts=self.max_attempts,
             retry_base=self.retry_base,
             retry_cap=self.retry_cap,
+            hourly_limit=self.hourly_limit,
             stale_after=STALE_AFTER,
         )
