@@ -13,6 +13,8 @@ TIMEOUT = 6
 PUSHES_IN_FLIGHT = 64  # Fewer would never make a job large enough for a worker.
 # Faults come thousands of times as often as in life, so the limits on attempts are out of the way.
 RETRIES = {"max_attempts": 100}
+# Sends are counted, but none waits an hour.
+HOURLY = {"hourly_limit": 100_000}
 
 SETTINGS = {
     "app_url": APP_URL,
@@ -26,8 +28,8 @@ SETTINGS = {
         "expo": {"receipt_delay": 1},
         **RETRIES,
     },
-    "sms": RETRIES,
-    "email": {"unread_after": 0.5, **RETRIES},
+    "sms": {**RETRIES, **HOURLY},
+    "email": {"unread_after": 0.5, **RETRIES, **HOURLY},
     "webhooks": RETRIES,
     "http": {"listen": "127.0.0.1:0", "api_key": API_KEY, "user_token_secret": TOKEN_SECRET},
 }
