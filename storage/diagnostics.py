@@ -117,3 +117,8 @@ async def quiet_users(database: Database) -> QuietUsers:
 async def overdue_events(database: Database, seconds: float) -> dict[str, int]:
     """How many events of each kind have been due for longer than that, commonest first."""
     return {row[0]: row[1] for row in await database.fetch(SQL["overdue_events"], seconds)}
+
+
+async def digested_kinds(database: Database) -> set[str]:
+    """Those whose email has gone into someone's digest."""
+    return {row[0] for row in await database.fetch(SQL["digested_kinds"])}

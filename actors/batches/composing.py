@@ -96,10 +96,10 @@ def _may_split(send: Delivery[Any], medium: Composer) -> bool:
 
 
 def _must_list_all(batch: Batch, items: Sequence[Item], catalog: Catalog) -> bool:
-    is_only_record = not all(item.is_in_inbox for item in items)
-    return (
-        is_only_record and batch.key.purpose is Purpose.BATCH and lists_events(catalog, batch.key)
-    )
+    if batch.key.purpose is not Purpose.BATCH or all(item.is_in_inbox for item in items):
+        return False
+    rule = catalog.rule(batch.key.kind, batch.key.envelope)
+    return rule is not None and lists_events(rule)
 
 
 def _surplus(

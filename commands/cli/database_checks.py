@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from actors.delivery.findings import Finding
 from actors.rules.catalog.parser import Catalog
 from actors.rules.phrasing import duration, some_of
+from commands.cli.email_checks import check_merged_email
 from commands.cli.erasure_checks import check_erasure
 from commands.cli.time_checks import check_times
 from commands.cli.workspace_checks import check_workspaces
@@ -38,6 +39,7 @@ async def check_database(database: Database, catalog: Catalog) -> list[Finding]:
                 findings += await _customers_webhooks(database, catalog)
                 findings += await _scopes(database)
                 findings += await check_erasure(database, catalog)
+                findings += await check_merged_email(database, catalog)
             if version == own_schema().version:
                 findings += await check_workspaces(database)
         findings += _privileges(access, server.role)

@@ -129,3 +129,7 @@ select kind, count(*) from events
 where status in ('pending', 'processing')
   and greatest(created_at, run_at) < now() - make_interval(secs => $1)
 group by kind order by 2 desc, 1;
+
+-- name: digested_kinds
+select distinct kind from events
+where id in (select event_id from skipped where reason = 'in_digest');

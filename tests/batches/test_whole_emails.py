@@ -242,3 +242,22 @@ async def test_a_batch_that_only_counts_is_one_email(app, sandbox, daemons):
     await ripen(app)
 
     assert subjects(sandbox) == ["60 new"]
+
+
+async def test_doctor_names_the_kinds_that_are_not_merged_into_one_email(app, daemons):
+    await person(app, "ana")
+    daemon = await daemons.start(catalog=CATALOG)
+    for kind in "invoice", "shown":
+        await send(app, kind, 1)
+
+    said = (await daemon.command("doctor", check=False)).stdout
+
+    assert sorted(re.findall(r"email +(\w+): (\w+ \w+)", said)) == [
+        ("invoice", "an email"),
+        ("invoice", "digests carry"),
+        ("letter", "a long"),
+        ("letter", "events that"),
+        ("note", "a long"),
+        ("note", "events that"),
+        ("shown", "an email"),
+    ]

@@ -6,7 +6,7 @@ from itertools import chain
 
 from actors.rules.catalog.brands import with_brand
 from actors.rules.catalog.envelopes import Envelope, GivenAddress, Users
-from actors.rules.catalog.kinds import Catalog
+from actors.rules.catalog.kinds import Catalog, EnvelopeRule
 from actors.rules.catalog.plans import drafts_of, extras_of
 from actors.rules.catalog.targets import given_locale
 from actors.rules.catalog.templates import variables_of
@@ -42,8 +42,7 @@ def batch_envelope(
     )
 
 
-def lists_events(catalog: Catalog, key: BatchKey) -> bool:
+def lists_events(rule: EnvelopeRule) -> bool:
     """Whether its text reads `batch.events`, as opposed to only the count and the newest event."""
-    rule = catalog.rule(key.kind, key.envelope)
-    templates = chain(*rule.texts.values()) if rule else ()
+    templates = chain(*rule.texts.values())
     return any("batch" in each.names and _EVENTS.search(each.source) for each in templates)
