@@ -71,7 +71,9 @@ class Decisions:
         batch = checked.batch
         medium = self.media[batch.key.medium]
         place = medium.gathering(checked.who, checked.wants, checked.gate, group.category)
-        if place is None or any(medium.goes_alone(item.extras) for item in group.items):
+        if place is None:
+            return False
+        if batch.key.envelope and any(medium.goes_alone(item.extras) for item in group.items):
             return False
         purpose, terms = place
         if purpose is Purpose.QUIET_HOURS and batch.key.purpose is purpose:  # It is there already.

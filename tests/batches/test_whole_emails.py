@@ -40,6 +40,14 @@ user = "to"
 title = "Row {{{{ n }}}}"
 [[kinds.shown.email]]{INVOICE}delay = 60
 
+[kinds.secret]
+category = "billing"
+sensitive = true
+[[kinds.secret.in_app]]
+user = "to"
+title = "Row {{{{ n }}}}"
+[[kinds.secret.email]]{INVOICE}delay = 60
+
 [kinds.note]
 category = "notes"
 dedup_key = "note:{{{{ n }}}}"
@@ -119,6 +127,7 @@ async def test_an_email_with_files_or_copies_stays_out_of_the_digest(app, sandbo
 
     await send(app, "shown", 3, files=[file("3.pdf")])  # Its row is not listed as well.
     await send(app, "note", 4, files=[file("4.pdf")])
+    await send(app, "secret", 5, files=[file("5.pdf")])
     await app.call("set_preferences", "ana", {"media": {"notes": {"email": "daily"}}})
     await ripen(app)
     await ripen(app)
@@ -128,6 +137,7 @@ async def test_an_email_with_files_or_copies_stays_out_of_the_digest(app, sandbo
         "Invoice 2": [],
         "Invoice 3": ["3.pdf"],
         "4": ["4.pdf"],
+        "Invoice 5": ["5.pdf"],
     }
     assert await reasons(app, "ana") == []
 

@@ -149,8 +149,11 @@ where not exists (
 );
 
 -- name: leave_digests
--- Each of these joined with its inbox row, which is why it has no variant.
+-- Only a member that came with its inbox row, and so has no variant or else that row's.
 delete from batch_members m
 using unnest($1::bigint[], $2::text[], $3::text[]) as leaving (event_id, recipient, medium)
 where m.event_id = leaving.event_id and m.recipient = leaving.recipient
-  and m.medium = leaving.medium and m.variant is null;
+  and m.medium = leaving.medium and (m.variant is null or exists (
+      select from notifications n
+      where n.event_id = m.event_id and n.user_id = m.recipient and n.variant = m.variant offset 0
+  ));
