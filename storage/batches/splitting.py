@@ -23,8 +23,8 @@ async def split(
     arrays = ["{" + ",".join(map(str, part)) + "}" for part in parts]
     rows = await connection.fetch(SQL["split"], send.id, send.claim, arrays)
     sent = [
-        Sent(id_, size, ready_at, [Item(max(event_ids), 0, None, None)], *destination)
-        for id_, size, ready_at, event_ids, *destination in rows
+        Sent(id_, size, ready_at, [Item(max(ids), 0, None, None)], stale_at, to, to_hash, platform)
+        for id_, size, ready_at, ids, stale_at, to, to_hash, platform in rows
     ]
     await releasing.write(connection, Release(sent=sent), device_platforms=())
     return SPLIT

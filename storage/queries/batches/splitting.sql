@@ -2,7 +2,7 @@
 -- Moves the events of each part in $3 from the batch of the delivery $1 to a copy of that batch.
 -- Each part is an array as text, since unnest would flatten an array of arrays.
 with send as (
-    select batch_id, address, address_hash, medium::text as platform from deliveries
+    select batch_id, stale_at, address, address_hash, medium::text as platform from deliveries
     where id = $1 and claim = $2
     for update
 ), parts as materialized (
@@ -25,6 +25,6 @@ with send as (
     update batches set size = greatest(size - (select sum(size) from copied), 1)
     where id = (select batch_id from send)
 )
-select id, size, ready_at, event_ids, address, address_hash, platform
+select id, size, ready_at, event_ids, stale_at, address, address_hash, platform
 from copied join parts using (id), send
 order by id;
