@@ -13,7 +13,7 @@ MOST_SHOWN = 10
 
 @frozen
 class Fault:
-    """`queue` is `events` or a platform, and `fault` is an exception's type and place."""
+    """`queue` is `events`, `batches` or a platform, and `fault` an exception's type and place."""
 
     queue: str
     fault: str

@@ -9,6 +9,7 @@ from attrs import define, field
 from actors.batches.checking import check
 from actors.batches.joining import join
 from actors.batches.rows import leave_rows
+from actors.faults import INTERNAL_ERROR, log_fault
 from actors.media.configured import Media
 from actors.messages import Due
 from actors.peers import Peers
@@ -17,15 +18,15 @@ from storage import inbox
 from storage.batches import joining, releasing, rows
 from storage.batches.releasing import DueBatch
 from storage.batches.rows import Place
-from storage.database import Connection, Database, DatabaseBusy, QueryTooSlow
+from storage.database import Connection, Database, DatabaseBusy, DatabaseFailure, QueryTooSlow
 from storage.records import DeliveryQueue, Priority
 from supervision.mailbox import Mailbox
 
 # An event for one of these batches waits for the step, so it is kept to tens of milliseconds.
 BATCHES_PER_STEP = 200
 ROWS_PER_STEP = 500
-# Seconds that a batch which is too slow even by itself steps aside for.
-SLOW_BATCH_WAITS = 60
+# Seconds that a batch steps aside for, if even by itself it is too slow or meets a fault.
+STEP_ASIDE_FOR = 60
 
 
 @define
@@ -58,9 +59,9 @@ class Releaser:
         for priority in sorted({*chores.due, *self._releasing}):
             stride = database.stride("releasing batches", BATCHES_PER_STEP)
             try:
-                is_busy |= await stride.take(partial(self._release, priority))
+                is_busy |= await stride.take(partial(self._release_past_faults, priority))
             except QueryTooSlow:
-                await releasing.put_off_first(database, priority, SLOW_BATCH_WAITS)
+                await releasing.put_off_first(database, priority, STEP_ASIDE_FOR)
         return is_busy
 
     async def rewrite(self, limit: int) -> bool:
@@ -69,6 +70,22 @@ class Releaser:
         catalog = self.peers.catalog.value
         self._leaving = await self.database.transact(leave_rows, catalog, limit, after)
         return self._leaving is not None
+
+    async def _release_past_faults(self, priority: int, limit: int) -> bool:
+        """After an exception it takes the step's batches one by one, to find the one at fault."""
+        try:
+            return await self._release(priority, limit)
+        except DatabaseFailure:
+            raise
+        except Exception as error:
+            if limit == 1:
+                held_by = f"{INTERNAL_ERROR}: {log_fault(error)}"
+                await releasing.put_off_first(self.database, priority, STEP_ASIDE_FOR, held_by)
+                return True
+        for _ in range(limit):
+            if not await self._release_past_faults(priority, 1):
+                return False
+        return True
 
     async def _release(self, priority: int, limit: int) -> bool:
         after = self._releasing.pop(priority, DueBatch())

@@ -138,14 +138,18 @@ def _of_this_daemon(status: Json) -> Iterator[Trouble]:
 
 def _of_faults(faults: Iterable[Json]) -> Iterator[Trouble]:
     for each in faults:
-        queue, is_event = each["queue"], each["queue"] == "events"
-        work = counted(each["waiting"], "event" if is_event else f"{queue} send")
+        match each["queue"]:
+            case "events":
+                work, see = counted(each["waiting"], "event"), {"view": "events"}
+            case "batches":
+                work, see = counted(each["waiting"], "batch", "batches"), {"view": "waiting"}
+            case platform:
+                work = counted(each["waiting"], f"{platform} send")
+                see = {"view": "deliveries", "medium": platform}
+        see["reason"] = INTERNAL_ERROR
         summary = f"A fault in Tocsin holds {work}: {each['fault']}."
         detail = f"Nothing is lost, and the log has the traceback. To mend it, {FAULT_ADVICE}."
-        see = {"view": "events"} if is_event else {"view": "deliveries", "medium": queue}
-        yield Trouble(
-            "failing", summary, detail, command("doctor"), see | {"reason": INTERNAL_ERROR}
-        )
+        yield Trouble("failing", summary, detail, command("doctor"), see)
 
 
 def _of_providers(providers: Mapping[str, Json]) -> Iterator[Trouble]:

@@ -8,6 +8,7 @@ from storage.records import Json
 _WAITS = {
     "quiet_hours": "held for their quiet hours, until {until}",
     "paused": "held while they have paused notifications, until {until}",
+    "internal_error": "waits until {until}, because of a fault in Tocsin: {fault}",
     "unread": "goes in a digest if still unread at {until}",
     "digest": "goes in their digest if still unread at {until}",
     "batch": "waits in {batch} until {until}",
@@ -53,5 +54,7 @@ def hold_in_brief(until: datetime, reason: str | None) -> str:
 
 
 def wait_in_words(wait: Json) -> str:
-    words = _WAITS[wait["held_by"] or wait["purpose"]]
-    return words.format(until=moment(wait["until"]), batch=batch_in_words(wait))
+    reason, _, fault = (wait["held_by"] or wait["purpose"]).partition(": ")
+    return _WAITS[reason].format(
+        until=moment(wait["until"]), batch=batch_in_words(wait), fault=fault
+    )

@@ -99,8 +99,10 @@ async def lock_due(
     return [DueBatch(*row) for row in rows]
 
 
-async def put_off_first(database: Database, priority: int, seconds: float) -> None:
-    await database.fetch(SQL["put_off_first"], priority, seconds)
+async def put_off_first(
+    database: Database, priority: int, seconds: float, held_by: str | None = None
+) -> None:
+    await database.fetch(SQL["put_off_first"], priority, seconds, held_by)
 
 
 async def batches(

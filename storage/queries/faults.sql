@@ -12,6 +12,12 @@ from (
     )
     union all
     select 'events', error from events where status = 'processing'
+    union all
+    select 'batches', held_by from generate_series(0, 3) p cross join lateral (
+        select held_by from batches
+        where priority = p::smallint and due_at <= now() + interval '1 minute'
+        order by due_at desc limit $1
+    ) put_off
 ) work
 where starts_with(error, 'internal_error')
 group by 1, 2

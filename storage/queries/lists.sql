@@ -137,7 +137,7 @@ select e.id as event_id, m.recipient || ' ' || m.medium as key, e.kind, e.worksp
 from chosen e join live_members m on m.event_id = e.id, q
 where m.event_id between q.low and q.high and m.due_at is not null
   and (q.media is null or m.medium = any (q.media))
-  and (q.reason is null or coalesce(m.held_by, m.purpose) = lower(q.reason))
+  and (q.reason is null or split_part(coalesce(m.held_by, m.purpose), ': ', 1) = lower(q.reason))
 
 -- name: extent
 select min(id), max(id) from events;

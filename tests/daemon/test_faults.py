@@ -30,6 +30,7 @@ sms = [{ user = "user", text = "{{ title }}" }]
 FAULTY = """select count(*) from tocsin.delivery_status
     where status = 'pending' and error like 'internal_error: TypeError in actors.%'"""
 SENT = "select count(*) from tocsin.delivery_status where status = 'sent'"
+RIPEN = "update tocsin.batches set ready_at = now(), due_at = now() where due_at is not null"
 IN_LAYOUT = r"TypeError in actors\.media\.email\.layout\._inlined, line \d+"
 
 
@@ -153,6 +154,28 @@ async def test_an_event_that_meets_a_fault_keeps_its_secret_for_a_mended_daemon(
     await app.until(SENT, equals=2)
     assert "xyzzy" in sandbox.resend.accepted[-1].text
     await app.until("select count(*) from tocsin.events where payload = '{}'", equals=2)
+
+
+async def test_a_batch_that_meets_a_fault_steps_aside(app, sandbox, daemons):
+    catalog = RESET.replace("sensitive = true", "") + "batch = { window = 3600 }"
+    env = {"BROKEN_BY": "poison", "BROKEN_PARTS": "releasing"}
+    broken = await daemons.start(catalog=catalog, program=BROKEN, env=env)
+    for user in "ana", "poison", "zed":
+        await app.call("set_user", user, {"email": f"{user}@example.org"})
+        await app.send("reset", {"user": user, "code": 1})
+    await app.execute(RIPEN)
+    await app.until(SENT, equals=2)
+
+    summary = (await broken.status())["verdict"]["summary"]
+    assert summary.startswith("A fault in Tocsin holds 1 batch: TypeError in actors.releaser.")
+    said = (await broken.command("explain", "--user", "poison")).stdout
+    assert "because of a fault in Tocsin: TypeError" in said
+
+    await broken.stop()
+    mended = await daemons.start(catalog=catalog)
+    await app.execute(RIPEN)
+    await app.until(SENT, equals=3)
+    assert (await mended.status())["verdict"]["summary"] == "All is well."
 
 
 async def test_doctor_composes_a_message_for_each_medium(sandbox, daemons):

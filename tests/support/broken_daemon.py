@@ -24,6 +24,7 @@ PARTS = {
     "mime": ["actors.media.email.mime._texts"],
     "checking": ["actors.media.addressed.AddressedMedium._obstacle"],
     "reading": ["actors.media.sms.courier.outcome_of_reply"],
+    "releasing": ["actors.releaser.decisions.Decisions.decide"],
     "fanout": ["actors.fanout.actor.route_event"],
     "labelling": ["actors.intake.labeller.origin"],
 }

@@ -54,7 +54,7 @@ where size_before < $3
 order by due_at, id;
 
 -- name: put_off_first
-update batches set due_at = now() + make_interval(secs => $2)
+update batches set due_at = now() + make_interval(secs => $2), held_by = coalesce($3, held_by)
 where id = (
     select id from batches where priority = $1 and due_at <= now()
     order by due_at, id limit 1 for no key update skip locked

@@ -21,7 +21,7 @@ create table batches (
     size integer not null,
     ready_at timestamptz, -- When its own rule lets it go.
     due_at timestamptz, -- When the releaser looks at it. Null once it has been released.
-    held_by text, -- Why that is later than `ready_at`: quiet_hours or paused.
+    held_by text, -- Why that is later than `ready_at`: quiet_hours, paused or an internal_error.
     latest timestamptz, -- How far new members may put off `ready_at`.
     reopens_for float8, -- Seconds for which the next batch with its key waits after this one.
     newest bigint[] -- For an inbox row: the events that its text is made of. The last has the row.
