@@ -59,7 +59,7 @@ class Step(NamedTuple):
 
 
 def script_of(seed):
-    """Ten hours of events. Gaps of whole half hours meet the rules' edges exactly."""
+    """Hours of events. Gaps of whole half hours meet the rules' edges exactly."""
     choose, now, steps = random.Random(seed), START, []
     for n in range(40):
         now += choose.choice([0, 0, 1, 30, 30]) * timedelta(minutes=1)
@@ -69,7 +69,8 @@ def script_of(seed):
         later = choose.choice([0, 0, 45.5]) * timedelta(minutes=1)
         to = PEOPLE if kind == "channel_message" else choose.sample(PEOPLE, choose.randint(2, 4))
         steps.append(Step(n, kind, to, key, now, now + later, is_undone))
-    return steps
+    # A counted row keeps the date of an event that leaves it, so the last like is one that stays.
+    return [*steps, Step(len(steps), "like", PEOPLE, None, now + HOUR, now + HOUR, False)]
 
 
 def in_time(script):

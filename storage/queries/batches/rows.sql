@@ -157,8 +157,7 @@ group by workspace, kind, envelope, size, newest, row_event_id;
 with reworded as (
     update notifications n
     set event_id = e.id, key_hash = e.key_hash, variant = alike.variant, xid = pg_current_xact_id(),
-        category_facet = facet(e.category), channel_facet = facet(e.channel),
-        created_at = greatest(e.created_at, e.run_at)
+        category_facet = facet(e.category), channel_facet = facet(e.channel)
     from jsonb_to_recordset($1)
         as alike (row_event_id bigint, event_id bigint, users text[], variant bigint)
     cross join lateral (select * from events e where e.id = alike.event_id offset 0) e
