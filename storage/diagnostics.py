@@ -122,3 +122,7 @@ async def overdue_events(database: Database, seconds: float) -> dict[str, int]:
 async def digested_kinds(database: Database) -> set[str]:
     """Those whose email has gone into someone's digest."""
     return {row[0] for row in await database.fetch(SQL["digested_kinds"])}
+
+
+async def workspaces_with_app_path(database: Database) -> list[str]:
+    return [row[0] for row in await database.fetch(SQL["workspaces_with_app_path"])]

@@ -38,6 +38,7 @@ async def check_database(database: Database, catalog: Catalog) -> list[Finding]:
             if version > 1:  # Release 1.0 had no workspaces of its own.
                 findings += await _customers_webhooks(database, catalog)
                 findings += await _scopes(database)
+                findings += await _app_paths(database)
                 findings += await check_erasure(database, catalog)
                 findings += await check_merged_email(database, catalog)
             if version == own_schema().version:
@@ -161,6 +162,13 @@ async def _scopes(database: Database) -> list[Finding]:
         )
         findings.append(Finding("users", True, message))
     return findings
+
+
+async def _app_paths(database: Database) -> list[Finding]:
+    if not (ids := await diagnostics.workspaces_with_app_path(database)):
+        return []
+    message = f"the url /orders/7 goes under the path of the app_url of {_some(ids)}"
+    return [Finding("workspaces", True, message)]
 
 
 def _privileges(access: Access, role: str) -> Iterator[Finding]:

@@ -133,3 +133,6 @@ group by kind order by 2 desc, 1;
 -- name: digested_kinds
 select distinct kind from events
 where id in (select event_id from skipped where reason = 'in_digest');
+
+-- name: workspaces_with_app_path
+select id from workspaces where app_url ~ '://[^/?#]+/[^/?#]' order by id;

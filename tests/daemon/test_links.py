@@ -39,4 +39,5 @@ async def test_doctor_names_the_app_urls_with_a_path_and_the_roots(app, daemons)
     done = await tocsin("doctor", "--config", daemons.configure(SETTINGS), check=False)
 
     assert "/orders/7 leads to https://example.org/app/orders/7" in done.stdout
+    assert "the path of the app_url of acme\n" in done.stdout
     assert "Mozilla's roots are trusted as well" in done.stdout

@@ -51,7 +51,7 @@ class Rows:
 @asynccontextmanager
 async def claiming(rows):
     ledger = Ledger(Drain())
-    unused = Database("", size=1, time_limit=1, index_plans=False)
+    unused = Database("", size=1, time_limit=1, index_plans=False, name="tocsin")
     claimer = Claimer(rows, ledger, unused, poll_interval=POLL, lease=POLL, rush=Rush())
     async with trio.open_nursery() as nursery:
         await nursery.start(claimer.run)

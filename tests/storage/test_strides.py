@@ -9,7 +9,7 @@ from supervision.drain import Drain
 
 @pytest.fixture
 def unconnected():
-    return Database("", size=1, time_limit=1, index_plans=False)
+    return Database("", size=1, time_limit=1, index_plans=False, name="tocsin")
 
 
 def fitting(most, tried):
