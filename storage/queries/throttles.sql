@@ -16,11 +16,11 @@ with this as (
 ), earlier as materialized (
     select asked.recipient, passed.*, passed.at > this.at - this.per as is_near,
         -- Another daemon may still be working through an older part of a backlog.
-        passed.place > cardinality(t.event_ids) - 32 as is_recent
+        passed.place > t.size - 32 as is_recent
     from this, unnest($1::text[]) asked (recipient)
     cross join lateral (
-        select * from throttles t where t.recipient = asked.recipient and t.key_hash = this.key
-        offset 0
+        select *, cardinality(event_ids) as size from throttles t
+        where t.recipient = asked.recipient and t.key_hash = this.key offset 0
     ) t
     cross join unnest(t.event_ids, t.times) with ordinality as passed (id, at, place)
 ), crowded as materialized (
@@ -54,8 +54,8 @@ with this as (
     select unnest($1) as recipient except select recipient from refused
 ), counted as (
     insert into throttles (recipient, key_hash, event_ids, times, expires_at)
-    select recipient, (select key from this), array_agg(id order by place), array_agg(at order by place),
-        now() + make_interval(secs => $5)
+    select recipient, (select key from this), array_agg(id order by place),
+        array_agg(at order by place), now() + make_interval(secs => $5)
     from (
         select recipient, id, at, place from standing
         where id <> $3 and recipient not in (select recipient from refused)
