@@ -49,7 +49,10 @@ with offered as (
             where d.status = 'pending' and d.medium = share.medium and d.lane = share.lane
               and d.priority = share.priority
               and (d.due_at, d.id) > (share.after_due_at, share.after_id)
-              and d.due_at <= now() and d.event_id <> all (array(table undecided_events))
+              and d.due_at <= now()
+              and case when d.batch_id is null
+                  then d.event_id <> all ((select undecided_events())::bigint[])
+                  else d.batch_id <> all ((select undecided_batches())::bigint[]) end
               and (d.batch_id is null or cardinality($7::text[]) = 0 or not exists (
                   select from batches b
                   where b.id = d.batch_id and concat(b.kind, ' ', b.envelope) = any ($7) offset 0

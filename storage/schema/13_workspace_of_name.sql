@@ -99,3 +99,26 @@ end $$;
 create or replace function either(some_found text[], others text[]) returns text[]
 language sql immutable
 return (select candidates(min(w collate "C"), max(w collate "C")) from unnest(some_found || others) w);
+
+-- The events that are hidden only until the daemon knows which workspace an erasure meant. Their
+-- work waits, since it may turn out to be wanted. Every claim asks, and there are seldom any.
+create or replace function undecided_events() returns bigint[]
+language plpgsql stable as $$
+begin
+    if not exists (select from tombstones where is_undecided) then
+        return '{}';
+    end if;
+    return array(
+        select e.id from tombstones t cross join events_named_by(t) e
+        where t.is_undecided and e.id < t.before_event
+    );
+end $$;
+
+create or replace function undecided_batches() returns bigint[]
+language plpgsql stable as $$
+begin
+    return array(
+        select m.batch_id from unnest(undecided_events()) e (id)
+        cross join lateral (select batch_id from batch_members m where m.event_id = e.id offset 0) m
+    );
+end $$;

@@ -57,12 +57,6 @@ where e.status = 'pending' and not e.needs_label and e.due_at <= now()
         and exists (select from live_events l where l.id = o.id offset 0)
   ));
 
--- Those that are hidden only until the daemon knows which workspace an erasure meant. Their work
--- waits, since it may turn out to be wanted.
-create view undecided_events as
-select e.id from tombstones t cross join events_named_by(t) e
-where t.is_undecided and e.id < t.before_event;
-
 -- Each user with the events that they have left behind: those from before they left the event's
 -- workspace or channel. One that was scheduled for later is judged when it runs.
 create view events_left as

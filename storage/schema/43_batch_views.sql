@@ -46,7 +46,3 @@ where exists (select from live_events e where e.id = m.event_id offset 0)
       where t.subject = 'user:' || m.recipient and t.before_event > m.event_id
       offset 0
   );
-
-create view undecided_batches as
-select m.batch_id from undecided_events e
-cross join lateral (select batch_id from batch_members m where m.event_id = e.id offset 0) m;

@@ -32,6 +32,7 @@ EVERYONE = {"group": "everyone", "title": "Hello"}
 LEAVING = {"remove_member": ("general", "bo", "a"), "remove_from_workspace": ("a", "bo")}
 TIME_PASSES = """
     update tocsin.batches set due_at = now(), ready_at = now() where due_at is not null;
+    update tocsin.batches set ready_at = now() - interval '2 days' where purpose = 'digest';
     update tocsin.deliveries set due_at = now() where status = 'pending'"""
 
 

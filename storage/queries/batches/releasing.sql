@@ -46,7 +46,7 @@ select due_at, id from (
         where priority = $1 and due_at <= now()
           and (due_at, id) > (coalesce($4::timestamptz, '-infinity'), $5)
           and concat(kind, ' ', envelope) <> all ($6::text[])
-          and id <> all (array(table undecided_batches))
+          and id <> all ((select undecided_batches())::bigint[])
         order by due_at, id limit $2 for no key update skip locked
     ) locked
 ) weighed
