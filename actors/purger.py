@@ -1,13 +1,11 @@
 """The purger: finishes the erasures that the application began."""
 
 from functools import partial
-from uuid import UUID
 
 import trio
 
 from actors.messages import Due
 from actors.periodic import Periodic
-from actors.rules.addresses import address_hash, normalise_address
 from storage.database import Database, QueryTooSlow
 from storage.erasure import Chore, Erasure
 from supervision.drain import Drain
@@ -24,7 +22,7 @@ class Purger:
         self._database = database
         self._interval = interval
         self._drain = drain
-        self._erasure = Erasure(database, _hash_as_mailed)
+        self._erasure = Erasure(database)
         self.chores = self._erasure.chores
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
@@ -73,7 +71,3 @@ class Purger:
                 break
             after = ids[-1]
         return made_more
-
-
-def _hash_as_mailed(address: str) -> UUID:
-    return address_hash(normalise_address(address) or address)

@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
-from uuid import UUID
 
 from attrs import frozen
 
@@ -37,7 +36,6 @@ class Erasure:
     """Each method waits out outages. It raises `QueryTooSlow` if a step of one row is too slow."""
 
     database: Database
-    hash_of_address: Callable[[str], UUID]
 
     @property
     def chores(self) -> list[Chore]:
@@ -69,8 +67,6 @@ class Erasure:
 
     async def _carry_out(self, ids: Sequence[int]) -> bool:
         """Erases what the tombstones cover, and drops those that nothing more can come under."""
-        for tombstone_id, address in await self._rows(SQL["unhashed_addresses"], ids):
-            await self._run("hash_address", tombstone_id, self.hash_of_address(address))
         new = set(await self._run("see_tombstones", ids))
         settled = []
         if older := [each for each in ids if each not in new]:

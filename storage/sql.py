@@ -1,8 +1,11 @@
 """Loads the named queries in `queries/`. A line `-- name: some_name` starts each one."""
 
+import json
 import re
 from collections.abc import Sequence
 from importlib.resources import files
+
+from storage import spellings
 
 LONGEST_ERROR = 1000
 _NAME = re.compile(r"^-- name: (\w+)\n", re.MULTILINE)
@@ -15,6 +18,20 @@ def load_queries(*topics: str) -> dict[str, str]:
         _, *parts = _NAME.split(text)
         queries.update(zip(parts[::2], parts[1::2], strict=True))
     return queries
+
+
+def with_constants(script: str) -> str:
+    """Puts the constant of that name from `spellings` in place of each `${NAME}`."""
+    return re.sub(r"\$\{([A-Z_]+)\}", lambda name: _literal(getattr(spellings, name[1])), script)
+
+
+def _literal(value: object) -> str:
+    """In ASCII, so that a database in any encoding can store it."""
+    if isinstance(value, tuple):
+        return f"array[{', '.join(map(_literal, value))}]"
+    if isinstance(value, str):
+        return "E'" + json.dumps(value)[1:-1].replace("'", "''") + "'"
+    return str(value)
 
 
 def columns(rows: Sequence[Sequence[object]], width: int) -> Sequence[Sequence[object]]:

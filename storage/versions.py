@@ -8,6 +8,8 @@ from importlib.resources.abc import Traversable
 
 from attrs import frozen
 
+from storage.sql import with_constants
+
 _STEP = re.compile(r"^-- step: (\w+)(?:, (?!after)([\w ]+))?(, after the schema)?\n", re.MULTILINE)
 _ALTERED = re.compile(r"^alter table (\w+)", re.MULTILINE)
 _VIEW = re.compile(r"^create (?:or replace )?view (\w+)", re.MULTILINE)
@@ -74,7 +76,7 @@ def read_schema(root: Traversable) -> Schema:
         tables="\n".join(_scripts(root / "schema" / "tables")),
         migrations=tuple(map(_migration, _in_order(root / "migrations"))),
         preparation=preparation,
-        definitions="\n".join(definitions),
+        definitions=with_constants("\n".join(definitions)),
         completion=completion,
     )
 

@@ -1,12 +1,12 @@
 """Which email addresses can be mailed, and the hash by which they are remembered."""
 
-import hashlib
 import re
 from uuid import UUID
 
 from email_validator import EmailNotValidError, validate_email
 
 from actors.rules.caching import MEGABYTE, cached
+from storage.spellings import ADDRESS_REWRITES, rewritten, short_hash
 
 LONGEST_ADDRESS = 254
 LONGEST_LOCAL_PART = 64
@@ -18,7 +18,7 @@ _PRIVATE_DOMAIN = re.compile(r"(?:\.local|(?<![^.@])home\.arpa)$", re.IGNORECASE
 
 def normalise_address(text: str | None) -> str | None:
     """The address with its domain in lower-case ASCII, or None if it cannot be mailed."""
-    address = (text or "").lstrip("\ufeff").strip()
+    address = rewritten(text or "", ADDRESS_REWRITES)
     if len(address) > LONGEST_ADDRESS:
         return None
     local, _, domain = address.rpartition("@")
@@ -38,7 +38,7 @@ def is_private(address: str) -> bool:
 
 def address_hash(address: str) -> UUID:
     """Stands for a normalised address in suppressions and unsubscribes, which outlive users."""
-    return UUID(bytes=hashlib.sha256(address.lower().encode()).digest()[:16])
+    return short_hash(address.lower())
 
 
 def hash_if_usable(text: str) -> UUID | None:

@@ -2,8 +2,7 @@
 
 from actors.rules.errors import PlanError, describe
 from actors.rules.text import UNSTORABLE
-
-MAX_ID_BYTES = 512
+from storage.spellings import MAX_ID_BYTES
 
 _TOO_MANY_DIGITS = 10**MAX_ID_BYTES
 

@@ -1,7 +1,6 @@
 """The signed token in an unsubscribe link. It never expires, since old mail stays in inboxes."""
 
 import base64
-import hashlib
 import hmac
 from uuid import UUID
 
@@ -15,11 +14,6 @@ HASH_BYTES = 16
 LONGEST_TOKEN = 2048
 # Each announces a workspace's hash. No category begins with one, since UTF-8 has neither.
 SHARED_SENDER, OWN_SENDER = b"\xfe", b"\xff"
-
-
-def workspace_hash(workspace: str) -> UUID:
-    """As `short_hash` gives in SQL."""
-    return UUID(bytes=hashlib.sha256(workspace.encode()).digest()[:HASH_BYTES])
 
 
 def sign_token(

@@ -4,21 +4,25 @@ import re
 
 from attrs import field, frozen
 
+from storage import spellings
 from supervision.settings import SettingError
 
-_NAME = re.compile(r"[^\x00-\x1f\x7f-\x9f\u2028\u2029]{1,200}")
-_LINK = re.compile(r"""https?://[^\s/?#@"'<>\\]+(/[^\s"<>\\]{0,2000})?""", re.IGNORECASE)
-_COLOR = re.compile(r"#?([0-9a-f]{3}|[0-9a-f]{6})")
+
+def _is_one_line(text: str, longest: int) -> bool:
+    return 0 < len(text) <= longest and not re.search(spellings.CONTROL_CHARACTER, text)
 
 
 def _name(text: str | None) -> str | None:
-    if text is not None and not _NAME.fullmatch(text):
-        raise SettingError("name", "must be one line of at most 200 characters")
+    longest = spellings.LONGEST_BRAND_NAME
+    if text is not None and not _is_one_line(text, longest):
+        raise SettingError("name", f"must be one line of at most {longest} characters")
     return text
 
 
 def _logo_url(text: str | None) -> str | None:
-    if text is not None and not _LINK.fullmatch(text):
+    if text is not None and not (
+        _is_one_line(text, spellings.LONGEST_LINK) and re.fullmatch(spellings.LINK, text, re.I)
+    ):
         raise SettingError("logo_url", 'must be a whole URL, such as "https://example.org/a.png"')
     return text
 
@@ -26,9 +30,9 @@ def _logo_url(text: str | None) -> str | None:
 def _color(text: str | None) -> str | None:
     if text is None:
         return None
-    if not (found := _COLOR.fullmatch(text.lower())):
+    if not re.fullmatch(spellings.COLOR, text.lower()):
         raise SettingError("color", 'must be a colour in hex, such as "#2560e0"')
-    return "#" + (found[1] if len(found[1]) == 6 else "".join(2 * each for each in found[1]))
+    return spellings.rewritten(text.lower(), spellings.COLOR_REWRITES)
 
 
 @frozen(kw_only=True)

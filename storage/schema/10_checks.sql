@@ -15,17 +15,13 @@ create or replace function trimmed(value text) returns text
 language sql immutable
 return nullif(btrim(value, E' \t\r\n'), '');
 
-create or replace function address_hash(address text) returns uuid
-language sql stable
-return short_hash(lower(trimmed(address)));
-
 create or replace function checked_id(what text, id text) returns text
 language plpgsql as $$
 begin
     if id is null or id = '' then
         perform refuse('%s must not be null or empty', what);
-    elsif octet_length(id) > 512 then
-        perform refuse('%s is longer than 512 bytes', what);
+    elsif octet_length(id) > ${MAX_ID_BYTES} then
+        perform refuse('%s is longer than ${MAX_ID_BYTES} bytes', what);
     end if;
     return id;
 end $$;
@@ -43,8 +39,9 @@ language plpgsql as $$
 declare
     id text := as_id(payload -> field);
 begin
-    if id is null or octet_length(id) > 512 then
-        perform refuse('%s needs "%s": a whole number, or text of 1 to 512 bytes', kind, field);
+    if id is null or octet_length(id) > ${MAX_ID_BYTES} then
+        perform refuse('%s needs "%s": a whole number, or text of 1 to ${MAX_ID_BYTES} bytes',
+            kind, field);
     end if;
     return id;
 end $$;

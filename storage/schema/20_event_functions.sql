@@ -9,8 +9,8 @@ declare
     event events;
     workspaces text[];
 begin
-    if kind is null or kind = '' or octet_length(kind) > 512 then
-        perform refuse('the kind must be text of 1 to 512 bytes');
+    if kind is null or kind = '' or octet_length(kind) > ${MAX_ID_BYTES} then
+        perform refuse('the kind must be text of 1 to ${MAX_ID_BYTES} bytes');
     elsif jsonb_typeof(payload) is distinct from 'object' then
         perform refuse('the payload must be a JSON object');
     elsif bytes > 1048576 then
@@ -75,7 +75,8 @@ begin
         event.needs_label := true;
     end if;
     -- One that is too long would not fit the index. Fan-out fails its event.
-    if event.message_id is null and octet_length(as_id(payload -> 'workspace')) <= 512 then
+    if event.message_id is null
+        and octet_length(as_id(payload -> 'workspace')) <= ${MAX_ID_BYTES} then
         event.workspace := as_id(payload -> 'workspace');
     end if;
     event.line := line_of(event.workspace);
@@ -114,7 +115,7 @@ begin
         perform refuse('the dedup key must not be null or empty');
     end if;
     if starts_with(dedup_key, 'message:')
-        and octet_length(dedup_key) <= length('message:') + 512 then
+        and octet_length(dedup_key) <= length('message:') + ${MAX_ID_BYTES} then
         subjects := subjects || dedup_key;
     end if;
     if checked_workspace(workspace) is null then

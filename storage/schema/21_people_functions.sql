@@ -124,11 +124,7 @@ begin
     insert into tombstones (subject, address_hash)
     select 'user:' || id, null
     union all
-    select 'address:', unnest(addresses_of(gone))
-    union all
-    -- Only the daemon can write such an address as it was mailed, so it works out the hash.
-    select 'address:' || gone.email, null
-    where gone.email !~ '^[ -~]*$' and length(gone.email) <= 300;
+    select 'address:', unnest(addresses_of(gone));
     perform wake('tombstones');
 end $$;
 

@@ -160,27 +160,16 @@ begin
     insert into hold_reviews (user_id) values (user_id);
 end $$;
 
--- The daemon writes a domain in ASCII before it hashes an address, which SQL cannot do. For such an
--- address, the mail that it has been sent tells the hash.
-create or replace function mailbox_hashes(user_id text) returns setof uuid
-language sql stable as $$
-    select address_hash(u.email) from user_records u where u.id = user_id
-    union
-    select (
-        select d.address_hash from deliveries d
-        where d.user_id = u.id and d.medium = 'email' order by d.id desc limit 1
-    ) from user_records u where u.id = mailbox_hashes.user_id and u.email !~ '^[[:ascii:]]*$'
-$$;
-
 -- Asking for a category's email undoes its unsubscribe, and asking for a digest the digests' too.
 create or replace function lift_unsubscribes(user_id text, workspace text, media jsonb)
 returns void
 language sql as $$
-    select resubscribe(array(select mailbox_hashes(user_id)), short_hash(workspace), array(
+    select resubscribe(array[subscriber_hash(u.id, u.email)], short_hash(workspace), array(
         select key from jsonb_each(media) where value -> 'email' not in ('false', 'null')
         union all
         select 'digest' from jsonb_each(media) where jsonb_typeof(value -> 'email') = 'string'
     ))
+    from user_records u where u.id = user_id
 $$;
 
 -- A call within a second of the last changes nothing, so a user's rows are bounded.
@@ -228,6 +217,5 @@ create or replace function restore_address(address text) returns void
 language plpgsql security definer set search_path = tocsin, pg_temp as $$
 begin
     delete from suppressions s where s.address_hash in (address_hash(address), phone_hash(address));
-    delete from unsubscribes u where u.address_hash = address_hash(address);
-    delete from workspace_unsubscribes w where w.address_hash = address_hash(address);
+    perform forget_unsubscribes(address_hash(address));
 end $$;

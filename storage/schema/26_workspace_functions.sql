@@ -5,7 +5,7 @@ create or replace function checked_line(what text, value text, longest integer) 
 language plpgsql as $$
 begin
     value := trimmed(value);
-    if value ~ '[\x01-\x1f\x7f-\x9f\u2028\u2029]' then
+    if value ~ ${CONTROL_CHARACTER} then
         perform refuse('"%s" must be one line, without control characters', what);
     elsif length(value) > longest then
         perform refuse('"%s" is longer than %s characters', what, longest::text);
@@ -13,25 +13,22 @@ begin
     return value;
 end $$;
 
--- Always six digits, which every mail program reads.
 create or replace function checked_color(what text, value text) returns text
 language plpgsql as $$
-declare
-    digits text := substring(lower(trimmed(value)) from '^#?([0-9a-f]{3}|[0-9a-f]{6})$');
 begin
-    if digits is null and trimmed(value) is not null then
+    value := lower(trimmed(value));
+    if value !~ ${COLOR} then
         perform refuse('"%s" must be a colour in hex, such as #2560e0', what);
     end if;
-    return '#' || regexp_replace(digits, '^(.)(.)(.)$', '\1\1\2\2\3\3');
+    return rewritten(value, ${COLOR_REWRITES});
 end $$;
 
--- A URL that people are shown. It has nothing that could end an attribute, or hide its host.
+-- A URL that people are shown.
 create or replace function checked_link(what text, value text) returns text
 language plpgsql as $$
 begin
-    value := checked_line(what, value, 2000);
-    if value !~* '^https?://([^][:space:]/?#@:%"''<>\\[]+|\[[0-9a-f:.]+\])(:[0-9]{1,5})?(/[^[:space:]"<>\\]*)?$'
-    then
+    value := checked_line(what, value, ${LONGEST_LINK});
+    if value !~* ${LINK} then
         perform refuse('"%s" must be a whole URL, such as https://app.example.org/path', what);
     end if;
     return value;
@@ -70,7 +67,7 @@ begin
         perform check_fields('"defaults"', patch, '{"categories": "object", "media": "object"}');
     end if;
     select coalesce(jsonb_object_agg(key, case
-        when key = 'name' then checked_line(key, value, 200)
+        when key = 'name' then checked_line(key, value, ${LONGEST_BRAND_NAME})
         when key = 'color' then checked_color(key, value)
         when key in ('logo_url', 'app_url') then checked_link(key, value)
         else checked_mailbox(key, value)

@@ -3,7 +3,8 @@
 from playwright.sync_api import expect
 
 from actors.rules.addresses import address_hash
-from actors.rules.unsubscribe import sign_token, workspace_hash
+from actors.rules.unsubscribe import sign_token
+from storage.spellings import short_hash
 
 
 def link(stack, user, category, *workspace):
@@ -43,7 +44,7 @@ def test_a_second_tap_does_not_undo_the_first(stack, page, ana):
 def test_a_shared_sender_offers_to_stop_everywhere(stack, page, ana):
     stack.call("set_workspace", "shared", {"name": "Acme", "color": "#c2410c"})
     page.set_viewport_size({"width": 360, "height": 700})
-    page.goto(link(stack, ana, "messages", workspace_hash("shared")))
+    page.goto(link(stack, ana, "messages", short_hash("shared")))
 
     page.get_by_role("button", name="Unsubscribe").click()
     expect(page.get_by_role("main")).to_contain_text("no longer get “Messages” emails from Acme.")
@@ -72,7 +73,7 @@ def test_the_brand_stays_text_and_fits_a_phone(stack, page, ana):
     page.route("https://logo.example.org/**", serve_logo)
     stack.call("set_workspace", "loud", {"name": name, "color": "#ff0", "logo_url": logo})
     page.set_viewport_size({"width": 320, "height": 600})
-    page.goto(link(stack, ana, "news", workspace_hash("loud"), True))
+    page.goto(link(stack, ana, "news", short_hash("loud"), True))
 
     expect(page.locator("header")).to_have_text(name)
     expect(page.locator("header img")).to_have_js_property("naturalWidth", 2000)

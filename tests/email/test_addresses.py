@@ -13,6 +13,9 @@ from actors.rules.addresses import PLAIN_LOCAL_PART, address_hash, normalise_add
     [
         ("ada@example.org", "ada@example.org"),
         ("\ufeff  Ada.L+news@EXAMPLE.com\r\n", "Ada.L+news@example.com"),
+        ("mira@example.org\u200b", "mira@example.org"),
+        ("\u202a mi\xadra@\u200eexample.org\xa0\u202c", "mira@example.org"),
+        ("mailto:mira\uff20example.org", "mira@example.org"),
         ("mira@Corp.LOCAL", "mira@corp.local"),
         ("mira@nas.home.arpa", "mira@nas.home.arpa"),
         ("o'brien@club.test", "o'brien@club.test"),

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from actors.rules.addresses import address_hash
-from actors.rules.unsubscribe import read_token, sign_token, workspace_hash
+from actors.rules.unsubscribe import read_token, sign_token
+from storage.spellings import short_hash
 
 KEY = b"k" * 32
 ADA = address_hash("ada@example.org")
@@ -30,7 +31,7 @@ def test_another_key_does_not_open_it():
 
 
 def test_changing_or_cutting_any_character_voids_it():
-    token = sign_token(KEY, ADA, "digest", workspace_hash("acme"), True)
+    token = sign_token(KEY, ADA, "digest", short_hash("acme"), True)
     for at, character in enumerate(token):
         other = "B" if character == "A" else "A"
         assert read_token(KEY, token[:at] + other + token[at + 1 :]) is None

@@ -156,3 +156,16 @@ async def test_the_stand_in_is_strict(sandbox, changes, code):
     async with httpx.AsyncClient(verify=trust, trust_env=False) as client:
         response = await client.post(url, data=form, auth=(twilio.account_sid, twilio.auth_token))
     assert (response.status_code, response.json()["code"]) == (400, code)
+
+
+async def test_a_former_mexican_mobile_prefix_is_the_same_number(app, sandbox, daemons):
+    daemon = await daemons.start(HTTP)
+    await text(app, "ana", "+52 1 55 1234 5678")
+    await app.delivered()
+    assert [each.address for each in sandbox.twilio.accepted] == ["+525512345678"]
+
+    assert await tell(daemon, sandbox.twilio.reply(HOOK, "+5215512345678", "STOP")) == 200
+    await text(app, "bo", "+52 55 1234 5678")
+    assert await skips(app) == {"bo": "suppressed"}
+    await app.call("restore_address", "+52 1 55 1234 5678")
+    assert await app.value("select count(*) from tocsin.suppressions") == 0

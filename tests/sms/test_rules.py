@@ -129,13 +129,19 @@ TYPED = {
     "+\u0662\u0660 100 123 4567": "+201001234567",
     "+225 01 23 45 67 89": "+2250123456789",
     "+39 06 1234 5678": "+390612345678",
+    "+52 1 55 1234 5678": "+525512345678",
+    "0052 045 55 1234 5678": "+525512345678",
+    "+52 (01) 55 1234 5678": "+525512345678",
+    "+54 2964 15 123456": "+5492964123456",
+    "+7 8 912 345 67 89": "+79123456789",
+    "+1 1 415 555 0123": "+14155550123",
 }
 
 
 @pytest.mark.parametrize(
     "typed",
     [None, "", "415 555 0123", "14155550123", "+1 555 0123", "+999 123456789", "+1 415 555 0123 x2",
-     "+1 800 FLOWERS", "+7 8 912 345 67 89", "+" + "1" * 5000, "ana@example.org"],
+     "+1 800 FLOWERS", "+52 2 55 1234 5678", "+" + "1" * 5000, "ana@example.org"],
     ids=lambda typed: str(typed)[:20],
 )  # fmt: skip
 def test_a_number_that_would_need_a_guess_is_unusable(typed):
@@ -152,7 +158,11 @@ async def test_sql_finds_a_number_as_the_daemon_reads_it(app):
             country, rest = mobile.country_code, phonenumbers.national_significant_number(mobile)
             assert normalise_number(f"+{country} {rest}") == f"+{country}{rest}"
             spellings += filter(normalise_number, [f"+{country} {rest}", f"00{country} (0){rest}"])
-    assert len(spellings) > 300
+            # With all that is dialled from inside the country.
+            at_home = phonenumbers.format_number(mobile, phonenumbers.PhoneNumberFormat.NATIONAL)
+            assert normalise_number(f"+{country} {at_home}") == f"+{country}{rest}", region
+            spellings.append(f"+{country} {at_home}")
+    assert len(spellings) > 600
 
     await app.execute("set search_path = tocsin")
     found = await app.tuples(

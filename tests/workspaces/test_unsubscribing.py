@@ -4,7 +4,8 @@ import html
 import re
 
 from actors.rules.addresses import address_hash
-from actors.rules.unsubscribe import sign_token, workspace_hash
+from actors.rules.unsubscribe import sign_token
+from storage.spellings import short_hash
 from tests.support.api import Client, as_user, serving
 from tests.support.batches import HTTP, person, ripen
 from tests.support.database import administer
@@ -111,7 +112,7 @@ async def test_leaving_a_workspace_covers_it_alone(app, sandbox, daemons):
 
         for each in "acme", "globex":
             await app.send("later", {"user": "ana", "workspace": each})
-        await client.post(await link(app, "general", workspace_hash("acme"), True))
+        await client.post(await link(app, "general", short_hash("acme"), True))
         before = len(sandbox.resend.accepted)
         await ripen(app)
         assert [each.subject for each in sandbox.resend.accepted[before:]] == ["globex"]

@@ -13,8 +13,9 @@ from actors.rules.addresses import address_hash, normalise_address
 from actors.rules.catalog.current import CurrentCatalog
 from actors.rules.named_addresses import LINE_BREAKS_AND_CONTROLS, NamedAddress
 from actors.rules.text import without_controls
-from actors.rules.unsubscribe import sign_token, workspace_hash
+from actors.rules.unsubscribe import sign_token
 from storage.records import Address, Brand, Delivery, Priority
+from storage.spellings import short_hash
 from supervision.settings import SettingError
 
 # Mail programs show about 70 characters; this much still fits one header line.
@@ -91,7 +92,7 @@ class Composer:
         return self._public_url is not None and is_optional
 
     def _token(self, key: bytes, to: str, delivery: Delivery[Address]) -> str:
-        workspace = workspace_hash(delivery.workspace) if delivery.workspace else None
+        workspace = short_hash(delivery.workspace) if delivery.workspace else None
         has_sender = bool(delivery.email_from)
         return sign_token(key, address_hash(to), delivery.content.category, workspace, has_sender)
 

@@ -3,22 +3,10 @@
 import re
 from uuid import UUID
 
-from actors.rules.addresses import address_hash
 from actors.rules.caching import MEGABYTE, cached
+from storage.spellings import DIGIT_REWRITES, LONGEST_NUMBER, NUMBER_REWRITES, rewritten, short_hash
 
-LONGEST_NUMBER = 64
-# The digits that `phone_key` reads in SQL: ASCII, Arabic, Persian and full-width.
-_DIGITS = str.maketrans(
-    {chr(zero + value): str(value) for zero in (0x660, 0x6F0, 0xFF10) for value in range(10)}
-    | {"\uff0b": "+"}
-)
-# Punctuation, and the invisible marks that come along when a number is copied from contacts.
-_FILLER = re.compile(
-    r"[\s()./\-\u200b-\u2015\u202a-\u202e\u2060-\u2069\u2212\ufeff\uff08\uff09\uff0d]+"
-)
-_INTERNATIONAL = re.compile(r"(?:tel:)?(?:\+|00)([1-9][0-9]{5,15})")
-# Where a number may start with a zero. Elsewhere that is the trunk prefix, as in "+44 (0)7…".
-_ZERO_IS_DIALLED = {39, 378, 225, 229, 241, 242}
+_INTERNATIONAL = re.compile(r"\+[1-9][0-9]{5,15}")
 
 
 def normalise_number(text: str | None) -> str | None:
@@ -26,15 +14,11 @@ def normalise_number(text: str | None) -> str | None:
 
     Whether it has been given out is Twilio's to say: a list of ranges here would go stale.
     """
-    if not text or len(text) > LONGEST_NUMBER:
-        return None
-    found = _INTERNATIONAL.fullmatch(_FILLER.sub("", text.translate(_DIGITS)))
-    return _e164(found[1]) if found else None
+    return _e164(text) if text and len(text) <= LONGEST_NUMBER else None
 
 
 def hash_of_number(number: str) -> UUID:
-    """The same as `phone_hash` in SQL."""
-    return address_hash(f"sms:{number}")
+    return short_hash(f"sms:{number}")
 
 
 def hash_of_typed(text: str) -> UUID | None:
@@ -42,19 +26,17 @@ def hash_of_typed(text: str) -> UUID | None:
 
 
 @cached(MEGABYTE)
-def _e164(digits: str) -> str | None:
+def _e164(text: str) -> str | None:
     import phonenumbers  # Its tables are loaded only where someone is texted.
 
+    number = rewritten(text if text.isascii() else rewritten(text, DIGIT_REWRITES), NUMBER_REWRITES)
+    if not _INTERNATIONAL.fullmatch(number):
+        return None
     try:
-        country = phonenumbers.parse(f"+{digits}").country_code
-        rest = digits.removeprefix(str(country))
-        if country not in _ZERO_IS_DIALLED:
-            rest = rest.removeprefix("0")
-        number = phonenumbers.parse(f"+{country}{rest}")
+        parsed = phonenumbers.parse(number)
     except phonenumbers.NumberParseException:
         return None
-    length = phonenumbers.is_possible_number_with_reason(number)
-    # The library mends more than a trunk zero, but SQL could not find such a number to erase it.
-    is_as_typed = rest == phonenumbers.national_significant_number(number)
-    is_usable = is_as_typed and length == phonenumbers.ValidationResult.IS_POSSIBLE
-    return f"+{country}{rest}" if is_usable else None
+    length = phonenumbers.is_possible_number_with_reason(parsed)
+    # The library only judges. If it also mended the number, SQL could not find it to erase it.
+    is_unchanged = number == phonenumbers.format_number(parsed, phonenumbers.PhoneNumberFormat.E164)
+    return number if is_unchanged and length == phonenumbers.ValidationResult.IS_POSSIBLE else None

@@ -3,13 +3,6 @@
 -- name: tombstones
 select id from tombstones where id > coalesce($1::bigint, 0) order by id limit $2;
 
--- name: unhashed_addresses
-select id, substr(subject, 9) from tombstones
-where id = any ($1::bigint[]) and starts_with(subject, 'address:') and address_hash is null;
-
--- name: hash_address
-update tombstones set subject = 'address:', address_hash = $2 where id = $1;
-
 -- name: see_tombstones
 -- Notes what was under way when each was first seen, and returns the new ones. Every setter takes
 -- one of these locks before it looks whether its user or channel exists.

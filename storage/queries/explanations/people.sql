@@ -9,7 +9,7 @@ with found as (
     union all
     (
         select id, 3, 'email' from user_records
-        where lower(btrim(email, E' \t\r\n')) = lower($2) and email is not null limit $3
+        where strpos($2, '@') > 1 and address_key(email) = (select address_key($2)) limit $3
     )
     union all
     (
