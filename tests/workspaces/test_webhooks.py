@@ -55,7 +55,8 @@ async def test_it_gets_that_workspaces_events_alone_and_goes_with_it(app, sandbo
     assert await called("built", {"workspace": "acme"}) == ["acme", "all", "discord"]
     assert await called("built", {"workspace": "7"}) == ["all", "seven"]
     assert await called("notify", {"user": "ana", "title": "Hi"}) == ["all"]
-    assert await called("channel_message", message("Hi", 1, channel="general")) == ["its room"]
+    chat = message("Hi", 1, channel="general") | {"workspace": "acme"}
+    assert await called("channel_message", chat) == ["its room"]
     await app.delivered()
     assert [(each.title, each.link) for each in sandbox.discord.accepted] == [
         ("Built in acme", "https://acme.example.org/builds/7")
