@@ -167,7 +167,7 @@ async def _scopes(database: Database) -> list[Finding]:
 async def _app_paths(database: Database) -> list[Finding]:
     if not (ids := await diagnostics.workspaces_with_app_path(database)):
         return []
-    message = f"the url /orders/7 goes under the path of the app_url of {_some(ids)}"
+    message = f"the url /orders/7 goes under the path of the app_url of {some_of(ids)}"
     return [Finding("workspaces", True, message)]
 
 
