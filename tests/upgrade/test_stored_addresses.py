@@ -20,7 +20,9 @@ async def test_suppressions_and_unsubscribes_stay_until_they_are_restored(app, d
     async def skipped():
         mail = {"users": ["bo", "cy"], "title": "Hi", "email": True, "workspace": "acme"}
         event = await app.send("notify", mail)
-        query = "select user_id, reason from tocsin.skips where event_id = $1 and reason <> 'no_device'"
+        query = (
+            "select user_id, reason from tocsin.skips where event_id = $1 and reason <> 'no_device'"
+        )
         return dict(await app.tuples(query, event["id"]))
 
     assert await skipped() == {"bo": "suppressed", "cy": "unsubscribed"}

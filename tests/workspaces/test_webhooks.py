@@ -67,7 +67,12 @@ async def test_it_gets_that_workspaces_events_alone_and_goes_with_it(app, sandbo
     await app.call("set_webhook", "seven", {"kinds": ["built"]})
     await app.call("set_webhook", "discord", {"workspace": None})
     await app.call("delete_workspace", "acme")
-    assert await app.tuples(OWNERS) == [("all", None), ("discord", None), ("seven", "7")]
+    assert await app.tuples(OWNERS) == [
+        ("all", None),
+        ("discord", None),
+        ("not its room", "7"),
+        ("seven", "7"),
+    ]
 
 
 async def test_an_empty_workspace_does_not_stand_for_all(app):
