@@ -10,9 +10,11 @@ from actors.delivery import metrics
 from actors.delivery.attempts import INTERRUPTED
 from actors.delivery.backoff import retry_delay
 from actors.delivery.limits import PipelineLimits
+from actors.rules.gate import Reason
 from storage import deliveries
 from storage.database import Database
 from storage.deliveries import Ending
+from storage.hourly_limits import HOURLY_LIMIT
 from storage.records import Delivery, Device, Outcome, Verdict, Webhook
 from storage.sql import storable
 from supervision.mailbox import Mailbox
@@ -23,7 +25,7 @@ Attempt = tuple[Delivery[Any], Outcome]
 SHORTEST_DEFERRAL = 0.25
 LONGEST_GATHERING = 0.05
 # A send that is put off for one of these is due, and begins to go stale, at the end of the wait.
-WAITS = ("quiet_hours", "paused", "hourly_limit")
+WAITS = (Reason.QUIET_HOURS, Reason.PAUSED, HOURLY_LIMIT)
 
 
 class Recorder:

@@ -144,6 +144,23 @@ async def test_a_text_that_a_pause_overtakes_has_a_day_from_its_end(app, sandbox
     assert await app.value(state) == "cancelled expired"
 
 
+async def test_a_text_over_the_hourly_limit_has_a_day_from_its_turn(app, sandbox, daemons):
+    await reachable(app, sandbox, "ana")
+    daemon = await daemons.start({"sms": {"hourly_limit": 1}}, catalog=CATALOG)
+    await app.send("plain", {"to": "ana"})
+    await app.delivered()
+    await app.send("plain", {"to": "ana"})
+    state = """select status || ' ' || error from tocsin.delivery_status
+        where medium = 'sms' order by id desc limit 1"""
+    await app.until(state, equals="pending hourly_limit")
+    await daemon.stop()
+
+    await pass_time(app, 24.5)
+    assert await app.value(state) == "pending hourly_limit"
+    await pass_time(app, 1)
+    assert await app.value(state) == "cancelled expired"
+
+
 async def test_retries_do_not_keep_a_push_fresh(app, sandbox, daemons):
     await reachable(app, sandbox, "ana")
     sandbox.web_push.inject(faults.Answer(503))
