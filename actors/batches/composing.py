@@ -188,10 +188,11 @@ async def _compose(
     except Overfull:
         return send, await split(connection, send, [newest[: len(newest) // 2]])
     except PlanError as error:
-        if isinstance(send.target, Address) and send.target.batch_key:
-            return medium.compose(send, message), None  # Its provider gets the bytes that it had.
         if isinstance(error, Outdated):
             return send, BEING_REWRITTEN
+        if isinstance(send.target, Address) and send.target.batch_key:
+            # As after a call with no answer, its provider gets the bytes that it had.
+            return evolve(medium.compose(send, message), copies=send.copies or 1), None
         log.warning("batch template failed", kind=key.kind, event_id=newest[-1], error=str(error))
         return send, Outcome(Verdict.DROP, Reason.TEMPLATE_FAILED, str(error))
     content = medium.with_members(content, message.items)

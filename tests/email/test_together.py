@@ -52,7 +52,7 @@ async def test_each_workspace_gets_its_own_whole_email(app, sandbox, daemons, tm
     for kind in "now", "batched":
         await app.send(kind, PAYLOAD | {"workspace": "acme", "cc": "cy@example.org"})
         await app.send(kind, PAYLOAD | {"workspace": "bolt"})
-    await app.send("now", PAYLOAD | {"workspace": "acme", "user": "bo", "cc": "cy@example.org"})
+    await app.send("now", PAYLOAD | {"workspace": "acme", "user": "bo", "files": []})
     await app.until(WAITING, equals=3)
     await ripen(app)
 
