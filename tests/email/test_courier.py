@@ -83,6 +83,17 @@ async def test_mail_of_unknown_outcome_waits_for_resend(outbox, sandbox):
     assert sandbox.resend.request_count == 2
 
 
+async def test_mail_that_smtp_may_have_sent_is_repeated_by_smtp(outbox, sandbox):
+    sandbox.smtp.inject(LoseReply(), times=1)
+    async with outbox.courier("smtp") as courier:
+        (outcome,) = await deliver(courier, unknown := await outbox.add("ada"))
+    assert outcome.may_have_arrived
+    async with outbox.courier("resend", "smtp") as courier:
+        batch = await outbox.reclaim(*unknown, copies=1) + await outbox.add("bob")
+        assert await verdicts(courier, batch) == ["sent"] * 2
+    assert (names(sandbox.resend), names(sandbox.smtp)) == (["bob"], ["ada", "ada"])
+
+
 async def test_mail_of_unknown_outcome_is_the_first_choice_for_a_probe(outbox, sandbox):
     sandbox.resend.inject(LoseReply(), times=1)
     sandbox.resend.inject(Error("suspended_api_key"), times=1)

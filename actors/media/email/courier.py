@@ -167,9 +167,7 @@ class EmailCourier:
             if self._resend is not None:
                 public = []
                 for mail in mails:
-                    readers = mail.letter.to, *mail.letter.copies
-                    # Resend could not reach a private address.
-                    if self._smtp and any(map(is_private, readers)) and not mail.batch_key:
+                    if self._smtp and _needs_smtp(mail):
                         nursery.start_soon(by_smtp, self._smtp, mail)
                     else:
                         public.append(mail)
@@ -277,6 +275,12 @@ class EmailCourier:
 
 def _health(name: str, key: str, credentials: str | None) -> ProviderHealth:
     return ProviderHealth(name, missing=None if credentials else f"{key} is not set")
+
+
+def _needs_smtp(mail: Mail) -> bool:
+    """Resend cannot reach a private address, nor repeat the `Message-ID` of a copy by SMTP."""
+    readers = mail.letter.to, *mail.letter.copies
+    return not mail.batch_key and (mail.delivery.copies > 0 or any(map(is_private, readers)))
 
 
 def _probe(mails: list[Mail]) -> list[Mail]:
