@@ -34,6 +34,13 @@ def test_each_value_is_a_template_and_labels_follow_the_texts_language():
     assert in_french.actions == (Action("Ouvrir", "/bo"),)
 
 
+@pytest.mark.parametrize(("zone", "day"), [("Asia/Tokyo", 2), ("America/New_York", 1)])
+def test_a_labels_date_is_in_the_readers_zone(zone, day):
+    keys = 'actions = [{ label = "Book {{ at | date }}", url = "/" }]'
+    shown = display(keys, {"at": "2030-02-01T20:00:00Z"}, Person("ana", timezone=zone))
+    assert shown.actions == (Action(f"Book Feb {day}, 2030", "/"),)
+
+
 def test_what_comes_out_empty_is_left_out():
     keys = 'image = "{{ n }}"\nactions = [{ label = "A", url = "{{ n }}" }]\napns.sound = "{{ n }}"'
     assert display(keys, {"n": None}) == Display()

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping, Sequence
+from datetime import tzinfo
 from typing import Self
 from urllib.parse import urlsplit
 from uuid import UUID
@@ -152,7 +153,9 @@ class Prepared:
         templates = *self._rule.reply_to, *self._rule.headers.values()
         return any(each.is_personal for each in templates)
 
-    def render(self, recipient: Mapping[str, str] | None, locale: str | None) -> str | None:
+    def render(
+        self, recipient: Mapping[str, str] | None, locale: str | None, zone: tzinfo | None = None
+    ) -> str | None:
         rule, variables = self._rule, self._variables
         headers = {name: each.render(variables, recipient) for name, each in rule.headers.items()}
         return evolve(

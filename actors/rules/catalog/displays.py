@@ -1,6 +1,7 @@
 """An in-app envelope's `image`, `actions`, `apns` and `android`."""
 
 from collections.abc import Callable, Mapping
+from datetime import tzinfo
 from typing import Self
 from uuid import UUID
 
@@ -76,7 +77,9 @@ class Rule:
         return [*(each.template for each in values), *labels]
 
     def prepare(self, payload: Json, variables: Json) -> "Prepared":
-        return Prepared(self, variables, any(each.is_personal for each in self.templates))
+        is_zoned = any(label.is_zoned for each in self.actions for label in each.labels.values())
+        is_personal = is_zoned or any(each.is_personal for each in self.templates)
+        return Prepared(self, variables, is_personal)
 
 
 @frozen
@@ -88,13 +91,15 @@ class Prepared:
     is_personal: bool
     files: Mapping[UUID, bytes] = field(factory=dict)
 
-    def render(self, recipient: Mapping[str, str] | None, locale: str | None) -> str | None:
+    def render(
+        self, recipient: Mapping[str, str] | None, locale: str | None, zone: tzinfo | None = None
+    ) -> str | None:
         """A value that comes out empty is left out, and so is an action with an empty half."""
         rule, variables = self._rule, self._variables
         actions = []
         for each in rule.actions:
             template = each.labels[locales.choose(each.labels, locale, rule.default_locale) or ""]
-            label = template.render(variables, recipient)
+            label = template.render(variables, recipient, zone=zone)
             if label and (url := each.url.render(variables, recipient)):
                 actions.append(Action(label, url))
         values = {name: each.render(variables, recipient) for name, each in rule.values.items()}

@@ -181,7 +181,7 @@ class Envelope:
         return evolve(self, files=extras.files, drafts=drafts)
 
     def render(self, reader: Reader) -> Content:
-        """Readers of one locale share one object, unless a template mentions `recipient`."""
+        """Readers of one locale share one object, unless a template is personal to them."""
         wanted = reader.locale
         if isinstance(self.target, GivenAddress):
             wanted = self.target.locale or wanted
@@ -190,7 +190,8 @@ class Envelope:
         content = self._drafts[locale].finish(reader, wanted)
         if self._personal_extras is None:
             return content
-        return evolve(content, extras=self._personal_extras.render(_as_recipient(reader), locale))
+        recipient, zone = _as_recipient(reader), zone_of(reader.timezone)
+        return evolve(content, extras=self._personal_extras.render(recipient, locale, zone))
 
     def in_readers_languages(self, languages: Sequence[str]) -> "Envelope":
         """Lets what is put around the text be in each reader's language, or their variety of it.

@@ -1,6 +1,7 @@
 """What an envelope may say. The inbox has one form, and so has each medium that takes envelopes."""
 
 from collections.abc import Callable, Mapping, Sequence
+from datetime import tzinfo
 from typing import Protocol
 from uuid import UUID
 
@@ -23,8 +24,10 @@ class EventExtras(Protocol):
     @property
     def files(self) -> Mapping[UUID, bytes]: ...
 
-    def render(self, recipient: Mapping[str, str] | None, locale: str | None) -> str | None:
-        """Gives `Content.extras`, for text in that locale."""
+    def render(
+        self, recipient: Mapping[str, str] | None, locale: str | None, zone: tzinfo | None = None
+    ) -> str | None:
+        """Gives `Content.extras`, for text in that locale and a reader in that zone."""
 
 
 class ExtrasRule(Protocol):
