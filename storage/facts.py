@@ -176,10 +176,14 @@ async def subscribed_webhooks(
     database: Database,
     channel: str | None,
     workspace: str | None,
-    kind: str,
+    event: Event,
     disclosure: Disclosure,
     *,
     has_post: bool,
 ) -> list[str]:
-    asked = kind, channel, workspace, has_post, disclosure.is_offered, disclosure.includes_post
+    """Leaves out those that have had the event's key."""
+    asked = (
+        *(event.kind, channel, workspace, once_scope(event)),
+        *(has_post, disclosure.is_offered, disclosure.includes_post),
+    )
     return [row[0] for row in await database.fetch(SQL["subscribed_webhooks"], *asked)]

@@ -61,7 +61,7 @@ async def dry_run(
         database,
         page.webhook_channel,
         page.workspace,
-        kind,
+        page.event,
         route.disclosure,
         has_post=route.post is not None,
     )

@@ -205,7 +205,7 @@ left join lateral (
 ) p on true;
 
 -- name: subscribed_webhooks
-select id from webhooks_for($1, $2, $3, $4, $5, $6) order by id;
+select id from webhooks_for($1, $2, $3, $4, $5, $6, $7) order by id;
 
 -- name: were_duplicates
 select distinct s.user_id

@@ -192,20 +192,13 @@ with event as (
     )
     cross join lateral (select e.kind, e.created_at from events e where e.id = asked.id offset 0) e
 ), called as (
-    select event.id as event_id, event.expires_at, w.id, w.number, w.format, key.once,
+    select event.id as event_id, event.expires_at, w.id, w.number, w.format, w.once,
         case when w.workspace is null or event.fields is null then 0 else 2 end as variant
     from event
     cross join lateral webhooks_for(
-        event.kind, event.channel, event.workspace,
+        event.kind, event.channel, event.workspace, event.scope,
         event.post_title is not null, event.is_offered, event.includes_post
     ) w
-    cross join short_hash(event.scope || ' ' || w.number) as key (once)
-    where not exists (
-        select from deliveries d
-        where d.once_key = key.once
-          and exists (select from live_events e where e.id = d.event_id offset 0)
-        offset 0
-    )
 ), calls as (
     insert into deliveries (
         event_id, variant, medium, lane, priority, webhook_number, once_key, public_id, expires_at

@@ -239,14 +239,14 @@ begin
 end $$;
 
 -- Private: the webhooks that get an event. A workspace's belongs to a customer, so it gets only
--- what it names by `kinds` or `channel`, and the kinds that the catalog offers. The last two
--- arguments are of a `Disclosure`.
+-- what it names by `kinds` or `channel`, and the kinds that the catalog offers. A webhook gets one
+-- call in each `scope`. The last two arguments are of a `Disclosure`.
 create or replace function webhooks_for(
-    kind text, channel text, workspace text,
+    kind text, channel text, workspace text, scope text,
     has_post boolean, is_offered boolean, includes_post boolean
-) returns table (id text, number bigint, format text, workspace text)
+) returns table (id text, number bigint, format text, workspace text, once uuid)
 language sql stable as $$
-    select w.id, w.number, w.format::text, w.workspace
+    select w.id, w.number, w.format::text, w.workspace, key.once
     from (
         select * from live_webhooks w
         where $2 is not null and w.channel = (select channel_key($3, $2))
@@ -257,7 +257,14 @@ language sql stable as $$
         select * from live_webhooks w where $2 is null and w.channel is null and w.workspace = $3
         offset 0
     ) w
+    cross join short_hash($4 || ' ' || w.number) as key (once)
     where case when w.kinds is not null then $1 = any (w.kinds)
             else w.workspace is null or w.channel is not null or is_offered end
       and (w.format = 'standard' or has_post and (w.workspace is null or includes_post))
+      and not exists (
+          select from deliveries d
+          where d.once_key = key.once
+            and exists (select from live_events e where e.id = d.event_id offset 0)
+          offset 0
+      )
 $$;

@@ -138,3 +138,20 @@ async def test_it_gets_only_the_kinds_and_fields_that_are_offered(app, sandbox, 
 def test_a_mistaken_offer_is_refused(keys, problem):
     with pytest.raises(CatalogError, match=f"kinds.paid.webhook: .*{problem}"):
         parse_catalog(f"[kinds.paid]\n{keys}", "en")
+
+
+async def test_a_dry_run_leaves_out_a_webhook_that_has_had_the_key(app, sandbox, daemons):
+    async def register(name):
+        end = sandbox.webhooks.endpoint()
+        await app.call("set_webhook", name, {"url": end.url, "secret": end.secret})
+
+    await register("early")
+    daemon = await daemons.start(catalog=CATALOG)
+    await app.call("enqueue", "built", {"workspace": "acme"}, "build:1")
+    await sandbox.webhooks.wait_for(1)
+    await register("late")
+
+    for workspace, called in ("acme", ["late"]), ("bolt", ["early", "late"]):
+        event = "built", json.dumps({"workspace": workspace}), "--dedup-key", "build:1"
+        dry_run = await daemon.command("send", *event, "--dry-run", "--json")
+        assert json.loads(dry_run.stdout)["webhooks"] == called
