@@ -119,10 +119,14 @@ async def try_later(database: Database, claim: Claim[EventQueue], after: float, 
     await database.fetch(SQL["try_later"], claim.id, claim.token, after, storable(error))
 
 
-async def fail(
-    database: Database, claim: Claim[EventQueue], error: str, addressee: str | None = None
+async def note_addressee(
+    database: Database, claim: Claim[EventQueue], addressee: str | None
 ) -> None:
-    await database.fetch(SQL["fail"], claim.id, claim.token, storable(error), addressee)
+    await database.fetch(SQL["note_addressee"], claim.id, claim.token, addressee)
+
+
+async def fail(database: Database, claim: Claim[EventQueue], error: str) -> None:
+    await database.fetch(SQL["fail"], claim.id, claim.token, storable(error))
 
 
 async def enqueue(

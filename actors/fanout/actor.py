@@ -93,6 +93,8 @@ class Fanout:
         owner.set(event.claim.queue.line)
         try:
             try:
+                if event.attempts >= self.policy.max_attempts:
+                    await self._note_addressee(event)  # If this attempt kills us, it has failed.
                 if not await self._page_through(event, store, turn):
                     await self._move(event, size.name, store, turn)
             except Overflow:
@@ -202,13 +204,16 @@ class Fanout:
         with suppress(QueryTooSlow):  # The claim goes stale, and the sweeper takes it back.
             await database.retrying(events.try_later, database, event.claim, after, error)
 
+    async def _note_addressee(self, event: Event) -> None:
+        """A failed event keeps its payload for `retry`, so `delete_user` must find it."""
+        database, catalog, payload = self.database, self.policy.catalog, event.payload
+        found = await compute(sole_addressee, catalog, event.kind, payload, size=len(payload))
+        await database.retrying(events.note_addressee, database, event.claim, found)
+
     async def _fail(self, event: Event, error: str) -> None:
-        # The payload stays for `retry`, so `delete_user` must be able to find it.
-        addressee = await compute(
-            sole_addressee, self.policy.catalog, event.kind, event.payload, size=len(event.payload)
-        )
         with suppress(QueryTooSlow):
-            await self.database.retrying(events.fail, self.database, event.claim, error, addressee)
+            await self._note_addressee(event)
+            await self.database.retrying(events.fail, self.database, event.claim, error)
             log.warning("event failed", event_id=event.id, kind=event.kind, error=error)
             metrics.EVENTS.labels("failed").inc()
 

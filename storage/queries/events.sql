@@ -229,9 +229,12 @@ update events
 set status = 'pending', claim = null, due_at = now() + make_interval(secs => $3), error = $4
 where id = $1 and claim = $2;
 
+-- name: note_addressee
+update events set addressee = $3 where id = $1 and claim = $2 and addressee is distinct from $3;
+
 -- name: fail
 update events
-set status = 'failed', claim = null, finished_at = now(), error = $3, addressee = $4
+set status = 'failed', claim = null, finished_at = now(), error = $3
 where id = $1 and claim = $2;
 
 -- name: enqueue

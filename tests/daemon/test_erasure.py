@@ -279,6 +279,29 @@ async def test_delete_user_takes_failed_events_that_were_for_them_alone(app, dae
     assert await app.column(STATUSES) == ["cancelled"] * 3 + ["failed"]
 
 
+async def test_delete_user_takes_an_event_that_failed_by_killing_the_daemon(app, daemons):
+    settings = {"sweeper": {"max_attempts": 2}}
+    await app.call("set_user", "yan", {})
+    event_id = await app.call("enqueue", "notify", {"user": "yan", "title": "xyzzy"})
+    await app.execute("update tocsin.events set attempts = 1")
+    async with connect(app.url) as blocker:
+        await blocker.execute("begin")
+        await block_page(blocker, "yan", event_id)
+        daemon = await daemons.start(settings)
+        await app.until(
+            """select exists (select from pg_stat_activity
+                where datname = current_database() and wait_event = 'transactionid')"""
+        )
+        await daemon.kill()
+        await daemons.start(settings)
+        await app.until("select status from tocsin.event_status", equals="failed")
+
+    await app.call("delete_user", "yan")
+    await purged(app)
+
+    assert "xyzzy" not in await app.dump()
+
+
 @pytest.mark.parametrize("user_id", ["ana", "bo"])
 async def test_delete_user_takes_their_words_from_a_webhooks_error_page(
     app, sandbox, daemons, user_id
