@@ -80,7 +80,8 @@ limit $2;
 
 -- name: prune_rows
 -- Deletes up to $2 rows of each kind, and says whether there may be more. A row that was snoozed
--- is as old as its return, and stays with its place in its batch until that is $3 seconds ago.
+-- is as old as its return, and stays until that is $3 seconds ago. An event keeps its place in a
+-- batch while a row that quotes it stands, even one that changed after the event was chosen.
 with inbox_rows as (
     delete from notifications
     where ctid = any (array(
@@ -89,7 +90,7 @@ with inbox_rows as (
           and (coalesce(snoozed_until, returned_at) > now() - make_interval(secs => $3)) is not true
         limit $2 for update skip locked
     ))
-    returning 1
+    returning id
 ), skip_rows as (
     delete from skipped
     where ctid = any (array(select ctid from skipped where event_id = any ($1) limit $2))
@@ -115,12 +116,18 @@ with inbox_rows as (
     delete from batch_members
     where ctid = any (array(
         select ctid from batch_members m
-        where event_id = any ($1) and not (medium = 'in_app' and exists (
-            select from snoozed_events s
-            where s.event_id = m.event_id and s.user_id = m.recipient
-              and s.returns_at > now() - make_interval(secs => $3)
-            offset 0
-        ))
+        where event_id = any ($1) and (select count(*) from inbox_rows) < $2
+          and not (medium = 'in_app' and exists (
+              select from batches b
+              cross join lateral (
+                  select id from notifications n
+                  where n.event_id = b.newest[cardinality(b.newest)] and n.user_id = m.recipient
+                  offset 0
+              ) n
+              where b.id = m.batch_id and m.event_id = any (b.newest)
+                and n.id not in (select id from inbox_rows)
+              offset 0
+          ))
         limit $2
     ))
     returning batch_id

@@ -4,6 +4,7 @@ import pytest
 
 from actors.batches import wording
 from commands.sandbox import Answer
+from storage import sweeps
 from storage.database import QueryTooSlow
 from tests.support.batches import person, pushes, reasons, ripen, settled, subjects
 from tests.support.traffic import purged
@@ -137,6 +138,30 @@ async def test_an_old_event_stays_and_can_be_retracted_while_a_row_quotes_it(app
 
     await app.until("select array(select title from tocsin.inbox)", equals=["2"])
     await app.until("select count(*) from tocsin.events", equals=1)
+
+
+async def test_so_does_one_that_a_row_comes_to_quote_while_it_is_pruned(
+    app, daemons, database, monkeypatch
+):
+    await person(app, "ana", email=False)
+    await daemons.start(catalog=CATALOG)
+    await app.send("said", said(1))
+    fetch = database.fetch
+
+    async def fetch_and_be_overtaken(*query):
+        chosen = await fetch(*query)
+        monkeypatch.undo()
+        await app.send("said", said(2))
+        return chosen
+
+    monkeypatch.setattr(database, "fetch", fetch_and_be_overtaken)
+    await sweeps.prune_events(database, 0, 1000)
+    titles = "select array(select title from tocsin.inbox)"
+    assert await app.value(titles) == ["1,2"]
+
+    await app.call("retract", "said:1")
+
+    await app.until(titles, equals=["2"])
 
 
 async def test_an_unsubscribe_stops_a_batch_that_already_waits(app, sandbox, daemons):
