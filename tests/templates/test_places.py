@@ -50,6 +50,7 @@ def test_a_misspelt_variable_in_a_file(key, expression, name, meant):
         ("items | sum(attribute='price') | number", "`items | sum(attribute='price')`: it cannot"),
         ("[at] | map('time') | listing", "`… | map('time') | listing`: it cannot read"),
         ("customer | abs", "`customer | abs`: it cannot use one of the payload's values"),
+        ("items[0].price >= 0", "`items[0].price >= 0`: it cannot use"),
         ("(at - 1) | number", "`at - 1`: it cannot use"),
     ],
 )

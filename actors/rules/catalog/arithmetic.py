@@ -3,6 +3,7 @@
 Text such as "4.50" counts as a number, since that is how JSON carries an exact amount.
 """
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP, Context, Decimal, InvalidOperation
@@ -24,6 +25,10 @@ OPERATORS = {
     "/": DECIMALS.divide,
 }
 _ROUNDINGS = {"common": ROUND_HALF_UP, "ceil": ROUND_CEILING, "floor": ROUND_FLOOR}
+# Finer than anything that is shown, and coarser than what a division leaves over.
+_FINEST = Decimal("1e-30")
+# As JSON writes one. The "4." and "00" from which a template may spell an amount are not.
+_NUMERAL = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
 
 
 class _Result(float):
@@ -38,29 +43,46 @@ class _Result(float):
         return result
 
 
+class _Joined(str):
+    """Two numbers in text, after `+`. They print joined, and count as their sum."""
+
+    __slots__ = ("_exact",)
+    _exact: Decimal
+
+    def __new__(cls, text: str, exact: Decimal) -> Self:
+        joined = super().__new__(cls, text)
+        joined._exact = exact
+        return joined
+
+
 def as_decimal(value: object) -> Decimal:
+    """Ready to be rounded: `10 / 3 * 3` is 10, and not just under."""
     if (number := _read(value)) is None:
         raise Refusal(f"cannot read {describe(value)} as a number of up to {MOST_DIGITS} digits")
-    return number
+    return number.quantize(_FINEST, context=DECIMALS).normalize(DECIMALS)
 
 
-def calculate(operator: str, left: object, right: object) -> int | float | None:
-    """None if this is not arithmetic on two numbers. Two texts are joined by `+`, as ever."""
-    are_texts = isinstance(left, str) and isinstance(right, str)
-    if operator not in OPERATORS or (operator == "+" and are_texts):
+def calculate(operator: str, left: object, right: object) -> int | float | str | None:
+    """None if this is not arithmetic on two numbers."""
+    if operator not in OPERATORS:
         return None
     if (one := _read(left)) is None or (other := _read(right)) is None:
         return None
     if operator == "/" and not other:
         raise ZeroDivisionError
     exact = OPERATORS[operator](one, other)
+    if operator == "+" and isinstance(left, str) and isinstance(right, str):
+        are_numbers = all(
+            type(each) is _Joined or _NUMERAL.fullmatch(each) for each in (left, right)
+        )
+        return _Joined(f"{left}{right}", exact) if are_numbers else None
     is_whole = operator != "/" and int(exact.as_tuple().exponent) >= 0
     return int(exact) if is_whole else _Result(exact)
 
 
 def _read(value: object) -> Decimal | None:
     number = None
-    if isinstance(value, _Result):
+    if isinstance(value, _Result | _Joined):
         number = value._exact
     elif isinstance(value, str | int | float) and len(text := str(value)) <= DECIMALS.prec:
         with suppress(InvalidOperation):
@@ -88,10 +110,10 @@ def _sum(
 
 def _round(value: Any, precision: int = 0, method: str = "common") -> Any:
     """Python's own rounds 2.675 down, and 2.5 too."""
-    number = None if isinstance(value, int) else _read(value)
-    if number is None or method not in _ROUNDINGS or abs(precision) > MOST_DIGITS:
+    if _read(value) is None or method not in _ROUNDINGS or abs(precision) > MOST_DIGITS:
         return bounds.FILTERS["round"](value, precision, method)
-    return _Result(number.quantize(Decimal(1).scaleb(-precision), _ROUNDINGS[method], DECIMALS))
+    exact = as_decimal(value).quantize(Decimal(1).scaleb(-precision), _ROUNDINGS[method], DECIMALS)
+    return int(exact) if isinstance(value, int) and method == "common" else _Result(exact)
 
 
 FILTERS = {"sum": _sum, "round": _round}

@@ -108,7 +108,7 @@ class Compiler(CodeGenerator):
         match node:
             case nodes.Filter(name="default") | nodes.And() | nodes.Or():
                 super().visit(node, *args, **kwargs)
-            case nodes.Filter() | nodes.BinExpr() | nodes.Neg():
+            case nodes.Filter() | nodes.BinExpr() | nodes.Neg() | nodes.Compare():
                 self.write(f"environment.noting({failures.written(node)!r}, lambda: ")
                 super().visit(node, *args, **kwargs)
                 self.write(")")

@@ -6,6 +6,7 @@ from itertools import islice
 
 import jinja2
 from jinja2 import nodes
+from jinja2.compiler import operators
 from jinja2.exceptions import SecurityError
 
 from actors.rules.catalog.bounds import Refusal
@@ -82,6 +83,9 @@ def _written(node: nodes.Node | None) -> str:
             return f"-{_operand(node.node)}"
         case nodes.BinExpr():
             return f"{_operand(node.left)} {node.operator} {_operand(node.right)}"
+        case nodes.Compare():
+            rest = (f"{operators[each.op]} {_written(each.expr)}" for each in node.ops)
+            return " ".join([_written(node.expr), *rest])
         case nodes.Filter():
             arguments = ", ".join(map(_written, [*node.args, *node.kwargs]))
             return f"{_operand(node.node)} | {node.name}{arguments and f'({arguments})'}"

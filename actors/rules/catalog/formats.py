@@ -141,13 +141,14 @@ def _number(value: object, digits: int | None = None) -> str:
 
 
 def _money(value: object, currency: object, *, minor: bool = False) -> str:
-    """Everyday prices leave out some currencies' minor unit, so it is shown only if it is not 0."""
+    """Everyday prices leave out some minor units. An amount given in them shows any odd ones."""
     from babel.numbers import get_currency_precision
 
     amount, code, conventions = as_decimal(value), str(currency).strip().upper(), _conventions()
     if not re.fullmatch("[A-Z]{3}", code):
         raise Refusal("gives money a currency that is not three letters, such as EUR")
-    usual, exponent = get_currency_precision(code), _minor_digits(code)
+    usual = get_currency_precision(code)
+    exponent = _minor_digits(code) if minor else usual
     pattern = copy(conventions.currency_formats["standard"])
     with localcontext(DECIMALS):
         amount = round(amount.scaleb(-exponent) if minor else amount, max(usual, exponent))
