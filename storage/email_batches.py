@@ -78,6 +78,11 @@ async def mark_failed(
     return bool(await database.fetch_value(SQL["mark_failed"], provider_id, error, address_hashes))
 
 
+async def reached_copies(database: Database, email: Delivery[Address]) -> bool:
+    """Whether it failed for its main recipient after it had gone, and is being sent again."""
+    return bool(await database.fetch_value(SQL["reached_copies"], email.id))
+
+
 async def thaw(database: Database, members: Sequence[Delivery[Address]]) -> bool:
     """Takes emails out of their batch. False, with no change, if a claim has been lost."""
     return bool(await database.fetch_value(SQL["thaw"], *_fence(members)))

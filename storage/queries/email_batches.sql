@@ -61,6 +61,14 @@ with ours as materialized (
 )
 select exists (select from thawed);
 
+-- name: reached_copies
+-- These two errors are about the main recipient alone, so the others have had the email.
+select exists (
+    select from attempts
+    where delivery_id = $1 and outcome = 'drop' and provider_id is not null
+      and split_part(error, ': ', 1) in ('bounced', 'email.suppressed')
+);
+
 -- name: mark_failed
 -- The email $1 fails if its main recipient is in $3, and leaves its batch, whose repeat would only
 -- fetch the old answer. Any other address is a copy's, which fails nothing. The result is false if

@@ -110,3 +110,19 @@ async def test_each_event_is_about_one_reader(app, sandbox, daemons, kind, to):
     }
     assert "sent it back" in (await daemon.command("explain", str(event))).stdout
     assert sandbox.resend.accepted_count == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "copies"), [("bounced", None), ("suppressed", None), ("failed", ["bo@example.org"])]
+)
+async def test_a_retry_leaves_out_the_copies_that_have_had_it(app, sandbox, daemons, kind, copies):
+    daemon = await daemons.start(HTTP, catalog=CATALOG)
+    await app.call("enqueue", "to_address", {"to": "ada@example.org", "cc": "bo@example.org"})
+    await app.until(SENT)
+    assert await tell(daemon, sandbox.resend.hook(f"email.{kind}", *sandbox.resend.accepted)) == 200
+
+    await app.call("restore_address", "ada@example.org")
+    await daemon.command("retry", "--medium", "email")
+    first, second = await sandbox.resend.wait_for(2)
+    assert first.json["cc"] == ["bo@example.org"]
+    assert (second.json["to"], second.json.get("cc")) == (["ada@example.org"], copies)

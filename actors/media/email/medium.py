@@ -209,6 +209,11 @@ class Email(AddressedMedium):
         async def standings(asked: list[facts.StandingRequest]) -> list[AddressStanding]:
             return (await facts.standings(self.shared.database, [asked]))[0]
 
+        if email.content.extras is None or not (given := Extras.of(email.content)).copies:
+            return email
+        if await email_batches.reached_copies(self.shared.database, email):
+            alone = evolve(given, cc=(), bcc=()).as_json()
+            return evolve(email, content=evolve(email.content, extras=alone))
         copies = CopyGate(self.normalise, standings)
         content, reasons = await copies.check(email.content, email.workspace, email.can_unsubscribe)
         return evolve(email, content=content) if reasons else email
