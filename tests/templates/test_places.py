@@ -82,6 +82,29 @@ def test_a_line_is_the_files(lines, ending):
     assert f": line {line}: fails at `at | date`" in failure(catalog)
 
 
+IN_APP = '[[kinds.k.in_app]]\ntitle = "t"\nuser = "customer"\n'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        HEAD + 'text = "t"\nfrom = """\nAcme\nHERE <a@example.org>"""',
+        HEAD + 'text = "t"\nreply_to = """\na@example.org,\n\nBo\nHERE <b@example.org>"""',
+        HEAD + 'text = "t"\nthread = """\na\nHERE"""',
+        HEAD + 'text = "t"\nheaders.X-Order = """\na\nHERE"""',
+        HEAD + 'text = "t"\nbatch.key = """\na\nHERE"""',
+        '[kinds.k]\nthrottle = { limit = 1, per = 9, key = """\na\nHERE""" }\n' + IN_APP,
+        '[[kinds.k.in_app]]\ntitle = "t"\ngroup = """\n\n  a\n  HERE\n"""',
+        IN_APP + 'actions = [{ url = "/", label = """\na\nHERE""" }]',
+        IN_APP + 'actions = [{ url = "/", label = { fr = "a", EN = """\na\nHERE""" } }]',
+    ],
+)
+def test_every_other_template_counts_the_files_lines(text):
+    line = text[: text.index("HERE")].count("\n") + 1
+    with pytest.raises(CatalogError, match=f": line {line}: unknown filter"):
+        parse_catalog(text.replace("HERE", "{{ at | dat }}"), "en")
+
+
 @given(st.lists(st.text("\"'\\#\n=.]n u\0", max_size=8), max_size=4), st.booleans())
 def test_no_string_before_it_moves_a_line(strings, is_long):
     def written(text):

@@ -15,7 +15,7 @@ from actors.media.email import reply_to
 from actors.media.email.files import Attachment, attachments_of
 from actors.rules.catalog.fields import optional_field, required_field
 from actors.rules.catalog.tables import Table
-from actors.rules.catalog.templates import Template, compile_template
+from actors.rules.catalog.templates import Template, template_at
 from actors.rules.errors import CatalogError, PlanError, describe
 from actors.rules.named_addresses import NamedAddress
 from actors.rules.text import KEY, Part
@@ -101,7 +101,7 @@ class Rule:
                 problem = "goes only with user or address, or each copy would go many times"
                 table.refuse(key, problem)
         source = table.text("from")
-        sender = _mailbox_template(source, table.place("from")) if source else None
+        sender = _mailbox_template(table, "from", source) if source else None
         if sender and sender.is_personal:
             table.refuse("from", "is decided once for the event, so it cannot use `recipient`")
         return cls(
@@ -167,16 +167,16 @@ class Prepared:
 
 def _template(table: Table, key: str, part: Part) -> Template | None:
     source = table.text(key)
-    return compile_template(source, part, table.place(key)) if source else None
+    return template_at(table, key, part, source) if source else None
 
 
 def _reply_templates(table: Table) -> list[Template]:
     sources = reply_to.sources_of(table.text("reply_to") or "")
-    return [_mailbox_template(each, table.place("reply_to")) for each in sources]
+    return [_mailbox_template(table, "reply_to", each) for each in sources]
 
 
-def _mailbox_template(source: str, where: str) -> Template:
-    template = compile_template(source, _MAILBOX, where)
+def _mailbox_template(table: Table, key: str, source: str) -> Template:
+    template = template_at(table, key, _MAILBOX, source)
     if "{" not in source:
         try:
             _mailbox(template, {})

@@ -9,7 +9,7 @@ from attrs import evolve, field, frozen
 
 from actors.rules import locales
 from actors.rules.catalog.tables import Table
-from actors.rules.catalog.templates import Template, compile_template
+from actors.rules.catalog.templates import Template, compile_template, template_at
 from actors.rules.displays import (
     INTERRUPTION_LEVELS,
     MOST_ACTIONS,
@@ -119,8 +119,10 @@ def _action(table: Table, default_locale: str) -> _ActionRule:
         if key not in table.values:
             table.refuse(key, "is required")
     labels = {
-        locale: evolve(compile_template(source, TITLE, table.place("label")), written_in=locale)
-        for locale, source in table.words("label", default_locale).items()
+        locale: evolve(
+            compile_template(source, TITLE, table.place("label"), origin=origin), written_in=locale
+        )
+        for locale, (source, origin) in table.translations("label", default_locale).items()
     }
     return _ActionRule(labels, _value(table, "url", URL, action_url))
 
@@ -132,7 +134,7 @@ def _value(table: Table, key: str, part: Part, check: Check) -> _Value:
             check(part.clean(source), table.place(key))
         except PlanError as error:
             raise CatalogError(str(error)) from None
-    return _Value(compile_template(source, part, table.place(key), origin=table.origin(key)), check)
+    return _Value(template_at(table, key, part, source), check)
 
 
 def _any_text(text: str, where: str) -> str | None:

@@ -2,7 +2,7 @@
 
 from actors.rules.catalog.kinds import Throttle
 from actors.rules.catalog.tables import DAY, Table
-from actors.rules.catalog.templates import Template, compile_template
+from actors.rules.catalog.templates import Template, template_at
 from actors.rules.text import KEY
 from actors.rules.timing import Pacing
 
@@ -65,4 +65,4 @@ def _wait(table: Table, key: str) -> float | None:
 
 def _key(table: Table) -> Template:
     source = table.get("key", str, 'a template in quotes, such as "{{ issue }}"')
-    return compile_template(source or "", KEY, table.place("key"))
+    return template_at(table, "key", KEY, source or "")

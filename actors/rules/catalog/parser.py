@@ -24,7 +24,7 @@ from actors.rules.catalog.rewording import parse_wording
 from actors.rules.catalog.samples import parse_sample
 from actors.rules.catalog.sources import Document, Sources, in_file, sections
 from actors.rules.catalog.tables import DAY, Table
-from actors.rules.catalog.templates import Template, compile_condition, compile_template
+from actors.rules.catalog.templates import Template, compile_condition, template_at
 from actors.rules.catalog.texts import TextReader
 from actors.rules.errors import CatalogError, nearest, quoted
 from actors.rules.preferences import Cell
@@ -168,11 +168,7 @@ def _kind(kinds: Table, name: str, forms: Sequence[EnvelopeForm], reader: TextRe
 
 def _key_template(table: Table, key: str) -> Template | None:
     source = table.text(key)
-    return (
-        compile_template(source, KEY, table.place(key), origin=table.origin(key))
-        if source
-        else None
-    )
+    return template_at(table, key, KEY, source) if source else None
 
 
 def _check_pacing(kind: Kind) -> None:
@@ -279,5 +275,5 @@ def _target(table: Table, choices: tuple[str, ...]) -> FieldTarget | Template:
             "give each an envelope of its own"
         )
     if group := table.text("group"):
-        return compile_template(group.strip(), KEY, table.place("group"))
+        return template_at(table, "group", KEY, group.strip())
     return FieldTarget(given[0], table.field(given[0]) or "")

@@ -24,8 +24,11 @@ class Table:
     file: str = ""
     _outline: Mapping[str, Any] = Factory(dict)  # See `origins.outline`.
 
-    def origin(self, key: str) -> Origin:
-        return origin_of(self.file, self._outline.get(key))
+    def origin(self, key: str, piece: str = "") -> Origin:
+        """Of a text, or of a `piece` that was cut from it."""
+        file, lines = origin_of(self.file, self._outline.get(key))
+        before = self.values[key].partition(piece)[0] if piece else ""
+        return Origin(file, lines[before.count("\n") :])
 
     def place(self, key: str) -> str:
         spelling = key if re.fullmatch(r"[\w-]+", key, re.ASCII) else f'"{key}"'
@@ -71,14 +74,18 @@ class Table:
 
     def words(self, key: str, default_locale: str) -> dict[str, str]:
         """One line of text, by locale."""
+        found = self.translations(key, default_locale)
+        return {locale: TITLE.clean(text) for locale, (text, _) in found.items()}
+
+    def translations(self, key: str, default_locale: str) -> dict[str, tuple[str, Origin]]:
         if not isinstance(self.values.get(key), dict):
             text = self.text(key)
-            return {default_locale: TITLE.clean(text)} if text else {}
+            return {default_locale: (text, self.origin(key))} if text else {}
         table, words = self.table(key), {}
         for given in table.values:
             if (locale := locales.canonical(given)) is None:
                 table.refuse(given, "is not a locale; write one like en or fr-CA")
-            words[locale] = TITLE.clean(table.text(given) or "")
+            words[locale] = table.text(given) or "", table.origin(given)
         if locales.choose(words, None, default_locale) is None:
             raise CatalogError(
                 f"{table.where}: has nothing to fall back on; "

@@ -16,6 +16,7 @@ from actors.rules.catalog.bounds import Watch
 from actors.rules.catalog.library import Library, Program
 from actors.rules.catalog.markdown.dialect import FOR_MARKDOWN
 from actors.rules.catalog.origins import Origin
+from actors.rules.catalog.tables import Table
 from actors.rules.effort import TimeLimit
 from actors.rules.errors import CatalogError, PlanError, suggestion
 from actors.rules.text import HTML, KEY, MARKDOWN, Part
@@ -149,6 +150,11 @@ def compile_template(
             "for a payload field of that name, write payload.recipient"
         )
     return template
+
+
+def template_at(table: Table, key: str, part: Part, source: str) -> Template:
+    """`source` is the text of that key, or a piece of it."""
+    return compile_template(source, part, table.place(key), origin=table.origin(key, source))
 
 
 def compile_condition(source: str, where: str, origin: Origin) -> Template:
