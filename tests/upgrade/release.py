@@ -9,7 +9,9 @@ from pathlib import Path
 from unittest.mock import patch
 
 import pytest
+from attrs import evolve
 
+from storage.versions import Manner, Step, own_schema
 from tests.support.api import API_KEY, TOKEN_SECRET
 from tests.support.daemon import ROOT, clean_environment, merged, tocsin
 
@@ -38,6 +40,20 @@ IS_FINISHED = """select
 def from_release(version):
     """Marks a test that concerns the upgrade from this release alone."""
     return pytest.mark.parametrize("version", [version])
+
+
+def with_steps_before(script_for):
+    """Today's schema, with `script_for(step)` run before each step that it gives a script for."""
+
+    def steps(migration):
+        for step in migration.steps:
+            if script := script_for(step):
+                name = f"before_{step.name}"
+                yield Step(name, Manner.IN_A_TRANSACTION, script, step.after_schema)
+            yield step
+
+    *earlier, last = own_schema().migrations
+    return evolve(own_schema(), migrations=(*earlier, evolve(last, steps=tuple(steps(last)))))
 
 
 class NoHistory(Exception):

@@ -2,7 +2,7 @@
 
 from storage.migrate import migrate
 from tests.support.traffic import message, notified, purged, skipped
-from tests.upgrade.release import IS_FINISHED, from_release
+from tests.upgrade.release import IS_FINISHED, from_release, with_steps_before
 
 A, B = {"workspace": "a"}, {"workspace": "b"}
 INVOICE = {"user": "ana", "title": "Invoice", "email": True}
@@ -85,3 +85,35 @@ async def test_throttles_and_mutes_carry_over(app, daemons, release):
         ("comment", A, {"ana": "muted"}),
     ]:
         assert await skipped(app, await app.send(kind, {"user": "ana"} | place)) == reasons
+
+
+async def test_a_retraction_with_no_workspace_misses_nothing(app, daemons, release):
+    hello = {"user": "ana", "title": "Hello"}
+    await app.channel("general", ["ana", "bo"], **A)
+    reaction = {"message_id": "kept", "sender": "bo", "reaction": "+1"}
+    await app.call("enqueue", "channel_message", message(message_id="kept"))
+    await app.call("enqueue", "reaction", reaction)
+    await app.call("retract", "reaction:kept:bo:+1")
+    await app.call("enqueue", "notify", hello | A, "again")
+    await app.call("retract", "again")
+    old = await release.start(daemons, {})
+    await app.send("channel_message", message(message_id="edited"))
+    await app.until("select count(*) from tocsin.events where status = 'cancelled'", equals=2)
+    await old.stop()
+    await app.call("enqueue", "message_edited", {"message_id": "edited", "text": "Edited"})
+    await app.call("enqueue", "channel_message", message(message_id="meanwhile"))
+    await app.call("enqueue", "notify", hello | A, "meanwhile")
+
+    calls = {"place_events": "select retract('message:meanwhile'), retract('meanwhile')"}
+    await migrate(app.url, with_steps_before(lambda step: calls.get(step.name)))
+    await app.call("retract", "message:edited")
+    await daemons.start()
+    await app.send("reaction", reaction)
+    await app.send("notify", hello | A, dedup_key="again")
+    for key in "reaction:kept:bo:+1", "again":
+        await app.call("retract", key)
+
+    await purged(app)
+    await app.until(IS_FINISHED)
+    left = await app.tuples("select type, message_id from tocsin.inbox")
+    assert left == [("channel_message", "kept")]

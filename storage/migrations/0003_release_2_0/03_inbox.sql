@@ -5,11 +5,8 @@ create table filled_rows as select 0::bigint as event_id, ''::text collate "C" a
 
 -- step: fill_rows, until no rows
 with next as (
-    select n.* from filled_rows last, lateral (
-        select event_id, user_id, workspace from notifications n
-        where (n.event_id, n.user_id) > (last.event_id, last.user_id)
-        order by event_id, user_id limit 2000
-    ) n
+    select event_id, user_id, workspace from notifications
+    where (event_id, user_id) > (table filled_rows) order by event_id, user_id limit 2000
 ), filled as (
     update notifications n
     set (workspace, channel_facet, category_facet) = (
@@ -42,7 +39,8 @@ set (change, workspace_facets) = (
     left join notifications n on n.user_id = c.user_id and n.id = named.id
 )
 where id = any (array(
-    select id from inbox_changes where workspace_facets is null and change <> 'edited' limit 500
+    select id from inbox_changes where workspace_facets is null and change <> 'edited'
+    order by id limit 500
 ));
 
 -- step: drop_unfilled_changes, outside a transaction, after the schema

@@ -110,12 +110,15 @@ select 0::bigint as id, coalesce(pg_sequence_last_value('events_id_seq'), 0) as 
 
 -- step: place_events, until no rows, after the schema
 -- Earlier releases noted some events' workspaces only at their first page, and let a channel move
--- away from its messages. An event that was erased with its channel lost its workspace, so its
--- names go too, or they would pass for those of no workspace.
+-- away from its messages. An event whose workspace is unknown must not pass for one that has none,
+-- or `retract` would take its names for the ones that are meant.
 with next as (
-    select e.* from placed_events p, lateral (
-        select * from events e where e.id > p.id and e.id <= p.last_id order by e.id limit 2000
-    ) e
+    select e.*, status = 'cancelled' and workspace is null and case
+        when message_id is null then key_hash is not null and (pages = 0 or dedup_key is null)
+        else num_nonnulls(channel, sender, dedup_key) = 0
+    end as has_lost_workspace
+    from (select * from events where id > (select id from placed_events) order by id limit 2000) e
+    where id <= (select last_id from placed_events)
 ), placed as (
     update events e set workspace = found.workspace
     from next, lateral (
@@ -127,11 +130,17 @@ with next as (
         end as workspace
     ) found
     where e.id = next.id and found.workspace <> coalesce(next.workspace, '')
-), erased as (
-    update events e set key_hash = null, message_id = null, parent_id = null
-    from next
-    where e.id = next.id and next.status = 'cancelled' and next.message_id is not null
-      and num_nonnulls(next.workspace, next.channel, next.sender, next.dedup_key) = 0
+), unnamed as (
+    update events set key_hash = null, message_id = null, parent_id = null
+    where id = any (array(select id from next where has_lost_workspace))
+), in_doubt as (
+    -- A reply, reaction or edit that named no channel, and has not run. See `is_placed`.
+    update events set needs_label = true
+    where id = any (array(
+        select id from next
+        where message_id is not null and pages = 0 and workspace is null and channel is null
+          and status <> 'failed' and not has_lost_workspace
+    ))
 )
 update placed_events set id = (select max(id) from next) where exists (table next);
 
@@ -141,9 +150,8 @@ create table placed_deliveries as select 0::bigint as id;
 
 -- step: place_past_messages, until no rows, after the schema
 with next as (
-    select m.* from placed_messages p, lateral (
-        select * from past_messages m where m.message_id > p.message_id order by 1 limit 2000
-    ) m
+    select * from past_messages where message_id > (table placed_messages)
+    order by message_id limit 2000
 ), placed as (
     update past_messages m set workspace = c.workspace
     from next join channel_records c on c.id = next.channel
@@ -153,10 +161,8 @@ update placed_messages set message_id = (select max(message_id) from next) where
 
 -- step: place_once_keys, until no rows, after the schema
 with next as (
-    select d.* from placed_deliveries p, lateral (
-        select id, event_id, once_key, coalesce(address_hash::text, webhook_number::text) as target
-        from deliveries d where d.id > p.id order by d.id limit 2000
-    ) d
+    select id, event_id, once_key, coalesce(address_hash::text, webhook_number::text) as target
+    from deliveries where id > (table placed_deliveries) order by id limit 2000
 ), placed as (
     update deliveries d set once_key = short_hash(concat_ws(' ', e.key_hash, e.workspace, target))
     from next, lateral (
@@ -210,3 +216,9 @@ drop index concurrently if exists tocsin.past_messages_by_replier;
 
 -- step: drop_past_messages_by_channel, outside a transaction, after the schema
 drop index concurrently if exists tocsin.past_messages_by_channel;
+
+-- step: reopen_retractions, after the schema
+-- A `retract` that came before `place_events` took its event for one with no workspace, so the
+-- daemon decides again. Dropping an index concurrently, above, has waited for every such call.
+update tombstones set workspace = null, is_undecided = true
+where workspace = '' and subject ~ '^(key|message):';

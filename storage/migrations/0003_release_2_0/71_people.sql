@@ -33,9 +33,7 @@ create table admitted_users as select ''::text collate "C" as id;
 -- Only the application can have given someone a name, a handle or a channel in a workspace. A
 -- profile with anything else may be the work of their own token.
 with next as (
-    select u.id from admitted_users a, lateral (
-        select id from user_records u where u.id > a.id order by u.id limit 200
-    ) u
+    select id from user_records where id > (table admitted_users) order by id limit 200
 ), named as (
     select p.user_id, p.workspace from next join profiles p on p.user_id = next.id
     where p.name is not null or p.handle is not null
