@@ -65,10 +65,12 @@ from departures d
 join events e on e.id < d.before_event and (e.run_at > d.left_at) is not true
 where case
     when d.channel is null then d.workspace = e.workspace
-    when d.channel = e.channel then d.workspace = e.workspace is not false
-        or d.workspace = '' and not exists (
+    -- An event whose workspace has no such channel uses the shared one, or else the only one.
+    when d.channel = e.channel then d.workspace = coalesce(e.workspace, '')
+        or (d.workspace = '' or e.workspace is null) and not exists (
             select from channel_records c
-            where coalesce(c.external_id, c.id) = e.channel and coalesce(c.workspace, '') = e.workspace
+            where coalesce(c.external_id, c.id) = e.channel
+              and coalesce(c.workspace, '') = coalesce(e.workspace, '')
         )
 end;
 

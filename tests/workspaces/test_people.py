@@ -110,6 +110,25 @@ async def test_nothing_that_was_waiting_goes_even_if_they_come_back(
     assert await app.value("select count(*) from tocsin.inbox") == 2
 
 
+@pytest.mark.parametrize("is_shared", [True, False])
+async def test_leaving_a_channel_stops_mail_with_no_workspace_only_if_that_meant_it(
+    app, sandbox, daemons, is_shared
+):
+    await app.call("set_user", "bo", {"email": "bo@example.org"})
+    for workspace in [None, "a"] if is_shared else ["a"]:
+        await app.call("set_member", "general", "bo", workspace=workspace)
+    mail = {"user": "bo", "channel": "general", "title": "Hello", "email": True}
+    event = await app.call("enqueue", "notify", mail)
+    await app.call("remove_member", "general", "bo", "a")
+
+    await daemons.start()
+    await app.finished(event)
+    await app.delivered()
+
+    statuses = await app.column("select status from tocsin.delivery_status")
+    assert statuses == ["sent" if is_shared else "cancelled"]
+
+
 async def test_a_farewell_after_leaving_a_channel_goes(app, sandbox, daemons):
     await app.call("set_user", "bo", {"email": "bo@example.org"})
     await app.call("set_member", "general", "bo", workspace="a")
