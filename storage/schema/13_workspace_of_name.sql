@@ -84,9 +84,14 @@ begin
         where key_hash = name::uuid and is_placed(e) and (id < before_event) is not false
     );
     when 'message' then return (
-        select candidates(min(coalesce(workspace, '')), max(coalesce(workspace, ''))) from events e
-        where message_id = name and kind <> 'reaction' and is_placed(e)
-          and (id < before_event) is not false
+        select candidates(min(first), max(last)) from (
+            select min(coalesce(workspace, '')), max(coalesce(workspace, '')) from events e
+            where message_id = name and kind <> 'reaction' and is_placed(e)
+              and (id < before_event) is not false
+            union all
+            -- Reactions may be left of one that has been pruned.
+            select min(workspace), max(workspace) from past_messages where message_id = name
+        ) holders (first, last)
     );
     when 'channel' then return (
         select candidates(min(coalesce(workspace, '')), max(coalesce(workspace, ''))) from events

@@ -165,6 +165,24 @@ async def test_a_reply_to_a_pruned_message_stays_in_its_workspace(app, daemons):
     assert await notified(app, await app.send("thread_reply", reply | B)) == {"cy": "thread_reply"}
 
 
+async def test_retracting_a_pruned_message_finds_its_reactions_and_never_guesses(app, daemons):
+    await two_generals(app)
+    await daemons.start()
+    for message_id in "only", "both":
+        await app.send("channel_message", message(message_id=message_id, **A))
+    await app.execute("update tocsin.events set finished_at = now() - interval '1 year'")
+    await app.until("select count(*) from tocsin.event_status", equals=0)
+    await app.send("reaction", {"message_id": "only", "sender": "bo", "reaction": "+1"})
+    await app.send("channel_message", message(message_id="both", **B))
+    assert await app.column(INBOX) == ["a", "b"]
+
+    await app.call("retract", "message:only")
+    await purged(app)
+    assert await app.column(INBOX) == ["b"]
+    with ambiguous():
+        await app.call("retract", "message:both")
+
+
 async def test_a_workspace_adopts_a_shared_channel_with_its_members_and_threads(app, daemons):
     await app.channel("general", ["ana", "bo"])
     await daemons.start()
