@@ -89,24 +89,21 @@ begin
     );
 end $$;
 
--- For a channel that is named with no workspace: '' if it means the shared one, and null if this
--- user has rows from only one of that name.
-create or replace function workspace_to_read(user_id text, channel text) returns text
+-- For a channel that is named with no workspace: the `id` of the shared one. If there is none, the
+-- user's rows must come from only one of that name, and this is null.
+create or replace function shared_channel_to_read(user_id text, channel text) returns text
 language plpgsql as $$
 #variable_conflict use_variable
 declare
-    workspaces text[] := workspaces_with('channel:' || channel);
+    key text := (select id from own_channel(null, channel));
 begin
-    if exists (select from own_channel(null, channel)) then
-        return case when (select count(*) from (select from channels_named(channel) limit 2) c) = 2
-            then '' end;
-    elsif cardinality(workspaces) > 1 then
+    if key is null and cardinality(workspaces_with('channel:' || channel)) > 1 then
         perform only_candidate('channel', channel, array(
             select distinct n.workspace from notifications n
             where n.user_id = user_id and n.channel_facet = facet(channel) and n.workspace <> ''
         ));
     end if;
-    return null;
+    return key;
 end $$;
 
 create or replace function mark_read(
@@ -114,13 +111,14 @@ create or replace function mark_read(
 ) returns integer
 language plpgsql security definer set search_path = tocsin, pg_temp as $$
 declare
+    shared text;
     locked tid[];
     marked bigint[];
     workspace_facets integer[];
 begin
     perform checked_id('the user id', user_id);
     if channel is not null and workspace is null then
-        workspace := workspace_to_read(user_id, channel);
+        shared := shared_channel_to_read(user_id, channel);
     end if;
     ids := coalesce(ids, unread_ids(user_id, channel, workspace));
     -- Locks in id order, so that two calls cannot deadlock, and leaves alone the withdrawn rows
@@ -137,6 +135,8 @@ begin
                   select from live_events e
                   where e.id = n.event_id
                     and (mark_read.channel is null or e.channel = mark_read.channel)
+                    and (shared is null or e.workspace is null
+                        or channel_key(e.workspace, e.channel) = shared)
                   offset 0
               )
             for no key update of n
