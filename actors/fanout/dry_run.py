@@ -10,6 +10,7 @@ from actors.fanout.store import open_store
 from actors.fanout.walk import Walk
 from actors.media.configured import Media
 from actors.media.medium import WouldGet
+from actors.rules.catalog.plans import origin
 from actors.rules.causes import cause_of
 from actors.rules.chat.routing import categories_of
 from actors.rules.gate import Reason
@@ -34,8 +35,12 @@ async def dry_run(
 ) -> DryRun:
     """Raises `Refused` where `enqueue` would, and `PlanError` where the event would fail."""
     event = await events.preview(database, kind, payload, dedup_key)
-    if not dedup_key and (key := policy.catalog.dedup_key(kind, parse_payload(event.payload))):
+    # What the labeller would add.
+    fields = parse_payload(event.payload)
+    if not dedup_key and (key := policy.catalog.dedup_key(kind, fields)):
         event = await events.preview(database, kind, payload, key)
+    sender, channel = origin(policy.catalog, kind, fields)
+    event = evolve(event, sender=sender or event.sender, channel=channel or event.channel)
 
     # A real walk finds whom an earlier envelope reached in the database. Here the first one stays.
     found: dict[tuple[str | None, str, bool], WouldGet] = {}

@@ -152,6 +152,29 @@ async def test_marking_a_channel_read_never_guesses(app, daemons):
     assert await app.call("mark_read", "ana", channel="general", **B) == 1
 
 
+async def test_marking_a_shared_channel_read_covers_each_workspace_that_uses_it(app, daemons):
+    for workspace in None, "a":
+        await app.call("set_member", "issue:1", "ana", workspace=workspace)
+    await daemons.start(catalog=CATALOG)
+    for place in {}, A, B:
+        await app.send("comment", {"user": "ana"} | place)
+
+    assert await app.call("mark_read", "ana", channel="issue:1") == 2
+    assert await app.column("select workspace from tocsin.inbox where read_at is null") == ["a"]
+
+
+async def test_a_kinds_ambiguous_channel_fails_its_event_and_its_dry_run(app, daemons):
+    for workspace in "a", "b":
+        await app.call("set_member", "issue:1", "ana", workspace=workspace)
+    daemon = await daemons.start(catalog=CATALOG)
+
+    failed = await app.send("comment", {"user": "ana"})
+    foreseen = await daemon.command("send", "comment", '{"user": "ana"}', "--dry-run", check=False)
+
+    assert "several workspaces" in failed["error"]
+    assert failed["error"] in foreseen.stderr
+
+
 async def test_a_reply_to_a_pruned_message_stays_in_its_workspace(app, daemons):
     await two_generals(app)
     await daemons.start()
