@@ -16,7 +16,8 @@ ERASURES = [
     "select tocsin.retract('message:edited')",
     "select tocsin.retract('message:liked')",
     "select tocsin.delete_user('ben')",
-    "select tocsin.delete_channel('general')",
+    "select tocsin.delete_channel('general', 'acme')",
+    "select tocsin.set_channel('general', '{}'), tocsin.delete_channel('general')",
     "select tocsin.delete_user('ana')",
     "update tocsin.events set status = 'cancelled', needs_purge = true where dedup_key = 'key'",
 ]
