@@ -16,7 +16,8 @@ _TABLE_SLOT = 100  # Bytes that a dictionary spends on an entry.
 def cached(most_bytes: int) -> Callable[[F], F]:
     """Like `functools.cache`, but it starts afresh when its arguments and results pass the limit.
 
-    Keeping no order of use leaves a hit as quick as a dictionary's.
+    Keeping no order of use leaves a hit as quick as a dictionary's. A hit in cachetools, with the
+    lock that threads need, takes about ten times as long.
     """
 
     def decorate(function: F) -> F:

@@ -1,21 +1,15 @@
 """Loopback listeners, and TLS from a certificate authority that lasts for one run."""
 
 import contextlib
-import ipaddress
 import socket
 import ssl
 import struct
-import tempfile
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import trio
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
-
-from commands.sandbox.encoding import private_pem
+import trustme
 
 HOST = "127.0.0.1"
 # Far above what any provider takes in one notification; past it the connection is dropped.
@@ -26,51 +20,25 @@ class Authority:
     """Signs one certificate, for loopback, and then forgets its own key."""
 
     def __init__(self, directory: Path) -> None:
-        ca_key, key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
-        usage = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
-        names = [x509.DNSName("localhost"), x509.IPAddress(ipaddress.ip_address(HOST))]
-        ca = (
-            _certificate("Tocsin sandbox CA", ca_key, ca_key)
-            .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
-            .add_extension(usage, critical=True)
-            .sign(ca_key, hashes.SHA256())
-        )
-        leaf = (
-            _certificate("localhost", key, ca_key)
-            .add_extension(x509.SubjectAlternativeName(names), critical=False)
-            .sign(ca_key, hashes.SHA256())
+        authority = trustme.CA(path_length=0, organization_name="Tocsin sandbox CA")
+        now = datetime.now(UTC)
+        leaf = authority.issue_cert(
+            "localhost",
+            HOST,
+            not_before=now - timedelta(days=1),
+            not_after=now + timedelta(days=365),  # Apple's systems refuse a much longer life.
         )
         directory.mkdir(parents=True, exist_ok=True)
         self.ca_file = directory.absolute() / "sandbox-ca.pem"
-        self.ca_file.write_bytes(ca.public_bytes(serialization.Encoding.PEM))
-        self.server_pem = private_pem(key) + leaf.public_bytes(serialization.Encoding.PEM).decode()
+        authority.cert_pem.write_to_path(self.ca_file)
+        self.server_pem = leaf.private_key_and_cert_chain_pem.bytes().decode()
+        self._leaf = leaf
 
     def server_context(self, *protocols: str) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        with tempfile.NamedTemporaryFile("w") as file:  # The ssl module loads only from files.
-            file.write(self.server_pem)
-            file.flush()
-            context.load_cert_chain(file.name)
+        self._leaf.configure_cert(context)
         context.set_alpn_protocols(protocols)
         return context
-
-
-def _certificate(
-    name: str, key: ec.EllipticCurvePrivateKey, ca_key: ec.EllipticCurvePrivateKey
-) -> x509.CertificateBuilder:
-    now = datetime.now(UTC)
-    issuer_id = x509.AuthorityKeyIdentifier.from_issuer_public_key(ca_key.public_key())
-    return (
-        x509.CertificateBuilder()
-        .subject_name(x509.Name.from_rfc4514_string(f"CN={name}"))
-        .issuer_name(x509.Name.from_rfc4514_string("CN=Tocsin sandbox CA"))
-        .public_key(key.public_key())
-        .serial_number(x509.random_serial_number())
-        .not_valid_before(now - timedelta(days=1))
-        .not_valid_after(now + timedelta(days=365))
-        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
-        .add_extension(issuer_id, critical=False)
-    )
 
 
 async def listen(
