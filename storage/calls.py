@@ -51,10 +51,20 @@ async def enqueue(
 
 
 async def amend_member(
-    database: Database, channel: str, user: str, fields: str, workspace: str | None
+    database: Database,
+    channel: str,
+    user: str,
+    fields: str,
+    workspace: str | None,
+    *,
+    is_limited: bool,
 ) -> bool:
-    """False, with no change, unless the user is a member, and the channel in any `workspace`."""
-    return bool(await database.fetch_value(SQL["amend_member"], channel, user, fields, workspace))
+    """False, with no change, unless the user is a member. `is_limited` is true of their token."""
+    return bool(
+        await database.fetch_value(
+            SQL["amend_member"], channel, user, fields, workspace, is_limited
+        )
+    )
 
 
 async def stored_preferences(

@@ -36,7 +36,7 @@ select delete_channel($1, $2)
 select set_member($1, $2, $3, $4)
 
 -- name: amend_member
-select amend_member($1, $2, $3, $4)
+select amend_member($1, $2, $3, $4, $5)
 
 -- name: remove_member
 select remove_member($1, $2, $3)

@@ -72,6 +72,12 @@ begin
             then name_hash(owner, 'channel', channel)::text else channel end;
         insert into channel_records (id, external_id, workspace)
         values (key, nullif(channel, key), owner) on conflict do nothing;
+        if found and key <> channel then
+            -- The workspace's events stop using the shared channel, so its webhooks follow them.
+            update webhooks w set channel = key
+            where w.workspace = owner
+              and w.channel = (select c.id from own_channel(null, ensure_channel.channel) c);
+        end if;
     end loop;
     perform refuse('the channel id %s cannot be used', to_json(left(channel, 80))::text);
 end $$;
@@ -197,9 +203,11 @@ begin
 end $$;
 
 -- Private: for a user's own token. Only the channels that they are in count, so a name that another
--- tenant uses makes no difference to them. False if they are in none.
-create or replace function amend_member(channel text, user_id text, fields jsonb, workspace text)
-returns boolean
+-- tenant uses makes no difference to them. A token that is limited to the workspace cannot change a
+-- shared channel. False if they are in none.
+create or replace function amend_member(
+    channel text, user_id text, fields jsonb, workspace text, is_limited boolean
+) returns boolean
 language plpgsql as $$
 #variable_conflict use_variable
 declare
@@ -211,7 +219,8 @@ begin
         select coalesce(c.workspace, '')
         from memberships m join channel_records c on c.id = m.channel
         where m.user_id = user_id and coalesce(c.external_id, c.id) = channel
-          and (workspace is null or c.workspace = workspace)
+          and (workspace is null or c.id = channel_key(workspace, channel))
+          and (c.workspace is not null or not is_limited)
         for no key update of m
     );
     if workspaces = '{}' then

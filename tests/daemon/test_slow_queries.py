@@ -174,7 +174,7 @@ async def fill_thread(app, replies, senders):
 
 async def test_a_threads_length_costs_a_reply_nothing(app, database):
     await fill_thread(app, 20_000, senders=3)
-    query = "select repliers('m1', 99999, '', 10)"
+    query = "select repliers(null, 'm1', 99999, '', 10)"
     assert await database.fetch_value(query) == ["u0", "u1", "u2"]
 
     plan = await database.fetch_value(f"explain (analyze, buffers, format json) {query}")

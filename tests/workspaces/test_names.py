@@ -331,3 +331,27 @@ async def test_each_route_takes_the_workspace(app, served):
         assert await app.column(f"select workspace from tocsin.{view}") == ["b"]
     await served.delete("/v1/workspaces/b/users/ana")
     assert await app.column("select workspace from tocsin.workspace_users") == ["a"]
+
+
+async def test_a_user_mutes_a_shared_channel_from_a_workspace_unless_limited_to_it(app, served):
+    await app.call("set_member", "general", "ana")
+    for claims, status in ({"tocsin_workspace": "a"}, 404), ({}, 204):
+        mute = {"json": {"is_muted": True}, "headers": as_user("ana", **claims)}
+        reply = await served.patch("/v1/me/channels/general?workspace=a", **mute)
+        assert reply.status_code == status
+    assert await app.tuples("select workspace, is_muted from tocsin.members") == [(None, True)]
+
+
+async def test_a_webhook_follows_its_workspace_from_the_shared_channel(app, sandbox, daemons):
+    await app.channel("general", ["ana"])
+    hook = sandbox.webhooks.endpoint()
+    fields = {"url": hook.url, "secret": hook.secret, "channel": "general"}
+    await app.call("set_webhook", "hook", fields | A)
+    await app.call("set_member", "general", "ana", workspace="a")
+    await daemons.start()
+
+    for place in B, A:
+        await app.send("channel_message", message(**place))
+    await app.delivered()
+
+    assert [call.json["data"]["workspace"] for call in sandbox.webhooks.accepted] == ["a"]

@@ -71,7 +71,8 @@ async def mark_active(call: Call) -> Response:
 
 async def set_channel_level(call: Call) -> Response:
     channel, fields = call.id("channel"), call.body().text
-    if not await calls.amend_member(call.database, channel, call.user, fields, call.workspace):
+    asked = channel, call.user, fields, call.workspace
+    if not await calls.amend_member(call.database, *asked, is_limited=bool(call.only_workspace)):
         raise Problem(404, "the user is not a member of that channel")
     return Response(status_code=204)
 
