@@ -44,7 +44,7 @@ async def check_sends(report, app, model, rows, sandbox, was_cut):
     doubts = {row[:2]: row[2:] for row in await app.tuples(OTHER_DOUBTS)}
     _check_texts(report, model, sandbox.twilio.accepted, doubts)
     _check_posts(report, model, sandbox, doubts, was_cut)
-    _check_refusals(report, sandbox)
+    _check_refusals(report, model, sandbox)
 
 
 def _pushes(sandbox):
@@ -179,21 +179,44 @@ def _check_posts(report, model, sandbox, doubts, was_cut):
         report.check(False, "stray post", url, room)
 
 
-def _check_refusals(report, sandbox):
-    by_key = defaultdict(list)
+def _check_refusals(report, model, sandbox):
+    taken, offered = defaultdict(list), defaultdict(list)
     for email in sandbox.resend.accepted:
-        by_key[email.headers["idempotency-key"]].append(email.json)
+        taken[email.headers["idempotency-key"]].append(email.json)
+    for request in sandbox.resend.requests:
+        offered[request.headers["idempotency-key"]].append(request)
     for stand_in in sandbox.stand_ins:
         for refusal in stand_in.refused:
             is_fair = refusal.injected or refusal.reason.startswith(FAIR_REFUSALS)
-            is_fair = is_fair or _is_another_cut_of_its_batch(refusal, by_key)
+            if refusal.reason == "invalid_idempotent_request" and not is_fair:
+                key = refusal.request.headers["idempotency-key"]
+                calls = [_emails_of(request) for request in offered[key]]
+                emails = _emails_of(refusal.request)
+                is_fair = _is_another_cut_of_its_batch(model, emails, taken[key], calls)
             report.check(is_fair, "bad request", stand_in.name, refusal.reason)
 
 
-def _is_another_cut_of_its_batch(refusal, by_key):
-    """A repeat may leave out withdrawn emails, and change nothing else."""
-    if refusal.reason != "invalid_idempotent_request":
-        return False
-    taken = by_key[refusal.request.headers["idempotency-key"]]
-    fewer, more = sorted([taken, json.loads(refusal.request.body)], key=len)
-    return 0 < len(fewer) < len(more) and all(each in more for each in fewer)
+def _emails_of(request):
+    body = json.loads(request.body)
+    return body if isinstance(body, list) else [body]
+
+
+def _is_another_cut_of_its_batch(model, refused, taken, calls):
+    """A retry offers any of its batch's emails under their key, to learn whether a call arrived.
+
+    It adds none. Only a digest or a batch's email may read differently, being composed afresh.
+    """
+
+    def names(emails):
+        return Counter(
+            (*each["to"], each["subject"] if each["subject"] in model.notes else None)
+            for each in emails
+        )
+
+    letters = [each for each in refused + taken if each["subject"] in model.notes]
+    return (
+        bool(taken)
+        and refused != taken
+        and any(names(refused) | names(taken) <= names(call) for call in calls)
+        and all(a == b for a in letters for b in letters if names([a]) == names([b]))
+    )

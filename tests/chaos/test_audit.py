@@ -1,5 +1,7 @@
 """The audit can fail: each kind of harm, done after a clean run, is found and named."""
 
+import json
+
 from attrs import evolve
 
 from tests.chaos.audit import audit
@@ -96,6 +98,16 @@ def harm_to_other_media(sandbox, model):
     ]
 
 
+def retries(emails, model):
+    """Calls under a key that Resend has taken, and whether each is one that Tocsin may make."""
+    letters = [each for each in emails.accepted if each.subject in model.notes]
+    letter = next(each for each in letters if not each.attachments)
+    digest = next(each for each in emails.accepted if each not in letters)
+    yield digest, digest.json | {"text": "Composed afresh"}, True
+    yield letter, letter.json | {"text": "Changed"}, False
+    yield letter, letter.json | {"to": ["x@example.net"]}, False
+
+
 async def test_the_audit_names_each_harm(app, sandbox, daemons):
     await daemons.start(CALM_SETTINGS, catalog=CATALOG)
     async with Traffic(app.url, sandbox, seed=2).flowing() as traffic:
@@ -119,6 +131,13 @@ async def test_the_audit_names_each_harm(app, sandbox, daemons):
         real, stand_in.accepted = stand_in.accepted, arrivals
         assert problem in await found()
         stand_in.accepted = real
+
+    resend = sandbox.resend
+    for email, changed, is_fair in retries(resend, traffic.model):
+        request = evolve(email.request, body=json.dumps([changed]).encode())
+        resend.refuse(request, 409, "invalid_idempotent_request")
+        assert await found() == (set() if is_fair else {"bad request"})
+        resend.refused.pop()
 
     traffic.model.people["a-r1"].is_deleted = True
     assert await found() == {"withdrawn row"}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from commands.sandbox import Answer, Error, Hang, LoseReply
+from commands.sandbox import Answer, Error, Hang, LoseReply, Reset
 from tests.sms.support import number
 from tests.support.batches import WAITING, person
 
@@ -152,3 +152,25 @@ async def test_a_batch_is_retried_without_what_has_been_retracted(app, sandbox, 
 
     [email] = sandbox.resend.accepted
     assert set(email.text.split()) == {"fine", "good"}
+
+
+@pytest.mark.parametrize("has_arrived", [True, False])
+async def test_a_call_whose_file_has_been_erased_still_sends_once(
+    app, sandbox, daemons, has_arrived
+):
+    await person(app, "ana")
+    sandbox.resend.inject(LoseReply() if has_arrived else Reset(), times=1)
+    await daemons.start(PATIENT, catalog=COMMENTS + 'attachments = "files"')
+    for text in "rude", "good":
+        files = [{"filename": text, "content": text}]
+        await app.send("comment", {"user": "ana", "text": text, "files": files})
+    await app.execute("update tocsin.batches set ready_at = now(), due_at = now()")
+    await app.until(RETRYING, equals=1)
+
+    await app.call("retract", "comment:rude")
+    await app.until("select count(distinct event_id) from tocsin.attachments", equals=1)
+    await retry_now(app)
+
+    [email] = sandbox.resend.accepted
+    assert len(email.attachments) == 1 + has_arrived
+    assert await app.tuples(ENDINGS) == [("ana", "sent")]

@@ -122,6 +122,38 @@ async def test_a_lost_reply_sends_once_even_if_the_text_has_changed(outbox, sand
     assert names(sandbox.resend) == ["ada", "bob"]
 
 
+@pytest.mark.parametrize("has_arrived", [True, False])
+async def test_an_invalid_new_text_does_not_double_the_others(outbox, sandbox, has_arrived):
+    sandbox.resend.inject(LoseReply() if has_arrived else Error("application_error"), times=1)
+    async with outbox.courier("resend") as courier:
+        await deliver(courier, batch := await outbox.add("ada", "bob", "cy"))
+        sandbox.resend.inject(Error("validation_error"), address="new@example.org")
+        ada, bob, cy = await outbox.reclaim(*batch)
+        moved = evolve(ada, target=evolve(ada.target, address="new@example.org"))
+        outcomes = await deliver(courier, [moved, bob, cy])
+
+    assert [each.verdict for each in outcomes] == ["drop", "sent", "sent"]
+    assert names(sandbox.resend) == ["ada"] * has_arrived + ["bob", "cy"]
+
+
+async def test_a_member_is_not_lost_when_another_daemon_takes_its_key(outbox, sandbox):
+    sandbox.resend.inject(Error("application_error"), times=1)
+    async with outbox.courier("resend", rate=1) as slow, outbox.courier("resend") as quick:
+        await deliver(slow, batch := await outbox.add("ada", "bob"))
+        ada, bob = await outbox.reclaim(*batch)
+        outcomes = []
+
+        async def retry():
+            outcomes.extend(await verdicts(slow, [ada]))
+
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(retry)
+            await outbox.app.until("select shortenings <> '[]' from tocsin.email_batches")
+            await deliver(quick, [bob])
+
+    assert (outcomes, names(sandbox.resend)) == (["sent"], ["bob", "ada"])
+
+
 async def test_a_refusal_after_libcurl_repeats_a_request_thaws_nothing(outbox, sandbox):
     async with outbox.courier("resend") as courier:
         await deliver(courier, await outbox.add("warm"))  # Only a reused connection is repeated.

@@ -126,9 +126,9 @@ class EmailCourier:
             report(delivery, Outcome(Verdict.DEFERRED))
             return
         with self._file_slots.take(delivery.lane), mail.attempts.isolated(delivery):
-            # A call that is repeated as it was names the files that it was made with.
-            files = mail.letter.attachments
-            gathered = files if mail.is_repeat else await self._fetcher.gather(files)
+            gathered = await self._fetcher.gather(mail.letter.attachments)
+            if isinstance(gathered, Outcome) and mail.is_repeat:
+                gathered = list(mail.letter.attachments)  # Its call names the files that it had.
             outcomes = []
             if isinstance(gathered, Outcome):
                 outcomes.append(gathered)

@@ -2,6 +2,7 @@
 
 Resend merges calls that have the same key and the same bytes, and refuses other bytes under a key
 that it has taken. So a batch keeps its key, and the bytes of every call that was made under it.
+An email leaves its key only when no call that had it can have arrived.
 """
 
 from collections import defaultdict
@@ -17,6 +18,7 @@ from actors.delivery.attempts import Attempts
 from actors.delivery.courier import CLAIM_LOST, NO_DATABASE
 from actors.delivery.findings import Finding
 from actors.delivery.health import ProviderHealth
+from actors.media.email.attachments import ERASED
 from actors.media.email.letters import Letter
 from actors.media.email.resend_bodies import email_of, sender_of
 from actors.media.email.resend_client import Answer, ResendClient
@@ -31,6 +33,7 @@ from storage.email_batches import Call, EmailBatch
 from storage.records import Address, Delivery, Json, Outcome, Verdict
 
 LEFT_OUT = Outcome(Verdict.DEFERRED)  # Of the call that Resend took.
+ARRIVED = Outcome(Verdict.SENT)
 OLD_SENDER = Outcome(Verdict.DROP, "outcome_unknown", "it was first tried with another sender")
 
 
@@ -124,43 +127,66 @@ class Resend:
             return _settle_all(mails, CLAIM_LOST, settle)
         members = [mail.placed(key, position) for position, mail in enumerate(mails)]
         answer = await self._call(key, call, members)
-        return await self._conclude(key, call, answer, members, settle, first=True)
+        if isinstance(answer, Refusal) and answer.nothing_sent:
+            return await self._start_over(call, answer.outcome, members, settle)
+        return await self._conclude(key, call, answer, members, settle)
 
     async def _replay(self, key: UUID, members: Sequence[Mail], settle: Settle) -> None:
         # Members come due apart, and Resend refuses a key that is in use at that moment.
         async with self._replaying.setdefault(key, trio.Lock()):
-            try:
-                batch = await email_batches.read(self._database, key)
-                repeated = batch and await self._repeat(key, batch, members)
-            except DatabaseFailure:
-                return _settle_all(members, NO_DATABASE, settle)
-            if not repeated:  # These had ended, and were queued again after its sweep.
-                return await self._send_anew(members, settle)
-            call, answer = repeated
-            if not isinstance(answer, Refusal):
-                await self._note_accepted(key, call, answer, members)
-            return await self._conclude(key, call, answer, members, settle, first=False)
+            await self._offer(key, members, settle)
 
-    async def _repeat(
+    async def _offer(self, key: UUID, members: Sequence[Mail], settle: Settle) -> None:
+        """Offers what is wanted now, which Resend takes only if no earlier call arrived."""
+        try:
+            batch = await email_batches.read(self._database, key)
+            tried = batch and await self._try_again(key, batch, members)
+        except DatabaseFailure:
+            return _settle_all(members, NO_DATABASE, settle)
+        if not (batch and tried):  # These had ended, and were queued again after its sweep.
+            return await self._send_anew(members, settle)
+        call, answer = tried
+        if not isinstance(answer, Refusal):
+            await self._note_accepted(key, call, answer, members)
+        elif answer.never_valid and _was_in_every_call(call, batch, members):
+            return await self._start_over(call, answer.outcome, members, settle)
+        elif answer.never_valid and len(members) > 1:
+            for half in _halves(members):  # Other bytes may have arrived, so the key stays.
+                await self._offer(key, half, settle)
+            return None
+        return await self._conclude(key, call, answer, members, settle)
+
+    async def _try_again(
         self, key: UUID, batch: EmailBatch, members: Sequence[Mail]
     ) -> tuple[Call, Answer]:
-        """Offers what is wanted now, which Resend takes only if no earlier call arrived.
-
-        If one did, that one is repeated, which sends nothing and fetches its answer.
-        """
-        if any(mail.is_repeat for mail in members):
-            emails = {place: email for call in batch.calls for place, email in call.emails.items()}
-            places = batch.wanted | {mail.position for mail in members}
-            wanted = Call.of({place: emails[place] for place in places})
-        else:  # The others have not passed the last check, so they go when they have.
-            wanted = Call.of({mail.position: mail.email for mail in members})
-        if wanted not in batch.calls:
-            await email_batches.note_call(self._database, key, wanted)
-        for call in wanted, *(each for each in batch.calls if each != wanted):
+        # Other members have not passed the last check, so they go when they have.
+        fresh = Call.of({mail.position: mail.email for mail in members})
+        for call in filter(None, (_unanswered(batch, members), fresh)):
+            if call not in batch.calls:
+                await email_batches.note_call(self._database, key, call)
             answer = await self._call(key, call, members)
-            if not (isinstance(answer, Refusal) and answer.key_is_taken):
+            if not _lacks_a_file(answer):
                 break
+        if isinstance(answer, Refusal) and answer.key_is_taken:
+            return await self._find_taken(key, call, members) or (call, answer)
         return call, answer
+
+    async def _find_taken(
+        self, key: UUID, refused: Call, members: Sequence[Mail]
+    ) -> tuple[Call, Answer] | None:
+        """Repeats the other calls. The one that arrived sends nothing, and fetches its answer."""
+        batch = await email_batches.read(self._database, key)  # Another daemon may have added it.
+        unrepeatable = []
+        for call in batch.calls if batch else ():
+            if call == refused:
+                continue
+            answer = await self._call(key, call, members)
+            if _lacks_a_file(answer):
+                unrepeatable.append(call)
+            elif not (isinstance(answer, Refusal) and (answer.key_is_taken or answer.never_valid)):
+                return call, answer
+        # No other call took the key, so this did, although its id cannot be fetched.
+        return next(((call, {call.positions[0]: ARRIVED}) for call in unrepeatable), None)
 
     async def _call(self, key: UUID, call: Call, members: Sequence[Mail]) -> Answer:
         return await self._client.call(key, call, _deliveries(members), members[0].attempts)
@@ -182,28 +208,24 @@ class Resend:
                 if to != mail.letter.to:
                     await deliveries.readdress(self._database, mail.delivery, to, address_hash(to))
 
+    async def _start_over(
+        self, call: Call, outcome: Outcome, members: Sequence[Mail], settle: Settle
+    ) -> None:
+        """For mail that certainly has not gone, and so needs its key no longer."""
+        if outcome.verdict is Verdict.DROP and len(call.positions) > 1:
+            for half in _halves(members):
+                await self._send_anew(half, settle)
+        else:
+            await self._thaw([(mail, outcome) for mail in members], settle)
+
     async def _conclude(
-        self,
-        key: UUID,
-        call: Call,
-        answer: Answer,
-        members: Sequence[Mail],
-        settle: Settle,
-        *,
-        first: bool,
+        self, key: UUID, call: Call, answer: Answer, members: Sequence[Mail], settle: Settle
     ) -> None:
         if not isinstance(answer, Refusal):
             await self._settle_each(members, answer, settle)
             return
         emails = call.emails
-        if answer.never_valid or (first and answer.nothing_sent):
-            if answer.outcome.verdict is Verdict.DROP and len(emails) > 1:
-                half = (len(members) + 1) // 2  # Halving finds the one at fault in a few calls.
-                for part in filter(None, (members[:half], members[half:])):
-                    await self._send_anew(part, settle)
-            else:
-                await self._thaw([(mail, answer.outcome) for mail in members], settle)
-        elif answer.of_sender and any(
+        if answer.of_sender and any(
             sender_of(emails[each.position]) != each.letter.sender.address.lower()
             for each in members
             if each.position in emails
@@ -219,14 +241,18 @@ class Resend:
     async def _settle_each(
         self, members: Sequence[Mail], outcomes: Mapping[int, Outcome], settle: Settle
     ) -> None:
-        rejected = []
+        rejected, left_out = [], []
         for mail in members:
             outcome = outcomes.get(mail.position, LEFT_OUT)
             if outcome.verdict is Verdict.SENT:
                 settle(mail, outcome)
+            elif outcome is LEFT_OUT and not mail.is_repeat:  # A repeat has yet to be made afresh.
+                left_out.append(mail)
             else:
                 rejected.append((mail, outcome))
         await self._thaw(rejected, settle)
+        if left_out:
+            await self._send_anew(left_out, settle)
 
     async def _thaw(self, unsent: Sequence[tuple[Mail, Outcome]], settle: Settle) -> None:
         """Frees mail that certainly did not go out, to join another batch or go by SMTP."""
@@ -237,6 +263,33 @@ class Resend:
             thawed = False
         for mail, outcome in unsent:
             settle(mail.placed(None) if thawed else mail, outcome)
+
+
+def _unanswered(batch: EmailBatch, members: Sequence[Mail]) -> Call | None:
+    """The last call that had one of these and got no answer, less what is no longer wanted."""
+    repeats = {mail.position for mail in members if mail.is_repeat}
+    wanted = batch.wanted | {mail.position for mail in members}
+    for call in reversed(batch.calls):
+        if repeats.intersection(call.positions):
+            return Call.of({at: email for at, email in call.emails.items() if at in wanted})
+    return None
+
+
+def _was_in_every_call(refused: Call, batch: EmailBatch, members: Sequence[Mail]) -> bool:
+    """Whether each earlier call that had one of these had all of the refused emails, unchanged."""
+    places, emails = {mail.position for mail in members}, refused.emails.items()
+    calls = [call for call in batch.calls if places.intersection(call.positions)]
+    return all(emails <= call.emails.items() for call in calls)
+
+
+def _lacks_a_file(answer: Answer) -> bool:
+    return isinstance(answer, Refusal) and answer.outcome == ERASED
+
+
+def _halves(mails: Sequence[Mail]) -> list[Sequence[Mail]]:
+    """Halving finds the one at fault in a few calls."""
+    half = (len(mails) + 1) // 2
+    return [part for part in (mails[:half], mails[half:]) if part]
 
 
 def _deliveries(mails: Sequence[Mail]) -> list[Delivery[Address]]:

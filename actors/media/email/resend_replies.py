@@ -33,7 +33,7 @@ class Refusal:
 
     outcome: Outcome
     nothing_sent: bool = False  # By this request. It says nothing of earlier ones.
-    never_valid: bool = False  # The bytes are malformed, so earlier ones were refused too.
+    never_valid: bool = False  # The bytes are malformed, so they were never taken.
     of_sender: bool = False
     key_is_taken: bool = False  # Other bytes arrived under this key.
 
