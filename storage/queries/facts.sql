@@ -15,7 +15,7 @@ select place.channel, c.id is not null,
     end,
     exists (
         select from events_with_key(e.workspace, e.key_hash) o where o.id <> e.id and o.pages > 0
-        offset 0
+        order by o.status desc offset 0 -- Those that still wait come last, and may be many.
     ),
     case
         when e.workspace is not null then '{}'

@@ -44,11 +44,8 @@ returning e.id, now(), case when e.status = 'done' then coalesce(
         select o.id from events_of_message(e.workspace, e.message_id) o
         where e.kind <> 'reaction' and o.id > e.id and o.status = 'pending' and o.due_at <= now()
         order by o.id limit 1
-    ), (
-        select o.id from events_with_key(e.workspace, e.key_hash) o
-        where o.status = 'pending' and o.due_at <= now()
-        order by o.id limit 1
-    )
+    ),
+    (select o.id from next_with_key(e.workspace, e.key_hash) o where o.due_at <= now())
 ) end;
 
 -- name: add_rows

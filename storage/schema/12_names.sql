@@ -7,6 +7,14 @@ language sql stable as $$
     select * from events e where e.key_hash = $2 and coalesce(e.workspace, '') = coalesce($1, '')
 $$;
 
+-- The waiting event whose turn it is: one that has begun, or else the first to come due.
+create or replace function next_with_key(workspace text, key_hash uuid) returns setof events
+language sql stable as $$
+    select * from events_with_key($1, $2) o
+    where o.status = 'pending' and exists (select from live_events l where l.id = o.id offset 0)
+    order by o.attempts + o.pages = 0, o.due_at, o.id limit 1
+$$;
+
 -- The message, each time that it was sent, and its edits.
 create or replace function events_of_message(workspace text, message_id text) returns setof events
 language sql stable as $$

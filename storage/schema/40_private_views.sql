@@ -41,13 +41,7 @@ where e.status = 'pending' and not e.needs_label and e.due_at <= now()
       select from events_with_key(e.workspace, e.key_hash) o
       where o.status = 'processing' offset 0
   )
-  and not exists (
-      select from events_with_key(e.workspace, e.key_hash) o
-      where o.status = 'pending'
-        and (o.attempts + o.pages = 0, o.due_at, o.id) < (e.attempts + e.pages = 0, e.due_at, e.id)
-        and exists (select from live_events l where l.id = o.id offset 0)
-      offset 0
-  )
+  and (e.key_hash is null or e.id = (select id from next_with_key(e.workspace, e.key_hash)))
   and (e.kind = 'reaction' or not exists (
       select from events_of_message(e.workspace, e.message_id) o where o.status = 'processing'
       union all

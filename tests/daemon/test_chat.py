@@ -396,3 +396,14 @@ async def test_a_time_that_no_driver_could_read_is_refused(app, time):
         await app.execute(
             f"select tocsin.enqueue('channel_message', $1, run_at => {time})", message()
         )
+
+
+async def test_a_key_passes_on_without_a_poll_when_its_events_came_due_out_of_order(app, daemons):
+    await app.call("set_user", "ana", {})
+    repeat = """select tocsin.enqueue('notify', '{"user": "ana", "title": "Hi"}', 'key')"""
+    ids = [await app.value(repeat) for _ in range(20)]
+    await app.execute("update tocsin.events set due_at = now() - make_interval(mins => id::int)")
+
+    await daemons.start({"poll_interval": 600})
+
+    assert (await app.finished(ids[0]))["in_app"]["duplicates"] == 1

@@ -3,7 +3,7 @@
 import pytest
 
 from actors.claims import BEGINNING
-from storage import events
+from storage import events, facts
 from storage.events import Label
 from storage.records import EventQueue, Share
 from tests.support.floods import FLOOD
@@ -52,3 +52,16 @@ async def test_no_step_reads_the_whole_backlog(app, database, history):
 
     assert len(claims) == 6
     assert metered.most > 0
+
+
+async def test_a_turn_at_a_key_does_not_read_the_events_that_wait_for_it(app, database):
+    repeats = "select tocsin.enqueue('notify', $1, 'key') from generate_series(1, $2)"
+    first, *_ = await app.column(repeats, {"user": "ana", "title": "Hi"}, WAITING)
+    done = "update tocsin.events set status = 'done', finished_at = now(), pages = 1 where id = $1"
+    await app.execute(done, first)
+    metered = Metered(database)
+
+    [event] = await events.claim(metered, [], [first + 1, first + 2])
+    [context] = await facts.contexts(metered, [event])
+
+    assert (event.id, context.is_key_in_use) == (first + 1, True)

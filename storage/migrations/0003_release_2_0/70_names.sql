@@ -47,7 +47,8 @@ on tocsin.past_messages (workspace) where workspace <> '';
 
 -- step: index_events_with_key, outside a transaction
 create index concurrently if not exists events_with_key
-on tocsin.events (key_hash, coalesce(workspace, ''), status, id) where key_hash is not null;
+on tocsin.events (key_hash, coalesce(workspace, ''), status, (attempts + pages = 0), due_at, id)
+where key_hash is not null;
 
 -- step: index_events_of_message, outside a transaction
 create index concurrently if not exists events_of_message

@@ -82,7 +82,8 @@ create index events_with_unowned_keys on events (id)
 create index events_by_workspace on events (workspace, id) where workspace is not null;
 -- A name means something only in its workspace. It comes first, so that a call which names no
 -- workspace can find those that have it.
-create index events_with_key on events (key_hash, coalesce(workspace, ''), status, id)
+create index events_with_key
+    on events (key_hash, coalesce(workspace, ''), status, (attempts + pages = 0), due_at, id)
     where key_hash is not null;
 create index events_of_message on events (message_id, coalesce(workspace, ''), id)
     where message_id is not null and kind <> 'reaction';
