@@ -14,13 +14,16 @@ with this as (
     select coalesce($6::timestamptz, now()) as at, make_interval(secs => $5) as per,
         hash_in($7::text, $2::uuid) as key
 ), earlier as materialized (
+    -- A row with fewer entries than the limit refuses nothing, so it is only added to.
     select asked.recipient, passed.*, passed.at > this.at - this.per as is_near,
         -- Another daemon may still be working through an older part of a backlog.
         passed.place > t.size - 32 as is_recent
     from this, unnest($1::text[]) asked (recipient)
     cross join lateral (
         select *, cardinality(event_ids) as size from throttles t
-        where t.recipient = asked.recipient and t.key_hash = this.key offset 0
+        where t.recipient = asked.recipient and t.key_hash = this.key
+          and cardinality(event_ids) >= $4
+        offset 0
     ) t
     cross join unnest(t.event_ids, t.times) with ordinality as passed (id, at, place)
 ), crowded as materialized (
@@ -29,8 +32,9 @@ with this as (
     select id from (
         select distinct id from earlier where is_near and (recipient in (table crowded)) is true
     ) near
-    where $6 is not null and not exists (select from live_events e where e.id = near.id offset 0)
-      and exists (select from events e where e.id = near.id offset 0)
+    where $6 is not null
+      and case when not exists (select from live_events e where e.id = near.id offset 0)
+          then exists (select from events e where e.id = near.id offset 0) end
 ), standing as materialized (
     select * from earlier where (is_near or is_recent) and id not in (select id from retracted)
 ), refused as (
@@ -53,7 +57,7 @@ with this as (
 ), admitted as materialized (
     select unnest($1) as recipient except select recipient from refused
 ), counted as (
-    insert into throttles (recipient, key_hash, event_ids, times, expires_at)
+    insert into throttles as t (recipient, key_hash, event_ids, times, expires_at)
     select recipient, (select key from this), array_agg(id order by place),
         array_agg(at order by place), now() + make_interval(secs => $5)
     from (
@@ -65,7 +69,10 @@ with this as (
     where $8
     group by recipient
     on conflict (recipient, key_hash) do update
-    set event_ids = excluded.event_ids, times = excluded.times, expires_at = excluded.expires_at
+    set event_ids = case when cardinality(t.times) < $4 then t.event_ids end || excluded.event_ids,
+        times = case when cardinality(t.times) < $4 then t.times end || excluded.times,
+        expires_at = excluded.expires_at
+    where cardinality(t.times) >= $4 or $3 <> all (t.event_ids)
 )
 select recipient from admitted;
 
