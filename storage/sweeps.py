@@ -6,9 +6,9 @@ from uuid import UUID
 
 from attrs import frozen
 
-from storage import daemons
+from storage import daemons, deliveries
 from storage.database import Database
-from storage.sql import load_queries
+from storage.sql import columns, load_queries
 
 SQL = load_queries("sweeps")
 
@@ -64,8 +64,14 @@ async def _rescue(database: Database, query: str, *terms: object) -> Rescued:
 
 
 async def expire_deliveries(database: Database, size: int) -> bool:
-    """True if there may be more, as for the two below."""
+    """True if there may be more, as for those below."""
     return len(await database.fetch(SQL["expire"], size)) == size
+
+
+async def expire_stale(database: Database, platforms: Collection[str], size: int) -> bool:
+    due = await deliveries.scan(database, platforms)
+    queues = columns([(each.platform, each.lane, each.priority) for each, _ in due], 3)
+    return bool(due) and len(await database.fetch(SQL["expire_stale"], size, *queues)) == size
 
 
 async def prune_events(database: Database, older_than: float, size: int) -> bool:

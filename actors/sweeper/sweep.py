@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
+from actors.media import all_platforms
 from actors.rescue import rescue
 from actors.sweeper.settings import SweeperSettings
 from storage import daemons, hourly_limits, presence, receipts, sweeps, throttles
@@ -20,6 +21,7 @@ async def sweep(database: Database, settings: SweeperSettings) -> bool:
         "stale events": partial(_rescue, database, settings, "events"),
         "stale deliveries": partial(_rescue, database, settings, "deliveries"),
         "expiry": partial(sweeps.expire_deliveries, database),
+        "stale sends": partial(sweeps.expire_stale, database, all_platforms()),
         "inbox changes": partial(sweeps.prune_inbox_changes, database),
         "departures": partial(sweeps.prune_departures, database),
         "presence": partial(presence.prune, database),

@@ -51,6 +51,28 @@ where id = any (array(
 ))
 returning id;
 
+-- name: expire_stale
+-- The same for `stale_at`, which is in no index. It looks at the front of each of the queues $2 to
+-- $4, where the oldest sends are.
+update deliveries set status = 'cancelled', finished_at = now(), error = 'expired'
+where id = any (array(
+    select id from deliveries
+    where id = any (array(
+        select front.id
+        from unnest($2::text[]::medium[], $3::text[], $4::smallint[]) as q (medium, lane, priority)
+        cross join lateral (
+            select id, expires_at, stale_at from deliveries d
+            where d.status = 'pending' and d.medium = q.medium and d.lane = q.lane
+              and d.priority = q.priority and d.due_at <= now()
+            order by d.due_at, d.id limit $1
+        ) front
+        where front.expires_at is null and front.stale_at <= now()
+        limit $1
+    )) and (status = 'pending' and stale_at <= now()) is true
+    for update skip locked
+))
+returning id;
+
 -- name: prunable
 select e.id from events e
 where e.finished_at < now() - make_interval(secs => $1) and not e.needs_purge

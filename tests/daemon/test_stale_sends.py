@@ -187,3 +187,21 @@ async def test_quiet_hours_longer_than_the_ttl_lose_no_push(app, sandbox, daemon
     [push] = sandbox.web_push.accepted
     assert 570 < push.ttl <= 600
     assert texts(sandbox) == ["ana"]
+
+
+async def test_a_text_goes_stale_and_is_erased_while_its_provider_is_paused(app, sandbox, daemons):
+    secret = """kinds.code.sensitive = true
+        kinds.code.sms = [{ user = "to", text = "{{ code }}" }]"""
+    await reachable(app, sandbox, "ana")
+    sandbox.twilio.inject(faults.Answer(401))
+    await daemons.start({"sweeper": {"interval": 0.1}}, catalog=secret)
+    await app.send("code", {"to": "ana", "code": "first"})
+    await app.until("select count(error) from tocsin.deliveries", equals=1)
+    for code in "xyzzy", "plugh":
+        await app.send("code", {"to": "ana", "code": code})
+
+    await app.execute("update tocsin.deliveries set stale_at = now() where event_id = 2")
+
+    await app.until("select not holds_secret from tocsin.events where id = 2")
+    dump = await app.dump()
+    assert ("xyzzy" in dump, "plugh" in dump) == (False, True)
