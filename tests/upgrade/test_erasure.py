@@ -43,3 +43,25 @@ async def test_doctor_names_it_and_the_new_rules_apply(app, sandbox, daemons, re
     await app.execute("update tocsin.batches set due_at = now(), ready_at = now()")
     await expire_rows(app)
     assert "xyzzy" not in await app.dump()
+
+
+@from_release("1.1")
+async def test_the_keys_of_erased_secrets_are_kept_only_as_hashes(app, sandbox, daemons, release):
+    catalog = f"""{CATALOG}
+        [kinds.link]
+        sensitive = true
+        email = [{{ user = "to", subject = "Sign in", text = "Hello" }}]
+        [kinds.row]
+        sensitive = true
+        in_app = [{{ user = "to", title = "Hello" }}]"""
+    await person(app, "ana")
+    old = await release.start(daemons, {}, catalog=catalog)
+    for kind, to in ("link", "ana"), ("row", "ana"), ("reminder", "bo@example.org"):
+        await app.send(kind, {"to": to}, dedup_key=f"{kind}:plugh")
+    await app.until("select not bool_or(holds_secret) from tocsin.events")
+    await old.stop()
+
+    await migrate(app.url)
+
+    keys = "select dedup_key, key_hash is not null from tocsin.events order by id"
+    assert await app.tuples(keys) == [(None, True), (None, True), ("reminder:plugh", True)]

@@ -18,6 +18,28 @@ where id = any (array(
     limit 500
 ));
 
+-- step: start_forgetting_keys
+create table forgotten_keys as select 0::bigint as id;
+
+-- step: forget_erased_keys, until no rows
+-- An event whose secret has been erased is no longer marked. It shows by its texts, which are blank
+-- where it has inbox rows, and gone where it only has sends.
+with next as (
+    select id from events where id > (table forgotten_keys) order by id limit 2000
+), forgotten as (
+    update events e set dedup_key = null
+    where id = any (array(table next)) and dedup_key is not null and status = 'done'
+      and payload = '{}' and message_id is null
+      and not exists (
+          select from contents c where c.event_id = e.id and (title <> '' or body <> '') offset 0
+      )
+      and (inserted > 0 or exists (select from deliveries d where d.event_id = e.id offset 0))
+)
+update forgotten_keys set id = (select max(id) from next) where exists (table next);
+
+-- step: finish_forgetting_keys
+drop table forgotten_keys;
+
 -- step: add_tombstone_time
 alter table tombstones add column created_at timestamptz not null default statement_timestamp();
 
