@@ -13,10 +13,11 @@ PATIENCE = 300
 
 
 @click.command("reload")
+@click.option("--force", is_flag=True, help="Go on even if that drops what waits in batches.")
 @with_control_socket
-def command(control_socket: Path) -> None:
+def command(control_socket: Path, force: bool) -> None:
     """Have the daemon read its catalog and templates again. Exits 1 if it keeps the old ones."""
-    reply = ask_daemon(control_socket, "reload", timeout=PATIENCE)
+    reply = ask_daemon(control_socket, "force-reload" if force else "reload", timeout=PATIENCE)
     if problem := reply.get("refused"):
         raise click.ClickException(f"{printable(problem)}\nThe daemon goes on as it was.")
     kinds = f"{reply['kinds']:,} {'kind' if reply['kinds'] == 1 else 'kinds'}"

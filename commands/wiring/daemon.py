@@ -64,13 +64,14 @@ class Daemon:
         self._heartbeat = Heartbeat(
             pools.heartbeat, pools.main, process, peers, self.drain, self._providers
         )
-        self.reloader = Reloader(config, peers.catalog, self._heartbeat.beat_now)
-        handlers = {
+        self.reloader = Reloader(config, pools.operator, peers.catalog, self._heartbeat.beat_now)
+        handlers: dict[str, Callable[[], Awaitable[dict[str, Any]]]] = {
             "status": self.status,
             "drain": self._begin_drain,
             "progress": self._progress,
             "resume": self._resume,
             "reload": self.reloader.reload,
+            "force-reload": partial(self.reloader.reload, force=True),
         }
         tree = build_tree(
             config,

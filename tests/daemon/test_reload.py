@@ -140,10 +140,29 @@ async def test_an_open_batch_follows_its_envelope_and_never_takes_anothers(app, 
 
     await app.send("note", payload)
     edit(daemon, NOTE)
-    await daemon.ask("reload")
+    await daemon.command("reload", "--force")
     await ripen(app)
     assert subjects(sandbox)[1:] == ["1 for the reader"]
     assert await reasons(app, "ben") == ["kind_removed"]
+
+
+async def test_a_catalog_that_was_cut_short_drops_no_batch(app, sandbox, daemons):
+    await person(app, "ana")
+    daemon = await daemons.start(catalog=HELLO + NOTE)
+    for _ in range(2):
+        await app.send("note", {"to": "ana"})
+
+    edit(daemon, HELLO)
+    refused = await daemon.command("reload", check=False)
+    edit(daemon, "")
+    daemon.process.send_signal(signal.SIGHUP)
+    await daemon.wait_for_log("reload refused", count=2)
+    await ripen(app)
+
+    assert refused.returncode == 1
+    assert "an envelope of note, and would drop 2 waiting notifications" in refused.stderr
+    assert subjects(sandbox) == ["2 for the reader"]
+    assert "Removed: hello, note" in (await daemon.command("reload")).stdout
 
 
 async def test_an_event_scheduled_before_its_kind_came_gets_its_key(app, daemons):
