@@ -12,8 +12,16 @@ EDIT = "message_edited", {"message_id": "m", "text": "two"}
 KEYED = "notify", {"user": "ana", "title": "Hello"}, "key"
 
 
+async def send_the_message(app):
+    """An event in an unknown channel, or about an unknown message, would wait for the labeller."""
+    await app.call("set_channel", "c", {})
+    await app.call("enqueue", *MESSAGE)
+    await app.execute("update tocsin.events set status = 'done', finished_at = now()")
+
+
 @pytest.mark.parametrize(("first", "second"), [(MESSAGE, EDIT), (EDIT, EDIT), (KEYED, KEYED)])
 async def test_nothing_overtakes_an_event_that_waits_for_a_retry(app, database, first, second):
+    await send_the_message(app)
     first_id, second_id = await app.call("enqueue", *first), await app.call("enqueue", *second)
     [event] = await events.claim(database, SHARES, ())
     assert event.id == first_id
@@ -29,6 +37,7 @@ async def test_nothing_overtakes_an_event_that_waits_for_a_retry(app, database, 
 
 @pytest.mark.parametrize(("first", "second"), [(MESSAGE, EDIT), (MESSAGE, MESSAGE)])
 async def test_an_event_that_is_scheduled_for_later_has_no_turn_yet(app, database, first, second):
+    await send_the_message(app)
     await app.execute("select tocsin.enqueue($1, $2, run_at => now() + '1 hour')", *first)
     second_id = await app.call("enqueue", *second)
 
