@@ -2,15 +2,19 @@
 
 import gc
 import sys
+import threading
 from collections.abc import Callable
 from functools import cache, wraps
 from types import FunctionType, ModuleType
 from typing import Any, TypeVar, cast
+from weakref import WeakSet
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 MEGABYTE = 1 << 20
 _TABLE_SLOT = 100  # Bytes that a dictionary spends on an entry.
+_CACHES = WeakSet[Any]()
+_CACHES_LOCK = threading.Lock()  # Layouts make their caches on threads.
 
 
 def cached(most_bytes: int) -> Callable[[F], F]:
@@ -29,15 +33,23 @@ def cached(most_bytes: int) -> Callable[[F], F]:
             nonlocal held
             result = function(*args, **kwargs)
             size = _TABLE_SLOT + _bytes_in(args, kwargs, result)
-            if held + size > most_bytes:
+            if held + size > most_bytes or not remembering.cache_info().currsize:
                 remembering.cache_clear()
                 held = 0
             held += size
             return result
 
+        with _CACHES_LOCK:
+            _CACHES.add(remembering)
         return cast(F, remembering)
 
     return decorate
+
+
+def forget_all() -> None:
+    with _CACHES_LOCK:
+        for each in _CACHES:
+            each.cache_clear()
 
 
 def _bytes_in(*values: object) -> int:

@@ -6,6 +6,7 @@ from functools import partial
 
 from actors.media import all_platforms
 from actors.rescue import rescue
+from actors.rules import caching
 from actors.sweeper.settings import SweeperSettings
 from storage import daemons, hourly_limits, presence, receipts, sweeps, throttles
 from storage.database import Database, QueryTooSlow
@@ -16,6 +17,7 @@ Chore = Callable[[int], Awaitable[bool]]
 
 async def sweep(database: Database, settings: SweeperSettings) -> bool:
     """Takes back stale claims, cancels what has expired, and prunes what is old."""
+    caching.forget_all()  # Text that has been erased must not live on in a cache.
     retention = settings.retention_days * 86_400
     chores: dict[str, Chore] = {
         "stale events": partial(_rescue, database, settings, "events"),

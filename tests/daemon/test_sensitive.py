@@ -4,6 +4,10 @@ from datetime import timedelta
 
 import pytest
 
+from actors.media.push.links import navigate
+from actors.media.push.payloads import cut
+from actors.sweeper.settings import SweeperSettings
+from actors.sweeper.sweep import sweep
 from tests.support.api import Client
 from tests.support.batches import HTTP, person, reasons, ripen, rows, subjects
 from tests.support.daemon import tocsin
@@ -151,3 +155,12 @@ async def test_doctor_names_the_kinds_whose_rows_go(daemons):
     config = daemons.configure(catalog=CATALOG)
     said = (await tocsin("doctor", "--config", config)).stdout
     assert "brief is sensitive, so its inbox rows show their text for 10 min" in said
+
+
+async def test_each_sweep_empties_the_caches_that_a_push_has_filled(database):
+    cut("Your code is xyzzy", 300)
+    navigate("https://app.example.org/", "/reset/xyzzy")
+
+    await sweep(database, SweeperSettings())
+
+    assert [each.cache_info().currsize for each in (cut, navigate)] == [0, 0]
