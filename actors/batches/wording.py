@@ -58,6 +58,8 @@ async def word(
     """
     payloads = await joining.payloads(connection, newest)
     if is_whole and 0 < len(payloads) < size:
+        if await joining.any_withdrawn(connection, newest):
+            raise Outdated("an event of the batch has been withdrawn")
         raise Overfull
     brand = (await workspaces.settings(connection, [key.workspace]))[key.workspace].brand
 
