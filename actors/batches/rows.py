@@ -4,7 +4,7 @@ The text is made while the batch is locked, so no daemon can write one that miss
 """
 
 from collections import defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -78,16 +78,23 @@ def _only(batches: Open, wanted: Container[int]) -> Open:
 
 
 async def leave_rows(
-    connection: Connection, catalog: Catalog, limit: int, after: Place
+    connection: Connection, catalog: Catalog, limit: int, after: Place, is_plain: bool = False
 ) -> Place | None:
-    """Takes out of their batches some events that are gone, and makes each row's text again."""
+    """Takes out of their batches some events that are gone, and makes each row's text again.
+
+    A text that `is_plain` is made without the batch's templates.
+    """
     reached, shrunk = await rows.leave(connection, limit, after)
     reworded = {}
     for each in in_time(shrunk):
         key = BatchKey(INBOX, Purpose.BATCH, each.workspace, each.kind, each.envelope)
-        readers = await facts.people(connection, {each.workspace: each.users})
-        state = State(size=each.size, newest=each.newest)
-        texts = await _texts(connection, catalog, key, state, list(readers.values()))
+        if is_plain:
+            plain = await _plain(connection, catalog, each.size, each.newest[-1], each.users)
+            texts = await _stored(connection, each.newest[-1], each.size, plain)
+        else:
+            readers = await facts.people(connection, {each.workspace: each.users})
+            state = State(size=each.size, newest=each.newest)
+            texts = await _texts(connection, catalog, key, state, list(readers.values()))
         for variant, users in texts.items():
             reworded[each.row_event_id, each.newest[-1], variant] = users
     if reached:
@@ -102,7 +109,7 @@ async def _texts(
     state: State,
     readers: Sequence[Recipient],
 ) -> dict[int, list[str]]:
-    """Stores the rows' texts under the newest event. Returns their users, by variant."""
+    """Words the rows, and stores their texts under the newest event."""
     users, newest = [reader.id for reader in readers], state.newest or ()
     try:
         worded = await word(connection, catalog, key, state.size, newest, readers)
@@ -115,10 +122,17 @@ async def _texts(
         texts = await _from_newest_alone(connection, catalog, key, state.size, newest[-1], readers)
         skips = [(newest[-1], Skip(user, INBOX, Reason.TEMPLATE_FAILED)) for user in users]
         await add_skips(connection, skips)
+    return await _stored(connection, newest[-1], state.size, texts)
+
+
+async def _stored(
+    connection: Connection, event_id: int, size: int, texts: Mapping[str, Content]
+) -> dict[int, list[str]]:
+    """Returns the texts' users, by variant."""
     alike = defaultdict(list)
     for user, content in texts.items():
         alike[content].append(user)
-    variants = await rows.add_texts(connection, newest[-1], state.size, list(alike))
+    variants = await rows.add_texts(connection, event_id, size, list(alike))
     return dict(zip(variants, alike.values(), strict=True))
 
 
@@ -135,6 +149,13 @@ async def _from_newest_alone(
     with suppress(PlanError):
         worded = await word(connection, catalog, key, size, [event_id], readers)
         return dict(zip(users, worded, strict=True))
+    return await _plain(connection, catalog, size, event_id, users)
+
+
+async def _plain(
+    connection: Connection, catalog: Catalog, size: int, event_id: int, users: Sequence[str]
+) -> dict[str, Content]:
+    """What the newest event says by itself, and how many more there are."""
     texts = await rows.own_texts(connection, event_id, users)
     for user, text in texts.items():
         others = and_more(size - 1, catalog.wording.words(text.locale))

@@ -1,7 +1,6 @@
 """The releaser's pass: its chores, and then a step of the batches that are due at each priority."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
 from functools import partial
 
 from attrs import define, field
@@ -28,6 +27,9 @@ ROWS_PER_STEP = 500
 # Seconds that a batch steps aside for, if even by itself it is too slow or meets a fault.
 STEP_ASIDE_FOR = 60
 
+# Does up to so much work, and says whether there may be more.
+Step = Callable[[int], Awaitable[int]]
+
 
 @define
 class Releaser:
@@ -45,47 +47,47 @@ class Releaser:
         database, is_busy = self.database, False
         idle = [priority for priority in Priority if priority not in self._releasing]
         chores = await releasing.chores(database, self._leaving is None, idle)
-        steps: list[tuple[object, str, Callable[[int], Awaitable[int]]]] = [
+        rewrite = partial(_past_faults, self.rewrite, self._rewrite_plainly)
+        steps: list[tuple[object, str, Step]] = [
             (chores.has_reviews, "reviewing batches", partial(releasing.review, database)),
-            (chores.has_leavers or self._leaving, "rewriting batches", self.rewrite),
+            (chores.has_leavers or self._leaving, "rewriting batches", rewrite),
             (chores.has_leftovers, "tidying batches", partial(rows.tidy, database)),
             (chores.has_ended_snoozes, "ending snoozes", partial(inbox.end_snoozes, database)),
         ]
         for is_wanted, name, step in steps:
-            # One that meets a lock, or is slow, is tried again at the next poll.
-            with suppress(DatabaseBusy, QueryTooSlow):
+            # One that meets a lock or a fault, or is slow, is tried again at the next poll.
+            try:
                 if is_wanted and await database.stride(name, ROWS_PER_STEP).take(step):
                     is_busy = True
+            except (DatabaseBusy, QueryTooSlow):
+                continue
+            except DatabaseFailure:
+                raise
+            except Exception as error:
+                log_fault(error, step=name)
         for priority in sorted({*chores.due, *self._releasing}):
             stride = database.stride("releasing batches", BATCHES_PER_STEP)
+            release, put_off = partial(self._release, priority), partial(self._put_off, priority)
             try:
-                is_busy |= await stride.take(partial(self._release_past_faults, priority))
+                is_busy |= await stride.take(partial(_past_faults, release, put_off))
             except QueryTooSlow:
                 await releasing.put_off_first(database, priority, STEP_ASIDE_FOR)
         return is_busy
 
-    async def rewrite(self, limit: int) -> bool:
+    async def rewrite(self, limit: int, *, is_plain: bool = False) -> bool:
         """Takes some events that are gone out of their batches."""
         after = self._leaving or Place()
         catalog = self.peers.catalog.value
-        self._leaving = await self.database.transact(leave_rows, catalog, limit, after)
+        self._leaving = await self.database.transact(leave_rows, catalog, limit, after, is_plain)
         return self._leaving is not None
 
-    async def _release_past_faults(self, priority: int, limit: int) -> bool:
-        """After an exception it takes the step's batches one by one, to find the one at fault."""
-        try:
-            return await self._release(priority, limit)
-        except DatabaseFailure:
-            raise
-        except Exception as error:
-            if limit == 1:
-                held_by = f"{INTERNAL_ERROR}: {log_fault(error)}"
-                await releasing.put_off_first(self.database, priority, STEP_ASIDE_FOR, held_by)
-                return True
-        for _ in range(limit):
-            if not await self._release_past_faults(priority, 1):
-                return False
-        return True
+    async def _rewrite_plainly(self, _fault: str) -> None:
+        """A row must not quote what has been withdrawn until Tocsin is mended."""
+        await self.rewrite(1, is_plain=True)
+
+    async def _put_off(self, priority: int, fault: str) -> None:
+        held_by = f"{INTERNAL_ERROR}: {fault}"
+        await releasing.put_off_first(self.database, priority, STEP_ASIDE_FOR, held_by)
 
     async def _release(self, priority: int, limit: int) -> bool:
         after = self._releasing.pop(priority, DueBatch())
@@ -115,3 +117,19 @@ class Releaser:
         await joining.write(connection, decisions.reopened, [])
         await join(connection, decisions.moving.items())
         return due, queues
+
+
+async def _past_faults(step: Step, on_fault: Callable[[str], Awaitable[None]], limit: int) -> bool:
+    """After an exception it takes the step's work one by one, to find the one at fault."""
+    try:
+        return bool(await step(limit))
+    except DatabaseFailure:
+        raise
+    except Exception as error:
+        if limit == 1:
+            await on_fault(log_fault(error))
+            return True
+    for _ in range(limit):
+        if not await _past_faults(step, on_fault, 1):
+            return False
+    return True

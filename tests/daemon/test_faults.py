@@ -178,6 +178,30 @@ async def test_a_batch_that_meets_a_fault_steps_aside(app, sandbox, daemons):
     assert (await mended.status())["verdict"]["summary"] == "All is well."
 
 
+async def test_a_row_that_meets_a_fault_loses_its_retracted_event_all_the_same(app, daemons):
+    catalog = """[[kinds.like.in_app]]
+        user = "user"
+        batch = {}
+        title = "{{ batch.events | join(', ', attribute='by') }}"
+    """
+    sound = await daemons.start(catalog=catalog)
+    for user in "ana", "poison", "zed":
+        await app.call("set_user", user, {})
+        for by in "Rude", "Bo", "Cy":
+            await app.send("like", {"user": user, "by": by}, dedup_key=f"{user} {by}")
+    await sound.stop()
+    for user in "ana", "poison", "zed":
+        await app.call("retract", f"{user} Rude")
+
+    env = {"BROKEN_BY": "poison", "BROKEN_PARTS": "wording"}
+    broken = await daemons.start(catalog=catalog, program=BROKEN, env=env)
+    await app.until("select count(*) from tocsin.inbox where count = 2", equals=3)
+
+    titles = await app.column("select title from tocsin.inbox order by user_id")
+    assert titles == ["Bo, Cy", "Cy …and 1 more", "Bo, Cy"]
+    assert len(broken.logged("internal error")) == 1
+
+
 async def test_doctor_composes_a_message_for_each_medium(sandbox, daemons):
     config = daemons.configure(
         catalog=RESET.replace("true\n[[", 'true\nsample = {user = "a", code = 1}\n[[')
