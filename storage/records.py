@@ -285,6 +285,11 @@ class Address:
     message_id: str
     batch_key: str | None = None
     batch_position: int | None = None
+    has_only_frozen_text: bool = False  # Its batch's template fails now.
+
+    def is_repeat(self, copies: int) -> bool:
+        """Whether its frozen call is made again as it was, as after one that got no answer."""
+        return bool(self.batch_key and (copies or self.has_only_frozen_text))
 
 
 @frozen

@@ -190,9 +190,12 @@ async def _compose(
     except PlanError as error:
         if isinstance(error, Outdated):
             return send, BEING_REWRITTEN
-        if isinstance(send.target, Address) and send.target.batch_key:
-            # As after a call with no answer, its provider gets the bytes that it had.
-            return evolve(medium.compose(send, message), copies=send.copies or 1), None
+        is_frozen = isinstance(send.target, Address) and send.target.batch_key
+        if is_frozen and (send.copies or len(members) >= checked.batch.size):
+            # Its provider gets the bytes that it had. Unless a call got no answer, they must
+            # quote nothing that has left.
+            target = evolve(send.target, has_only_frozen_text=True)
+            return evolve(medium.compose(send, message), target=target), None
         log.warning("batch template failed", kind=key.kind, event_id=newest[-1], error=str(error))
         return send, Outcome(Verdict.DROP, Reason.TEMPLATE_FAILED, str(error))
     content = medium.with_members(content, message.items)

@@ -285,7 +285,7 @@ class AddressedMedium(Medium):
     ) -> Delivery[Address]:
         """A send follows a user to a new address, unless it is critical or has to be repeated."""
         address = self.address_of(user) if user else None
-        is_fixed = send.priority is Priority.CRITICAL or (send.target.batch_key and send.copies)
+        is_fixed = send.priority is Priority.CRITICAL or send.target.is_repeat(send.copies)
         if address is None or address == send.target.address or is_fixed:
             return send
         await deliveries.readdress(self.shared.database, send, address, self.hash_of(address))

@@ -97,7 +97,10 @@ class State(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """`last_digest` is the time that the recipient's previous digest was for."""
+    """`last_digest` is the time that the recipient's previous digest was for.
+
+    Once it has been released, its `size` still counts the members that leave.
+    """
 
     id: int
     recipient: str
@@ -109,6 +112,7 @@ class Batch(NamedTuple):
     ready_at: datetime | None
     due_at: datetime | None
     reopens_for: float | None
+    size: int
     last_digest: datetime | None
 
 

@@ -80,8 +80,9 @@ join locked b on b.id = asked.batch_id
 join batch_members m on m.batch_id = asked.batch_id and m.event_id = asked.event_id;
 
 -- name: recount
+-- A message keeps the size with which it was released.
 update batches b set size = (select count(*) from batch_members m where m.batch_id = b.id)
-where id = any ($1::bigint[]);
+where id = any ($1::bigint[]) and due_at is not null;
 
 -- name: cancel_deliveries
 update deliveries set status = 'cancelled', finished_at = now(), error = $2

@@ -174,3 +174,26 @@ async def test_a_call_whose_file_has_been_erased_still_sends_once(
     [email] = sandbox.resend.accepted
     assert len(email.attachments) == 1 + has_arrived
     assert await app.tuples(ENDINGS) == [("ana", "sent")]
+
+
+async def test_a_batch_that_cannot_be_composed_again_fails_rather_than_quote_a_retraction(
+    app, sandbox, daemons
+):
+    await person(app, "ana")
+    sandbox.resend.inject(UNAVAILABLE, times=2)
+    daemon = await daemons.start(PATIENT, catalog=COMMENTS)
+    for text in "fine", "rude":
+        await app.send("comment", {"user": "ana", "text": text})
+    await app.execute("update tocsin.batches set ready_at = now(), due_at = now()")
+    await app.until(RETRYING, equals=1)
+    await daemon.stop()
+    await app.execute("update tocsin.deliveries set due_at = now()")
+    await daemons.start(PATIENT, catalog=COMMENTS.replace("each.text", "each.added"))
+    await app.until("select count(*) from tocsin.attempts", equals=2)  # Repeated as it was.
+
+    await app.call("retract", "comment:rude")
+    await app.until("select count(*) from tocsin.batch_members", equals=1)
+    await retry_now(app)
+
+    assert sandbox.resend.request_count == 2
+    assert (await app.value("select error from tocsin.deliveries")).startswith("template_failed")

@@ -49,8 +49,7 @@ class Mail:
 
     @property
     def is_repeat(self) -> bool:
-        """Whether a call that had it got no answer, and so is made again as it was."""
-        return bool(self.batch_key and self.delivery.copies)
+        return self.delivery.target.is_repeat(self.delivery.copies)
 
     @property
     def batch_key(self) -> UUID | None:
@@ -165,7 +164,7 @@ class Resend:
             if call not in batch.calls:
                 await email_batches.note_call(self._database, key, call)
             answer = await self._call(key, call, members)
-            if not _lacks_a_file(answer):
+            if not _lacks_a_file(answer) or members[0].delivery.target.has_only_frozen_text:
                 break
         if isinstance(answer, Refusal) and answer.key_is_taken:
             return await self._find_taken(key, call, members) or (call, answer)

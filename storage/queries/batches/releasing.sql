@@ -62,7 +62,7 @@ where id = (
 
 -- name: batches
 select b.id, b.recipient, b.is_user, b.address, b.medium, b.purpose, b.workspace, b.kind,
-    b.envelope, b.key, b.priority, b.unless_read, b.ready_at, b.due_at, b.reopens_for,
+    b.envelope, b.key, b.priority, b.unless_read, b.ready_at, b.due_at, b.reopens_for, b.size,
     case when b.purpose = 'digest' then (
         select sent.ready_at from batches sent
         where sent.recipient = b.recipient and sent.key_hash = b.key_hash and not sent.is_open

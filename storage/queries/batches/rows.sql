@@ -109,7 +109,10 @@ with gone as (
 ), leftovers as (
     insert into batch_leftovers (event_id) select distinct event_id from gone
 )
-update batches b set size = greatest(b.size - counted.count, 0)
+-- A message keeps the size with which it was released.
+update batches b
+set size = case when b.due_at is null and b.medium <> 'in_app' then b.size
+    else greatest(b.size - counted.count, 0) end
 from (select batch_id, count(*) from gone group by batch_id) counted
 where b.id = counted.batch_id
 returning b.id;
