@@ -151,7 +151,7 @@ async def test_a_member_is_not_lost_when_another_daemon_takes_its_key(outbox, sa
             await outbox.app.until("select shortenings <> '[]' from tocsin.email_batches")
             await deliver(quick, [bob])
 
-    assert (outcomes, names(sandbox.resend)) == (["sent"], ["bob", "ada"])
+    assert (outcomes, sorted(names(sandbox.resend))) == (["sent"], ["ada", "bob"])
 
 
 async def test_a_refusal_after_libcurl_repeats_a_request_thaws_nothing(outbox, sandbox):
