@@ -1,5 +1,6 @@
 """The purger: finishes the erasures that the application began."""
 
+from collections.abc import Callable
 from functools import partial
 
 import trio
@@ -17,12 +18,18 @@ BATCH_SIZE = 200
 class Purger:
     """Gives each chore a task while it has work, so that a slow one holds up no other."""
 
-    def __init__(self, database: Database, interval: float, drain: Drain) -> None:
+    def __init__(
+        self,
+        database: Database,
+        interval: float,
+        drain: Drain,
+        sensitive_kinds: Callable[[], list[str]] = list,
+    ) -> None:
         self.hints = Mailbox[Due](1)
         self._database = database
         self._interval = interval
         self._drain = drain
-        self._erasure = Erasure(database)
+        self._erasure = Erasure(database, sensitive_kinds)
         self.chores = self._erasure.chores
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:

@@ -36,6 +36,7 @@ class Erasure:
     """Each method waits out outages. It raises `QueryTooSlow` if a step of one row is too slow."""
 
     database: Database
+    sensitive_kinds: Callable[[], list[str]] = list
 
     @property
     def chores(self) -> list[Chore]:
@@ -103,7 +104,8 @@ class Erasure:
         for query in "clear_unsent", "clear_skips", "erase_texts":
             await self._walk(query, ids)
         await self._run("erase_replies", ids)
-        await self._run("clear_events", [each for each in ids if each not in locked])
+        cleared = [each for each in ids if each not in locked]
+        await self._run("clear_events", cleared, self.sensitive_kinds())
         return False
 
     async def _clear_expired(self, ids: Sequence[int]) -> bool:

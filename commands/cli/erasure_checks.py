@@ -23,6 +23,6 @@ async def check_erasure(database: Database, catalog: Catalog) -> list[Finding]:
     with suppress(QueryTooSlow):
         if count := await erasure.scheduled_for_deleted(database):
             notes.append(f"{counted(count, 'scheduled event')} for deleted users will send nothing")
-        for name in await erasure.kinds_with_keys(database, [kind.name for kind in sensitive]):
+        for name in await erasure.kinds_with_keys(database, catalog.sensitive_kinds):
             notes.append(f"{name} is sensitive, so event_status shows no key for its new events")
     return [Finding("erasure", True, note) for note in notes]

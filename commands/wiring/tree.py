@@ -118,7 +118,7 @@ def build_tree(
     )
 
     labeller = every(partial(label_events, database, peers, ledger.hints), poll)
-    purger = Purger(pools.bulk, poll, drain)
+    purger = Purger(pools.bulk, poll, drain, lambda: catalog.value.sensitive_kinds)
     sweeper = every(partial(sweep, pools.bulk, config.sweeper), config.sweeper.interval)
     all_claimers = [ledger.hints, *(pipeline.hints for pipeline in pipelines.values())]
     takeover = Takeover(database, peers.own_id, config.sweeper.max_attempts, all_claimers)

@@ -55,9 +55,11 @@ order by d.id;
 
 -- name: cancel_events
 -- A cancelled event would lose its inbox rows, so one that has written a page only ends early.
+-- One that has no label may be sensitive, which the purger finds out.
 update events e
 set status = case when pages = 0 then 'cancelled' else 'done' end::event_state,
     error = $2, finished_at = now(), claim = null, progress = null,
+    needs_purge = needs_label and pages = 0,
     payload = (
         select coalesce(jsonb_object_agg(key, value), '{}') from jsonb_each(e.payload)
         where e.inserted > 0 and key in ('url', 'data')

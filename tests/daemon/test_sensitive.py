@@ -164,3 +164,20 @@ async def test_each_sweep_empties_the_caches_that_a_push_has_filled(database):
     await sweep(database, SweeperSettings())
 
     assert [each.cache_info().currsize for each in (cut, navigate)] == [0, 0]
+
+
+async def test_a_key_is_hashed_though_its_event_ends_before_a_daemon_sees_it(app, daemons):
+    catalog = "".join(
+        f'kinds.{kind} = {{ sensitive = {flag}, in_app = [{{ user = "to", title = "Hi" }}] }}\n'
+        for kind, flag in [("code", "true"), ("plain", "false")]
+    )
+    for kind, key in ("code", "xyzzy"), ("code", "plugh"), ("plain", "kept"):
+        await app.call("enqueue", kind, {"to": "ana"}, key)
+    await app.call("retract", "xyzzy")
+    await tocsin("cancel", "--config", daemons.configure(catalog=catalog))
+
+    await daemons.start(catalog=catalog)
+    await purged(app)
+
+    keys = await app.column("select dedup_key from tocsin.event_status order by id")
+    assert keys == [None, None, "kept"]

@@ -189,5 +189,9 @@ class Catalog:
         key = declared.dedup_key.render(variables_of(payload))
         return key if key.strip() else None
 
+    @property
+    def sensitive_kinds(self) -> list[str]:
+        return [name for name, kind in self.kinds.items() if kind.sensitive]
+
     def is_sensitive(self, kind: str) -> bool:
         return kind in self.kinds and self.kinds[kind].sensitive

@@ -81,6 +81,7 @@ select count(*) over (), event_id, user_id, '{}'::bigint[]
 from batch order by event_id desc, user_id desc limit 1;
 
 -- name: clear_events
+-- One of the sensitive kinds $2 still has its key as text if it was cancelled before its label.
 with strangers as (
     delete from skipped where ctid = any (array(
         select s.ctid from unnest($1::bigint[]) e (id) cross join lateral (
@@ -88,4 +89,6 @@ with strangers as (
         ) s
     ))
 )
-update events set needs_purge = false where id = any ($1) returning id;
+update events
+set needs_purge = false, dedup_key = case when kind <> all ($2::text[]) then dedup_key end
+where id = any ($1) returning id;
