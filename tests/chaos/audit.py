@@ -69,6 +69,8 @@ def _check_inbox(report, model, rows):
             report.check(name in found or not note.owes(person), "lost inbox row", *name)
     for row in rows:
         if (note := model.notes.get(row.url)) and "text" in note.payload:
-            report.check(row.body == note.payload["text"], "stale text", note.url, row.body)
+            seen = person.last_seen if (person := model.people.get(row.user_id)) else {}
+            text = seen.get(note.url, note.payload["text"])
+            report.check(row.body == text, "stale text", note.url, row.user_id, row.body)
         if row.read_at and (person := model.people.get(row.user_id)):
             report.check(person.trait != "sleeper", "read after its snooze", row.url)

@@ -1,6 +1,7 @@
 """Compares the model with what the stand-ins received."""
 
 import json
+import math
 from collections import Counter, defaultdict
 
 from tests.chaos.audit_batches import check_batched_emails, links_in
@@ -34,11 +35,16 @@ OTHER_DOUBTS = """
     join tocsin.attempts a on a.delivery_id = d.id
     where d.medium in ('sms', 'webhook')
     group by 1, 2"""
+LEFT_BEHIND = """
+    select v.address, d.notification_id
+    from tocsin.deliveries d join tocsin.devices v on v.id = d.device_id
+    where d.status = 'cancelled' and d.error = 'not_member'"""
 
 
 async def check_sends(report, app, model, rows, sandbox, was_cut):
     doubts = {row[:2]: row[2:] for row in await app.tuples(PUSH_DOUBTS)}
-    _check_pushes(report, model, rows, sandbox, doubts, was_cut)
+    left_behind = set(await app.tuples(LEFT_BEHIND))
+    _check_pushes(report, model, rows, sandbox, doubts, left_behind, was_cut)
     _check_emails(report, model, rows, sandbox.resend.accepted)
     _check_calls(report, model, sandbox.webhooks.accepted)
     doubts = {row[:2]: row[2:] for row in await app.tuples(OTHER_DOUBTS)}
@@ -58,7 +64,7 @@ def _pushes(sandbox):
         yield sandbox.expo, push, push.json["data"]
 
 
-def _check_pushes(report, model, rows, sandbox, doubts, was_cut):
+def _check_pushes(report, model, rows, sandbox, doubts, left_behind, was_cut):
     owners = {address: person for person in model.people.values() for address in person.devices}
     copies, cuts, of_series = Counter(), Counter(), set()
     for stand_in, push, data in _pushes(sandbox):
@@ -88,7 +94,9 @@ def _check_pushes(report, model, rows, sandbox, doubts, was_cut):
         if (person := model.people.get(row.user_id)) and person.takes_push:
             for address in person.devices:
                 has_come = (address, row.id) in copies or (address, row.url) in of_series
-                report.check(has_come, "lost push", row.url, person.id)
+                # Someone who has left a channel gets nothing that was waiting.
+                has_left = person.left_at < math.inf and (address, row.id) in left_behind
+                report.check(has_come or has_left, "lost push", row.url, person.id)
 
 
 def _check_emails(report, model, rows, emails):

@@ -19,6 +19,8 @@ class Person:
     is_guest: bool = False
     left_at: float = math.inf  # On the clock of `Note.at`.
     is_deleted: bool = False
+    # Each message's text when they left, by its URL. They see no later edit.
+    last_seen: dict[str, str] = field(factory=dict)
 
     @property
     def email(self):

@@ -248,6 +248,7 @@ class Tenant(Author):
         if guest := next((each for each in members if each.is_guest), None):
             members.remove(guest)
             guest.left_at = next(self._clock)
+            guest.last_seen = {n.url: n.payload["text"] for n in self._notes if "text" in n.payload}
         return guest
 
     def _open(self, channel, members, **fields):
