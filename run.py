@@ -11,6 +11,8 @@ def main() -> None:
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
     _look_in_pythonpath_last()
     _forget_a_closed_home()
+    if not os.access("/tmp", os.W_OK):  # In a read-only container, which still has this.
+        os.environ.setdefault("TMPDIR", "/dev/shm")
     from commands.cli.main import main as tocsin
 
     tocsin()

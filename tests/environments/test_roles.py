@@ -30,6 +30,7 @@ async def test_mixed_traffic_with_no_superuser(cluster, empty_database_url, sand
             await app.call("set_user", "ana", {})
         await tocsin.call("grant_access", user)
         await app.call("set_workspace", "acme", {"defaults": {}})
+        await app.call("add_to_group", "admins", "ana", "elsewhere")
 
         async with (
             Client(daemon.url) as client,

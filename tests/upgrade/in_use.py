@@ -18,6 +18,7 @@ HISTORY = Path(__file__).with_name("history.sql").read_text()
 USERS = ["ana", "bo", "cy"]
 LONGEST_WAIT = 1.0
 PAUSE_BETWEEN_ORDERS = 0.1
+NO_HOURLY_LIMIT = {"email": {"hourly_limit": 0}}  # Each buyer gets an email for every order.
 # The title tells whose catalog an event was run with.
 CATALOG = """
 [kinds."order.placed"]
@@ -125,7 +126,7 @@ async def upgrade_in_use(app, sandbox, daemons, release, *, rows, patience=PATIE
         started = trio.current_time()
         await tocsin("migrate", "--config", daemons.configure(), patience=patience)
         report.migration_seconds = trio.current_time() - started
-        await daemons.start(catalog=CATALOG.replace("RELEASE", "new"))
+        await daemons.start(NO_HOURLY_LIMIT, catalog=CATALOG.replace("RELEASE", "new"))
         await shop.takes_more_orders()
     await app.until(IS_FINISHED, patience=patience)
 
