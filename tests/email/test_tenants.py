@@ -80,6 +80,7 @@ async def test_a_campaign_does_not_stand_before_another_workspace(app, sandbox, 
         """select tocsin.set_user('u' || n, jsonb_build_object('email', n || '@example.org'))
         from generate_series(1, 240) n"""
     )
+    await app.execute("select tocsin.set_user(id, '{}', 'large') from tocsin.users")
     await app.send("notify", notice("large", group="everyone"))
     await app.send("notify", notice("small", users=[f"u{n}" for n in range(1, 31)]))
     assert await app.value("select count(distinct priority) from tocsin.deliveries") == 1

@@ -99,7 +99,7 @@ def test_any_text_is_accepted_and_harmless(title, body, url):
 @pytest.mark.parametrize(
     ("url", "link"),
     [
-        ("/issues/1", "https://app.example.org/issues/1"),
+        ("/issues/1", "https://app.example.org/team/issues/1"),
         (" HTTPS://bücher.example/a b\n", "https://xn--bcher-kva.example/a%20b"),
         ("https://bank.example@evil.example/", None),
         ("javascript:alert(1)", None),

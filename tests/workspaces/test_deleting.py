@@ -91,6 +91,7 @@ async def test_it_leaves_nothing_of_the_workspace_and_all_of_another(app, sandbo
 
 
 async def test_it_stops_a_page_in_flight_and_spares_what_comes_after(app, daemons, database_url):
+    await app.call("set_channel", "general", {"workspace": 7})
     await crowd(app, 50)
     campaign = {"group": "everyone", "title": "Old", "workspace": 7}
     event_id = await app.call("enqueue", "notify", campaign)
