@@ -31,16 +31,18 @@ from events e;
 
 create or replace view delivery_status as
 select d.id, d.event_id, d.user_id, d.device_id, d.attempts,
-    case when d.status = 'pending' and d.obsolete is null then d.due_at end as next_attempt_at,
+    case when d.status = 'pending' and unsent.obsolete is null then d.due_at end as next_attempt_at,
     case when d.status = 'sent' then d.finished_at end as sent_at,
-    case when d.status = 'pending' then coalesce(d.obsolete, d.error) else d.error end as error,
+    coalesce(unsent.obsolete, d.error) as error,
     d.medium::text as medium,
-    case when d.status = 'pending' and d.obsolete is not null
-        then 'cancelled' else d.status::text end as status,
+    case when unsent.obsolete is null then d.status::text else 'cancelled' end as status,
     d.address,
     case when d.medium = 'webhook' then d.lane end as webhook_id,
     d.provider_id, d.created_at
-from checked_deliveries d;
+from checked_deliveries d
+-- Written once, or the plan would hold it three times, and cost enough to be compiled by JIT.
+cross join lateral (select case when d.status = 'pending' then d.obsolete end offset 0)
+    unsent (obsolete);
 
 create or replace view delivery_attempts as
 select a.delivery_id, a.at, a.outcome, a.error, a.provider_id
