@@ -32,6 +32,8 @@ LOCK_PING_TIMEOUT = 60.0
 FIRST_PAUSE = 0.25
 LONGEST_PAUSE = 4.0
 TRIES_BETWEEN_WARNINGS = 4
+# Not a daemon's name, or two that start together would each take the other for an older one.
+MIGRATOR_NAME = f"{APPLICATION_NAME} migrate"
 # A daemon uses the database more often than this, even when it is idle.
 LONGEST_SILENCE = timedelta(seconds=10)
 
@@ -43,7 +45,7 @@ class SchemaError(Exception):
 async def migrate(url: str, schema: Schema | None = None) -> list[int]:
     """Returns the versions that it applied. Safe to kill, and beside another doing the same."""
     schema = schema or own_schema()
-    async with open_database(url, time_limit=None, name=f"{APPLICATION_NAME} migrate") as database:
+    async with open_database(url, time_limit=None, name=MIGRATOR_NAME) as database:
         if await database.fetch_value("show server_encoding") == "SQL_ASCII":
             raise SchemaError(
                 "this database's encoding is SQL_ASCII, which lets in bytes that are not text; "
@@ -60,6 +62,11 @@ async def migrate(url: str, schema: Schema | None = None) -> list[int]:
             if pending := [each for each in schema.migrations if each.version > version]:
                 await _upgrade(database, schema, pending)
             return [migration.version for migration in pending]
+
+
+async def needs_migrating(url: str) -> bool:
+    async with open_database(url, name=MIGRATOR_NAME) as database:
+        return await installed_version(database) < own_schema().version
 
 
 async def add_platforms(database: Database, names: Collection[str]) -> None:

@@ -20,7 +20,7 @@ from commands.config.settings import Config
 from commands.wiring.daemon import Daemon, open_pools, run_until_signalled
 from commands.wiring.database import database_url
 from storage.database import Database, DatabaseFailure, DatabaseRefused
-from storage.migrate import add_platforms, migrate
+from storage.migrate import add_platforms, migrate, needs_migrating
 from supervision import systemd
 from supervision.control import ControlError, claim_socket
 
@@ -70,7 +70,8 @@ async def _migrate(database: Database) -> None:
     deadline = trio.current_time() + PATIENCE_AT_START
     while True:
         try:
-            await _migrate_while_systemd_waits(database.url)
+            if await needs_migrating(database.url):
+                await _migrate_while_systemd_waits(database.url)
             await add_platforms(database, all_platforms())
             return
         except DatabaseFailure as error:
