@@ -31,10 +31,13 @@ end $$;
 -- transaction, so PostgreSQL sends it once.
 create or replace function wake(topic text) returns void
 language plpgsql as $$
+declare
+    nothing text;
 begin
     if lower(current_setting('tocsin.wakeup', true)) in ('off', 'false', 'no', '0')
         or hush_left(split_part(topic, ':', 1)) > 0 then
         return;
     end if;
-    perform pg_notify('tocsin', topic || ' ' || extract(epoch from now()));
+    -- PERFORM would start the executor, and an assignment does not.
+    nothing := pg_notify('tocsin', topic || ' ' || extract(epoch from now()));
 end $$;

@@ -28,7 +28,7 @@ declare
         select coalesce(c.workspace, '') from channels_named(channel) c order by 1 limit 2
     );
 begin
-    return candidates(found[1], coalesce(found[2], found[1]));
+    return case when found[1] = '' then '{""}' else found end;
 end $$;
 
 -- A chat event has no workspace while its channel is in doubt, which is not the same as having none.

@@ -7,6 +7,7 @@ language plpgsql stable as $$
 declare
     bytes integer := octet_length(payload::text);
     event events;
+    named text;
     workspaces text[];
 begin
     if kind is null or kind = '' or octet_length(kind) > ${MAX_ID_BYTES} then
@@ -20,16 +21,20 @@ begin
     end if;
     event.weight := 1 + bytes / 65536;
     event.dedup_key := nullif(dedup_key, '');
-    event.lane := 'direct';
     event.needs_label := false;
+    if payload ? 'workspace' then
+        named := as_id(payload -> 'workspace');
+    end if;
 
+    -- Each transaction compiles every expression that it reaches, so the usual kinds reach few.
     if kind in ('channel_message', 'dm_message', 'thread_reply', 'reaction', 'message_edited') then
         event.message_id := required_id(kind, payload, 'message_id');
         if kind <> 'message_edited' then
             event.sender := required_id(kind, payload, 'sender');
         end if;
-        if kind in ('channel_message', 'dm_message')
-            or kind <> 'message_edited' and as_id(payload -> 'channel') is not null then
+        if kind in ('channel_message', 'dm_message') then
+            event.channel := required_id(kind, payload, 'channel');
+        elsif kind <> 'message_edited' and as_id(payload -> 'channel') is not null then
             event.channel := required_id(kind, payload, 'channel');
         end if;
         if kind = 'thread_reply' then
@@ -45,18 +50,22 @@ begin
         elsif kind <> 'message_edited' then
             event.dedup_key := coalesce(event.dedup_key, 'message:' || event.message_id);
         end if;
-        if as_id(payload -> 'workspace') is not null then
-            event.workspace := required_id(kind, payload, 'workspace');
+        -- A workspace that is left in doubt here is looked up by the labeller, and then by fan-out.
+        if named is not null then
+            workspaces := array[checked_id('the workspace', named)];
+        elsif current_setting('transaction_isolation') = 'serializable' then
+            workspaces := '{}'; -- There a read could fail the application's commit.
+        elsif kind in ('channel_message', 'dm_message') then
+            workspaces := workspaces_with_channel(event.channel);
         else
-            -- Under `serializable` a read could fail the application's commit. What is left in
-            -- doubt here is looked up again by the labeller, and at last by fan-out.
-            if current_setting('transaction_isolation') <> 'serializable' then
-                workspaces := workspaces_for_chat(as_id(payload -> 'channel'), case
-                    when kind = 'message_edited' then event.message_id else event.parent_id
-                end);
-            end if;
-            event.needs_label := cardinality(workspaces) is distinct from 1;
-            event.workspace := case when not event.needs_label then nullif(workspaces[1], '') end;
+            workspaces := workspaces_for_chat(
+                as_id(payload -> 'channel'), coalesce(event.parent_id, event.message_id)
+            );
+        end if;
+        if cardinality(workspaces) = 1 then
+            event.workspace := nullif(workspaces[1], '');
+        else
+            event.needs_label := true;
         end if;
     elsif kind = 'notify' then
         if jsonb_typeof(payload -> 'title') is distinct from 'string' then
@@ -75,9 +84,8 @@ begin
         event.needs_label := true;
     end if;
     -- One that is too long would not fit the index. Fan-out fails its event.
-    if event.message_id is null
-        and octet_length(as_id(payload -> 'workspace')) <= ${MAX_ID_BYTES} then
-        event.workspace := as_id(payload -> 'workspace');
+    if octet_length(named) <= ${MAX_ID_BYTES} then
+        event.workspace := named;
     end if;
     event.line := line_of(event.workspace);
     event.key_hash := short_hash(event.dedup_key);
@@ -90,16 +98,19 @@ create or replace function enqueue(
 language plpgsql security definer set search_path = tocsin, pg_temp as $$
 declare
     event events := new_event(kind, payload, dedup_key, run_at);
+    woken text;
 begin
     insert into events (
         kind, payload, run_at, due_at, weight, dedup_key, key_hash, lane, line, needs_label,
         message_id, parent_id, sender, channel, workspace
     ) values (
         kind, payload, run_at, greatest(run_at, clock_timestamp()), event.weight, event.dedup_key,
-        event.key_hash, event.lane, event.line, event.needs_label,
+        event.key_hash, 'direct', event.line, event.needs_label,
         event.message_id, event.parent_id, event.sender, event.channel, event.workspace
-    ) returning id into event.id;
-    perform wake(case when event.needs_label then 'labels' else 'events:' || event.line end);
+    )
+    -- Waking here saves a statement of the application's time.
+    returning id, wake(case when needs_label then 'labels' else 'events:' || line end)
+    into event.id, woken;
     return event.id;
 end $$;
 

@@ -31,3 +31,6 @@ drop index concurrently if exists tocsin.devices_with_expo_tokens;
 
 -- step: drop_summaries_index, outside a transaction, after the schema
 drop index concurrently if exists tocsin.summaries_to_adopt;
+
+-- step: drop_secrets_index, outside a transaction, after the schema
+drop index concurrently if exists tocsin.events_with_secrets;

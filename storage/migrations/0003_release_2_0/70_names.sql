@@ -57,11 +57,7 @@ where message_id is not null and kind <> 'reaction';
 
 -- step: index_events_under_message, outside a transaction
 create index concurrently if not exists events_under_message
-on tocsin.events (parent_id, coalesce(workspace, ''), kind) where parent_id is not null;
-
--- step: index_events_of_replier, outside a transaction
-create index concurrently if not exists events_of_replier
-on tocsin.events (parent_id, coalesce(workspace, ''), sender, id) where kind = 'thread_reply';
+on tocsin.events (parent_id, coalesce(workspace, ''), kind, sender, id) where parent_id is not null;
 
 -- step: index_events_in_channel, outside a transaction
 create index concurrently if not exists events_in_channel

@@ -71,7 +71,6 @@ create index events_for_later on events (id)
     where finished_at is null and (run_at is not null or error is not null);
 create index events_finished on events (finished_at) where finished_at is not null;
 create index events_failed on events (id) where status = 'failed';
-create index events_with_secrets on events (id) where holds_secret;
 create index events_finished_with_secrets on events (id)
     where holds_secret and finished_at is not null;
 create index events_with_expiring_rows on events (rows_expire_at) where rows_expire_at is not null;
@@ -87,10 +86,8 @@ create index events_with_key
     where key_hash is not null;
 create index events_of_message on events (message_id, coalesce(workspace, ''), id)
     where message_id is not null and kind <> 'reaction';
-create index events_under_message on events (parent_id, coalesce(workspace, ''), kind)
+create index events_under_message on events (parent_id, coalesce(workspace, ''), kind, sender, id)
     where parent_id is not null;
-create index events_of_replier on events (parent_id, coalesce(workspace, ''), sender, id)
-    where kind = 'thread_reply';
 create index events_by_sender on events (sender) where sender is not null;
 create index events_in_channel on events (channel, coalesce(workspace, '')) where channel is not null;
 create index events_by_addressee on events (addressee) where addressee is not null;
