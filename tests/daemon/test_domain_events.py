@@ -85,7 +85,7 @@ async def test_a_catalog_event_arrives_in_app_by_push_and_by_email_once(app, san
     await daemons.start(catalog=CATALOG)
 
     first = await app.send("banned", BAN | {"workspace": "league", "data": {"n": 1}})
-    again = await app.send("banned", BAN)
+    again = await app.send("banned", BAN | {"workspace": "league"})
     await app.delivered()
 
     assert await app.tuples("select type, category, title, workspace, data from tocsin.inbox") == [

@@ -91,7 +91,7 @@ async def test_slow_templates_hold_up_no_large_payload_of_another_workspace(app,
 
 
 async def test_broadcasts_give_up_a_slot_to_a_workspace_that_has_none(app, daemons):
-    await app.execute("insert into tocsin.user_records (id) select 'u' || generate_series(1, 2000)")
+    await app.execute("select tocsin.set_user('u' || generate_series(1, 2000), '{}', 'big')")
     await daemons.start({"fanout": {"page_size": 2, "concurrency": 2}})
     for _ in range(2):
         await app.call("enqueue", "notify", {"workspace": "big", "group": "everyone", "title": "A"})
