@@ -245,6 +245,7 @@ async def check_what_was_finished(app, sandbox, left):
         ("third", "In a batch"),
     ]
     assert sandbox.resend.replays == 1
+    assert [each.reason for each in sandbox.resend.refused if not each.injected] == []
     assert sorted(call.json["data"]["order"] for call in sandbox.webhooks.accepted) == [1, 2, 3]
     assert await app.column(
         "select title from tocsin.inbox where user_id = 'buyer' order by 1"

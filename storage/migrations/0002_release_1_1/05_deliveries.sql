@@ -67,3 +67,7 @@ create table workspace_unsubscribes (
     at timestamptz not null default now(),
     primary key (address_hash, workspace_hash, category)
 );
+
+-- step: count_unanswered_calls
+-- Release 1.0 kept an email's batch only while its outcome was unknown, so it is repeated as it was.
+update deliveries set copies = 1 where batch_key is not null and finished_at is null;
