@@ -27,12 +27,14 @@ create or replace function admit_sends(ids bigint[], claims bigint[], most integ
 returns table (id bigint, seconds float8)
 language plpgsql set search_path = tocsin, pg_temp as $$
 declare
+    keys uuid[];
     send record;
 begin
     -- A send commits something more before it leaves, which puts this on disk too.
     perform set_config('synchronous_commit', 'off', true);
-    for send in
-        select d.id, d.claim, d.is_expedited, hourly_key(
+    select array_agg(s.id), array_agg(s.claim), array_agg(s.key) into ids, claims, keys
+    from (
+        select d.id, d.claim, hourly_key(
             d.address_hash,
             -- A digest is of no one kind.
             case when b.purpose in ('digest', 'unread') then 'digest' else e.kind end,
@@ -43,10 +45,25 @@ begin
         left join lateral (select * from batches b where b.id = d.batch_id offset 0) b on true
         where d.id = any (ids) and d.claim = any (claims)
         order by key, d.id -- Every daemon takes the locks in one order.
+    ) s;
+    perform pg_advisory_xact_lock(hashtextextended(key::text, 0)) from unnest(keys) key;
+
+    -- Nearly all are far from the limit, and are counted together. The rest go one by one.
+    for send in
+        with asked as materialized (
+            select a.*, most >= count(*) over (partition by a.key)
+                + (select count(*) from hourly_sends h where h.key = a.key) as is_far
+            from unnest(ids, claims, keys) a (id, claim, key)
+        ), counted as (
+            insert into hourly_sends (key, delivery_id, claim, at)
+            select a.key, a.id, a.claim, clock_timestamp() from asked a where is_far
+            on conflict (key, delivery_id) do update set claim = excluded.claim, at = excluded.at
+        )
+        select * from asked a where not is_far order by a.key, a.id
     loop
-        perform pg_advisory_xact_lock(hashtextextended(send.key::text, 0));
         return query select send.id, extract(epoch from w.until - now())::float8
-        from hourly_wait(send.key, most, send.id) w where not send.is_expedited;
+        from hourly_wait(send.key, most, send.id) w
+        where not (select d.is_expedited from deliveries d where d.id = send.id);
         if not found then
             insert into hourly_sends (key, delivery_id, claim, at)
             values (send.key, send.id, send.claim, clock_timestamp())
