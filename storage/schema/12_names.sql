@@ -1,6 +1,6 @@
 -- Private: how names are looked up. A key, message, channel or group means something only inside its
--- workspace, so every query finds one through these functions. They are the only code that matches
--- a name, and they are written as the indexes are. A null workspace is "none".
+-- workspace, so a query finds one through these functions. They are written as the indexes are,
+-- and a query that matches a name itself must do the same. A null workspace is "none".
 
 create or replace function events_with_key(workspace text, key_hash uuid) returns setof events
 language sql stable as $$
