@@ -5,10 +5,10 @@ from functools import partial
 
 import trio
 
-from actors.messages import Due
-from actors.periodic import Periodic
-from storage.database import Database, QueryTooSlow
-from storage.erasure import Chore, Erasure
+from actors.runtime.messages import Due
+from actors.runtime.periodic import Periodic
+from storage.connection.database import Database, QueryTooSlow
+from storage.erasure.purging import Chore, Erasure
 from supervision.drain import Drain
 from supervision.mailbox import Mailbox
 

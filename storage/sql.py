@@ -1,4 +1,4 @@
-"""Loads the named queries in `queries/`. A line `-- name: some_name` starts each one."""
+"""Loads the named queries that lie beside each module. A line `-- name: some_name` starts each."""
 
 import json
 import re
@@ -14,7 +14,7 @@ _NAME = re.compile(r"^-- name: (\w+)\n", re.MULTILINE)
 def load_queries(*topics: str) -> dict[str, str]:
     queries: dict[str, str] = {}
     for topic in topics:
-        text = (files("storage") / "queries" / f"{topic}.sql").read_text(encoding="utf-8")
+        text = (files("storage") / f"{topic}.sql").read_text(encoding="utf-8")
         _, *parts = _NAME.split(text)
         queries.update(zip(parts[::2], parts[1::2], strict=True))
     return queries

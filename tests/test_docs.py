@@ -8,8 +8,8 @@ import click
 import pytest
 
 from actors.api.routes.openapi import DOCUMENTED
-from actors.explanations import REASONS
-from actors.rules.gate import Reason
+from actors.reports.reasons import REASONS
+from actors.rules.policy.gate import Reason
 from commands.cli.main import main
 from commands.config.loader import all_settings
 from commands.config.settings import Config

@@ -21,7 +21,7 @@ from actors.api.routes.openapi import DOCUMENTED
 from actors.api.routes.operations import Caller, Operation
 from actors.api.routes.unsubscribe import tidied_path
 from actors.api.routes.unsubscribe_page import failure_page
-from storage.database import DatabaseBusy
+from storage.connection.database import DatabaseBusy
 
 # Each try waits out the pool's short lock_timeout, so this outlasts an ordinary transaction.
 TRIES_WHEN_LOCKED = 8

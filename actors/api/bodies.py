@@ -8,7 +8,7 @@ from attrs import frozen
 from starlette.requests import Request
 
 from actors.api.problems import Problem
-from actors.rules.text import UNSTORABLE
+from actors.rules.text.parts import UNSTORABLE
 
 LARGEST_BODY = 64 * 1024
 # A payload may have 1 MiB, and an encoder that escapes all but ASCII makes that three.

@@ -22,9 +22,9 @@ from actors.api.tokens import Token, TokenReader
 from actors.media.hooks import Receiver
 from actors.rules.catalog.current import CurrentCatalog
 from actors.rules.catalog.kinds import Catalog
-from actors.rules.ids import as_id
-from storage import calls
-from storage.database import Database
+from actors.rules.parsing.ids import as_id
+from storage.api import calls
+from storage.connection.database import Database
 from storage.records import Recipient
 
 _WHOLE_NUMBER = re.compile("[0-9]{1,19}")

@@ -9,8 +9,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 
 from actors.rules.errors import PlanError
-from storage.calls import REFUSALS, UserWasDeleted
-from storage.database import DatabaseFailure, QueryTooSlow
+from storage.api.calls import REFUSALS, UserWasDeleted
+from storage.connection.database import DatabaseFailure, QueryTooSlow
 
 log = structlog.get_logger()
 

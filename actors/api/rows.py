@@ -11,10 +11,10 @@ from attrs import frozen
 from starlette.types import Receive, Send
 
 from actors.api.problems import Problem
-from actors.rules.links import path_of
-from storage import inbox
-from storage.database import Database, DatabaseFailure
-from storage.inbox import Text
+from actors.rules.text.links import path_of
+from storage.api import inbox
+from storage.api.inbox import Text
+from storage.connection.database import Database, DatabaseFailure
 
 # All that a client which has stopped reading keeps of a long text.
 PIECE = 32 * 1024

@@ -13,7 +13,7 @@ from actors.api.auth import unauthorized
 from actors.api.problems import RETRY_SOON, Problem
 from actors.api.settings import HttpSettings
 from actors.rules.errors import PlanError
-from actors.rules.ids import as_id
+from actors.rules.parsing.ids import as_id
 from actors.transport.settings import OutboundSettings
 
 # As seconds this is the year 5138; as milliseconds, 1973.

@@ -6,16 +6,17 @@ from uuid import UUID
 
 from attrs import frozen
 
-from actors.peers import Peers
 from actors.rules.catalog.kinds import Catalog
-from actors.rules.gate import Gate
-from actors.rules.preferences import Preferences, preferences_of
-from actors.rules.summaries import WITHDRAWN, why_dropped
-from storage import facts, workspaces
+from actors.rules.policy.gate import Gate
+from actors.rules.policy.preferences import Preferences, preferences_of
+from actors.rules.policy.summaries import WITHDRAWN, why_dropped
+from actors.runtime.peers import Peers
 from storage.batches import releasing
 from storage.batches.records import Batch, Group, Item
 from storage.batches.releasing import Removal
-from storage.database import Connection
+from storage.connection.database import Connection
+from storage.directory import workspaces
+from storage.fanout import facts
 from storage.records import Priority, Recipient, Workspace
 
 # The hash of the address that a batch would go to, if its medium has addresses.

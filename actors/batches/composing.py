@@ -13,16 +13,16 @@ from attrs import evolve
 
 from actors.batches.checking import Checked, check, items_of
 from actors.batches.wording import Outdated, Overfull, in_time, word
-from actors.peers import Peers
-from actors.rules.catalog.batches import lists_events
 from actors.rules.catalog.kinds import Catalog
 from actors.rules.errors import PlanError
-from actors.rules.gate import Reason
-from actors.rules.summaries import WITHDRAWN, Message
+from actors.rules.planning.batches import lists_events
+from actors.rules.policy.gate import Reason
+from actors.rules.policy.summaries import WITHDRAWN, Message
+from actors.runtime.peers import Peers
 from storage.batches import releasing
 from storage.batches.records import EVENTS_SHOWN, Batch, Item, Purpose
 from storage.batches.splitting import split
-from storage.database import Connection
+from storage.connection.database import Connection
 from storage.records import INBOX, Address, Content, Delivery, Outcome, Recipient, Verdict
 
 log = structlog.get_logger()

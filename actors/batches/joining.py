@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from actors.rules.timing import gather
+from actors.rules.policy.timing import gather
 from storage.batches import joining
 from storage.batches.joining import Joining, Open, Opening
 from storage.batches.records import Arrival, BatchKey, Member, State
-from storage.database import Connection
+from storage.connection.database import Connection
 
 Arrivals = Iterable[tuple[Arrival, Sequence[str]]]
 

@@ -6,8 +6,8 @@ from actors.batches.joining import join
 from actors.batches.rows import join_rows
 from actors.rules.catalog.kinds import Catalog
 from storage.batches.joining import leave_digests
-from storage.database import Connection
-from storage.pages import Page
+from storage.connection.database import Connection
+from storage.fanout.pages import Page
 
 
 async def join_pages(connection: Connection, pages: Sequence[Page], catalog: Catalog) -> bool:

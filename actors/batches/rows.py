@@ -15,15 +15,15 @@ from actors.batches.joining import Cohort, cohorts_of, without_batch
 from actors.batches.wording import Outdated, in_time, word
 from actors.rules.catalog.kinds import Catalog
 from actors.rules.errors import PlanError
-from actors.rules.gate import Reason
-from actors.rules.summaries import and_more
-from storage import facts
+from actors.rules.policy.gate import Reason
+from actors.rules.policy.summaries import and_more
 from storage.batches import joining, rows
 from storage.batches.joining import Joining, Open, Opening
 from storage.batches.records import EVENTS_SHOWN, BatchKey, Purpose, State
 from storage.batches.rows import Place
-from storage.database import Connection
-from storage.pages import Page, Skip, add_skips
+from storage.connection.database import Connection
+from storage.fanout import facts
+from storage.fanout.pages import Page, Skip, add_skips
 from storage.records import INBOX, Content, Recipient
 
 log = structlog.get_logger()

@@ -5,16 +5,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
 from typing import TypeVar
 
-from actors.offload import compute_in_transaction
 from actors.rules import effort
-from actors.rules.catalog.batches import batch_envelope
 from actors.rules.catalog.envelopes import Envelope
 from actors.rules.catalog.kinds import Catalog
 from actors.rules.errors import PlanError, TooLong
-from storage import attachments, workspaces
+from actors.rules.planning.batches import batch_envelope
+from actors.runtime.offload import compute_in_transaction
 from storage.batches import joining
 from storage.batches.records import BatchKey
-from storage.database import Connection, QueryTooSlow
+from storage.connection.database import Connection, QueryTooSlow
+from storage.delivery import attachments
+from storage.directory import workspaces
 from storage.records import Content, Recipient
 
 T = TypeVar("T")

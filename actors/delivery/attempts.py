@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import trio
 
-from actors.faults import INTERNAL_ERROR, log_fault
+from actors.runtime.faults import INTERNAL_ERROR, log_fault
 from storage.records import Delivery, Outcome, Verdict
 
 Batch = Sequence[Delivery[Any]]

@@ -6,8 +6,8 @@ from typing import Any
 from attrs import evolve, frozen
 
 from actors.delivery.courier import CLAIM_LOST, NO_DATABASE
-from storage import deliveries
-from storage.database import Database, DatabaseFailure
+from storage.connection.database import Database, DatabaseFailure
+from storage.delivery import deliveries
 from storage.records import Delivery, Outcome, Verdict
 
 SPENT = Outcome(Verdict.DROP, "outcome_unknown", "it is not sent again")

@@ -9,7 +9,7 @@ from typing import Any
 import structlog
 from attrs import frozen
 
-from actors.rules.phrasing import moment
+from actors.rules.text.phrasing import moment
 from storage.records import Outcome, Verdict
 
 log = structlog.get_logger()

@@ -7,9 +7,9 @@ from typing import Any
 from actors.delivery.attempts import Batch, Checked
 from actors.delivery.courier import CLAIM_LOST
 from actors.delivery.limits import PipelineLimits
-from storage import deliveries, hourly_limits
-from storage.database import Database
-from storage.hourly_limits import HOURLY_LIMIT
+from storage.connection.database import Database
+from storage.delivery import deliveries, hourly_limits
+from storage.delivery.hourly_limits import HOURLY_LIMIT
 from storage.records import Delivery, Outcome, Verdict
 
 # Gives back each delivery, with what stops it. Only those that it passes reach the next step.

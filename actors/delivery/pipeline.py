@@ -10,7 +10,6 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from actors.claims import Claimer, Ledger, Source
 from actors.delivery.attempts import Batch
 from actors.delivery.courier import Courier
 from actors.delivery.last_check import LastCheck, Step
@@ -18,9 +17,10 @@ from actors.delivery.limits import PipelineLimits
 from actors.delivery.recorder import Attempt, Recorder
 from actors.delivery.sender import Sender
 from actors.delivery.shares import share_out
-from actors.peers import Peers
-from storage import deliveries
-from storage.database import Database
+from actors.runtime.claims import Claimer, Ledger, Source
+from actors.runtime.peers import Peers
+from storage.connection.database import Database
+from storage.delivery import deliveries
 from storage.records import Claim, Delivery, DeliveryQueue, Outcome, Priority, Share, Verdict
 from supervision.drain import Drain
 from supervision.mailbox import Mailbox

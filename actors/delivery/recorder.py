@@ -5,16 +5,16 @@ from typing import Any
 
 import trio
 
-from actors.claims import Ledger
 from actors.delivery import metrics
 from actors.delivery.attempts import INTERRUPTED
 from actors.delivery.backoff import retry_delay
 from actors.delivery.limits import PipelineLimits
-from actors.rules.gate import Reason
-from storage import deliveries
-from storage.database import Database
-from storage.deliveries import Ending
-from storage.hourly_limits import HOURLY_LIMIT
+from actors.rules.policy.gate import Reason
+from actors.runtime.claims import Ledger
+from storage.connection.database import Database
+from storage.delivery import deliveries
+from storage.delivery.deliveries import Ending
+from storage.delivery.hourly_limits import HOURLY_LIMIT
 from storage.records import Delivery, Device, Outcome, Verdict, Webhook
 from storage.sql import storable
 from supervision.mailbox import Mailbox

@@ -9,7 +9,6 @@ import structlog
 import trio
 from attrs import define, evolve, field
 
-from actors.claims import Ledger
 from actors.fanout import metrics
 from actors.fanout.groups import Groups
 from actors.fanout.policy import Policy
@@ -18,15 +17,17 @@ from actors.fanout.sizes import DIRECT, Overflow, SizeClass
 from actors.fanout.store import Store, open_store
 from actors.fanout.turns import Turn, Turns
 from actors.fanout.walk import Walk
-from actors.faults import INTERNAL_ERROR, log_fault
-from actors.messages import Due
-from actors.offload import LARGE, compute, owner, when_slow
-from actors.peers import Peers
-from actors.rules.catalog.targets import sole_addressee
 from actors.rules.errors import PlanError
-from storage import events, recovery
-from storage.database import Database, QueryTooSlow
-from storage.pages import Page, Receipt
+from actors.rules.planning.targets import sole_addressee
+from actors.runtime.claims import Ledger
+from actors.runtime.faults import INTERNAL_ERROR, log_fault
+from actors.runtime.messages import Due
+from actors.runtime.offload import LARGE, compute, owner, when_slow
+from actors.runtime.peers import Peers
+from storage.connection.database import Database, QueryTooSlow
+from storage.fanout import events
+from storage.fanout.pages import Page, Receipt
+from storage.operations import recovery
 from storage.records import Claim, Event, EventQueue
 from supervision.batcher import Call
 from supervision.mailbox import Mailbox

@@ -10,17 +10,18 @@ from actors.fanout.store import open_store
 from actors.fanout.walk import Walk
 from actors.media.configured import Media
 from actors.media.medium import WouldGet
-from actors.rules.catalog.plans import origin
-from actors.rules.causes import cause_of
 from actors.rules.chat.routing import categories_of
-from actors.rules.gate import Reason
-from actors.rules.payloads import parse_payload
-from actors.rules.phrasing import batch_in_words, hold_in_brief, wait_in_words
-from actors.rules.preferences import preferences_of
-from storage import events, facts, hourly_limits
+from actors.rules.parsing.payloads import parse_payload
+from actors.rules.planning.plans import origin
+from actors.rules.policy.causes import cause_of
+from actors.rules.policy.gate import Reason
+from actors.rules.policy.preferences import preferences_of
+from actors.rules.text.phrasing import batch_in_words, hold_in_brief, wait_in_words
 from storage.batches.records import Purpose
-from storage.database import Database
-from storage.pages import Page
+from storage.connection.database import Database
+from storage.delivery import hourly_limits
+from storage.fanout import events, facts
+from storage.fanout.pages import Page
 from storage.records import INBOX, Brand, Recipient
 
 

@@ -8,9 +8,9 @@ from actors.fanout.sizes import DIRECT, Overflow
 from actors.rules.catalog.envelopes import ComputedGroup
 from actors.rules.catalog.kinds import GroupQuery
 from actors.rules.errors import PlanError
-from storage import computed_groups
-from storage.computed_groups import GroupError, GroupTooSlow
-from storage.database import Database
+from storage.connection.database import Database
+from storage.directory import computed_groups
+from storage.directory.computed_groups import GroupError, GroupTooSlow
 from storage.records import EventQueue
 
 # Seconds. A group that takes longer makes its event too large for the first size class.

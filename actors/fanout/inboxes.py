@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from actors.media.medium import Medium
 from actors.media.occasion import Occasion
-from actors.rules.gate import Reason
-from actors.rules.preferences import preferences_of
+from actors.rules.policy.gate import Reason
+from actors.rules.policy.preferences import preferences_of
 from storage.batches.records import Arrival, Member, Terms
-from storage.pages import Page, Reader, Skip
+from storage.fanout.pages import Page, Reader, Skip
 from storage.records import INBOX, Recipient
 
 

@@ -4,7 +4,7 @@ import collections
 
 from prometheus_client import Counter
 
-from storage.pages import Page
+from storage.fanout.pages import Page
 
 EVENTS = Counter("tocsin_events", "Events whose fan-out has ended.", ["status"])
 NOTIFICATIONS = Counter("tocsin_notifications", "Inbox rows written.")

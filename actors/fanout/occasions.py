@@ -7,11 +7,11 @@ from actors.fanout.policy import Policy
 from actors.fanout.routing import Routed
 from actors.fanout.store import Store
 from actors.media.occasion import Occasion
-from actors.rules.gate import Gate
+from actors.rules.policy.gate import Gate
 from actors.rules.routes import Round, Route
-from storage import facts
 from storage.batches import joining
 from storage.batches.joining import KeptPayload
+from storage.fanout import facts
 from storage.records import INBOX, Event, Recipient
 
 

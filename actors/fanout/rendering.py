@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 
-from actors.offload import ALLOWANCE, compute
+from actors.runtime.offload import ALLOWANCE, compute
 from storage.records import Content, Recipient
 
 # Seconds after which a page takes no more recipients, so that a drain need not wait long.

@@ -4,18 +4,18 @@ from attrs import evolve, frozen
 
 from actors.fanout.policy import Policy
 from actors.fanout.store import Store
-from actors.offload import compute
 from actors.rules.catalog.envelopes import StoredGroup
 from actors.rules.catalog.kinds import CHAT_KINDS
-from actors.rules.catalog.plans import build_plan, workspace_of
 from actors.rules.chat.markup import plain_words
 from actors.rules.chat.mentions import Mentions, Spot, read_mentions, resolve
 from actors.rules.chat.routing import ChatOptions, Reading, chat_route, check_context, edit_route
 from actors.rules.errors import PlanError, quoted
-from actors.rules.payloads import parse_payload
+from actors.rules.parsing.payloads import parse_payload
+from actors.rules.planning.plans import build_plan, workspace_of
 from actors.rules.routes import Route, plan_route
-from storage import facts
-from storage.facts import HandleRequest
+from actors.runtime.offload import compute
+from storage.fanout import facts
+from storage.fanout.facts import HandleRequest
 from storage.records import Context, Event, Json
 
 SPOTS_PER_QUERY = 100

@@ -12,9 +12,10 @@ from actors.batches.pages import join_pages
 from actors.fanout.groups import Groups
 from actors.fanout.policy import Policy
 from actors.fanout.sizes import SizeClass
-from storage import events, facts, pages, presence, throttles
-from storage.database import Database, QueryTooSlow
-from storage.pages import Page
+from storage.connection.database import Database, QueryTooSlow
+from storage.directory import presence
+from storage.fanout import events, facts, pages, throttles
+from storage.fanout.pages import Page
 from storage.records import Context, Event
 from supervision.batcher import Batcher
 

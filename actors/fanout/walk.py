@@ -19,10 +19,10 @@ from actors.fanout.store import Store
 from actors.fanout.turns import Turn
 from actors.rules.catalog.envelopes import ComputedGroup, GivenAddress, StoredGroup, Users
 from actors.rules.routes import Members, Round
-from storage.facts import RecipientRequest
-from storage.pages import Page
+from storage.fanout.facts import RecipientRequest
+from storage.fanout.pages import Page
+from storage.fanout.throttles import ThrottleRequest
 from storage.records import INBOX, Event, Priority, Recipient
-from storage.throttles import ThrottleRequest
 from supervision.batcher import Call
 
 

@@ -7,8 +7,8 @@ from contextlib import suppress
 
 import trio
 
-from storage import wakeups
-from storage.database import Database, DatabaseFailure
+from storage.connection import wakeups
+from storage.connection.database import Database, DatabaseFailure
 from supervision.mailbox import Mailbox
 
 # So many wake-ups in so many seconds are a burst. The rate is low, since commits that take turns

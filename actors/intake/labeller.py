@@ -8,18 +8,18 @@ A critical event leaves its workspace's line here, for one that has slots of its
 import structlog
 import trio
 
-from actors.faults import INTERNAL_ERROR, log_fault
-from actors.messages import Due
-from actors.offload import compute, owner
-from actors.peers import Peers
 from actors.rules.catalog.parser import Catalog
-from actors.rules.catalog.plans import origin
-from actors.rules.catalog.targets import sole_addressee
 from actors.rules.errors import PlanError
-from actors.rules.payloads import parse_payload
-from storage import events
-from storage.database import Database
-from storage.events import Label, Unlabelled
+from actors.rules.parsing.payloads import parse_payload
+from actors.rules.planning.plans import origin
+from actors.rules.planning.targets import sole_addressee
+from actors.runtime.faults import INTERNAL_ERROR, log_fault
+from actors.runtime.messages import Due
+from actors.runtime.offload import compute, owner
+from actors.runtime.peers import Peers
+from storage.connection.database import Database
+from storage.fanout import events
+from storage.fanout.events import Label, Unlabelled
 from supervision.mailbox import Mailbox
 
 log = structlog.get_logger()

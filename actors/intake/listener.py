@@ -7,10 +7,10 @@ import trio
 from attrs import frozen
 
 from actors.intake.hushes import Hushes
-from actors.messages import Due
-from storage.database import Database
+from actors.runtime.messages import Due
+from storage.connection.database import Database
+from storage.connection.wakeups import TOPICS, listen
 from storage.records import LINES, EventQueue
-from storage.wakeups import TOPICS, listen
 from supervision.mailbox import Mailbox
 
 

@@ -7,10 +7,10 @@ from math import ceil
 
 from attrs import evolve
 
-from actors.claims import BEGINNING
-from actors.peers import Peers
-from storage import events
-from storage.database import Database
+from actors.runtime.claims import BEGINNING
+from actors.runtime.peers import Peers
+from storage.connection.database import Database
+from storage.fanout import events
 from storage.records import Claim, Event, EventQueue, Share
 from supervision.mailbox import Mailbox
 

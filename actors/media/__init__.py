@@ -11,7 +11,7 @@ from actors.media.push.medium import Push
 from actors.media.sms.medium import Sms
 from actors.media.webhooks.medium import Webhooks
 from actors.rules.catalog.forms import EnvelopeForm
-from actors.rules.preferences import Cell
+from actors.rules.policy.preferences import Cell
 
 MEDIA: list[type[Medium]] = [
     Push,

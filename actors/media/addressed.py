@@ -11,14 +11,16 @@ from actors.delivery.attempts import Checked
 from actors.media.medium import Medium, WouldGet
 from actors.media.occasion import Occasion
 from actors.media.repeats import repeated, text_of
-from actors.rules.addresses import address_hash
-from actors.rules.gate import Gate, Reason
-from actors.rules.phrasing import hold_in_brief
-from actors.rules.preferences import Preferences, preferences_of
-from storage import deliveries, facts, workspaces
+from actors.rules.parsing.addresses import address_hash
+from actors.rules.policy.gate import Gate, Reason
+from actors.rules.policy.preferences import Preferences, preferences_of
+from actors.rules.text.phrasing import hold_in_brief
 from storage.batches.records import Batch, BatchKey
-from storage.facts import RecipientRequest, StandingRequest, once_scope
-from storage.pages import AddressedSend, Page, Skip, Tally
+from storage.delivery import deliveries
+from storage.directory import workspaces
+from storage.fanout import facts
+from storage.fanout.facts import RecipientRequest, StandingRequest, once_scope
+from storage.fanout.pages import AddressedSend, Page, Skip, Tally
 from storage.records import (
     Address,
     AddressStanding,

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 
 from attrs import frozen
 
-from storage.database import Database
+from storage.connection.database import Database
 from storage.records import Json
 
 

@@ -2,7 +2,7 @@
 
 import httpx
 
-from actors.rules.links import joined
+from actors.rules.text.links import joined
 
 
 def web_link(url: str, app_url: str | None = None) -> str | None:

@@ -17,18 +17,18 @@ from actors.delivery.limits import PipelineLimits
 from actors.media.hooks import Hook, Receiver
 from actors.media.occasion import Occasion
 from actors.media.previews import Scene, Shown
-from actors.peers import Peers
 from actors.rules.catalog.current import CurrentCatalog
 from actors.rules.catalog.forms import EnvelopeForm
 from actors.rules.catalog.kinds import Catalog
-from actors.rules.gate import Gate
-from actors.rules.preferences import Cell, Preferences
-from actors.rules.summaries import Message
-from actors.rules.text import BODY
+from actors.rules.policy.gate import Gate
+from actors.rules.policy.preferences import Cell, Preferences
+from actors.rules.policy.summaries import Message
+from actors.rules.text.parts import BODY
+from actors.runtime.peers import Peers
 from actors.transport.settings import OutboundSettings
 from storage.batches.records import Batch, Item, Purpose, Terms
-from storage.database import Database
-from storage.pages import Page
+from storage.connection.database import Database
+from storage.fanout.pages import Page
 from storage.records import (
     Brand,
     Content,

@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence, Set
 
 from attrs import frozen
 
-from actors.rules.gate import Gate
+from actors.rules.policy.gate import Gate
 from actors.rules.routes import Round
-from storage.facts import StandingRequest
+from storage.fanout.facts import StandingRequest
 from storage.records import AddressStanding
 
 

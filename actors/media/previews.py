@@ -7,7 +7,7 @@ from attrs import field, frozen
 
 from actors.rules.catalog.envelopes import Envelope
 from actors.rules.catalog.kinds import Catalog
-from actors.rules.catalog.plans import Plan
+from actors.rules.planning.plans import Plan
 from storage.records import Brand, Content, Delivery, Priority, Recipient
 
 T = TypeVar("T")

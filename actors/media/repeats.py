@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
-from storage.pages import variant_of
+from storage.fanout.pages import variant_of
 from storage.records import Content, EarlierSend
 
 

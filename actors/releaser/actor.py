@@ -8,16 +8,22 @@ from attrs import define, field
 from actors.batches.checking import check
 from actors.batches.joining import join
 from actors.batches.rows import leave_rows
-from actors.faults import INTERNAL_ERROR, log_fault
 from actors.media.configured import Media
-from actors.messages import Due
-from actors.peers import Peers
 from actors.releaser.decisions import Decisions
-from storage import inbox
+from actors.runtime.faults import INTERNAL_ERROR, log_fault
+from actors.runtime.messages import Due
+from actors.runtime.peers import Peers
+from storage.api import inbox
 from storage.batches import joining, releasing, rows
 from storage.batches.releasing import DueBatch
 from storage.batches.rows import Place
-from storage.database import Connection, Database, DatabaseBusy, DatabaseFailure, QueryTooSlow
+from storage.connection.database import (
+    Connection,
+    Database,
+    DatabaseBusy,
+    DatabaseFailure,
+    QueryTooSlow,
+)
 from storage.records import DeliveryQueue, Priority
 from supervision.mailbox import Mailbox
 

@@ -8,8 +8,8 @@ from attrs import define, field
 
 from actors.batches.checking import Checked, items_of, size_of
 from actors.media.configured import Media
-from actors.rules.gate import Reason
-from actors.rules.timing import CADENCES, next_digest
+from actors.rules.policy.gate import Reason
+from actors.rules.policy.timing import CADENCES, next_digest
 from storage.batches.joining import Opening
 from storage.batches.records import Arrival, BatchKey, Group, Purpose, State, Terms
 from storage.batches.releasing import PutOff, Release, Sent

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from actors.explanations import LABELS, REASONS, in_words
 from actors.reports.holdups import Holdups
+from actors.reports.reasons import LABELS, REASONS, in_words
 from actors.reports.remedies import retry
-from actors.rules.phrasing import counted, moment
+from actors.rules.text.phrasing import counted, moment
+from storage.operations.waiting import CANCELLED
 from storage.records import INBOX, Json
-from storage.waiting import CANCELLED
 
 SEND_STATES = {
     "sent": "sent",

@@ -3,19 +3,19 @@
 from typing import Any
 from uuid import UUID
 
-from actors.explanations import LABELS, in_words, with_words
 from actors.media import MEDIA
 from actors.reports.events import worded_event
 from actors.reports.holdups import Holdups
 from actors.reports.people import notes
+from actors.reports.reasons import LABELS, in_words, with_words
 from actors.reports.recipients import worded_recipient
 from actors.reports.sends import worded_send
 from actors.rules.catalog.kinds import Catalog, FieldTarget
-from actors.rules.preferences import Defaults
-from storage import explanations
-from storage.database import Database
-from storage.explanations import Hints, Question
+from actors.rules.policy.preferences import Defaults
+from storage.connection.database import Database
 from storage.records import Json
+from storage.reports import explanations
+from storage.reports.explanations import Hints, Question
 
 
 async def explain(

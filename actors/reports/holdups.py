@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from attrs import frozen
 
 from actors.media import all_providers
-from storage import daemons
-from storage.daemons import ListedDaemon
-from storage.database import Database
+from storage.connection import daemons
+from storage.connection.daemons import ListedDaemon
+from storage.connection.database import Database
 from storage.records import Json
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime, time
 
-from actors.explanations import REASONS
 from actors.media import MEDIA, switches
-from actors.rules.phrasing import moment
-from actors.rules.quiet_hours import QuietHours, quiet_until
+from actors.reports.reasons import REASONS
+from actors.rules.policy.quiet_hours import QuietHours, quiet_until
+from actors.rules.text.phrasing import moment
 from storage.records import Json
 
 # Only an unusable time zone is ever outside this window.

@@ -3,18 +3,18 @@
 from collections.abc import Mapping
 from typing import Any
 
-from actors.explanations import LABELS, in_words, with_words
 from actors.media import all_platforms
 from actors.reports.holdups import Holdups
+from actors.reports.reasons import LABELS, in_words, with_words
 from actors.reports.remedies import for_skip
 from actors.reports.sends import worded_send, worded_wait
-from actors.rules.causes import Cause, cause_of
 from actors.rules.chat.routing import categories_of
-from actors.rules.gate import Reason
-from actors.rules.phrasing import moment
-from actors.rules.preferences import Defaults, preferences_of
+from actors.rules.policy.causes import Cause, cause_of
+from actors.rules.policy.gate import Reason
+from actors.rules.policy.preferences import Defaults, preferences_of
+from actors.rules.text.phrasing import moment
+from storage.operations.waiting import CANCELLED
 from storage.records import Address, Json, Recipient
-from storage.waiting import CANCELLED
 
 
 def worded_recipient(

@@ -3,13 +3,13 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from actors.explanations import ATTEMPTS, REASONS, in_words, with_words
-from actors.faults import INTERNAL_ERROR
 from actors.media import all_platforms
 from actors.reports.holdups import Holdups
+from actors.reports.reasons import ATTEMPTS, REASONS, in_words, with_words
 from actors.reports.remedies import for_send
-from actors.rules.phrasing import batch_in_words, counted, moment, wait_in_words
-from storage.hourly_limits import HOURLY_LIMIT
+from actors.rules.text.phrasing import batch_in_words, counted, moment, wait_in_words
+from actors.runtime.faults import INTERNAL_ERROR
+from storage.delivery.hourly_limits import HOURLY_LIMIT
 from storage.records import Json
 
 

@@ -5,13 +5,13 @@ from typing import Any, Literal
 
 from attrs import asdict, field, frozen
 
-from actors.explanations import in_words
-from actors.faults import FAULT_ADVICE, INTERNAL_ERROR
 from actors.media import all_platforms, all_providers
+from actors.reports.reasons import in_words
 from actors.reports.remedies import command, for_dead_addresses, retry, without_sender
 from actors.rules.errors import quoted
-from actors.rules.phrasing import counted, duration, in_a_row, moment
-from storage.hourly_limits import HOURLY_LIMIT
+from actors.rules.text.phrasing import counted, duration, in_a_row, moment
+from actors.runtime.faults import FAULT_ADVICE, INTERNAL_ERROR
+from storage.delivery.hourly_limits import HOURLY_LIMIT
 from storage.records import Json
 
 # As in the sample alert rules.

@@ -8,7 +8,7 @@ from attrs import frozen
 
 from actors.rules.caching import MEGABYTE, cached
 from actors.rules.errors import PlanError, describe
-from actors.rules.text import TITLE, URL, Part
+from actors.rules.text.parts import TITLE, URL, Part
 from storage.records import Content
 
 MOST_ACTIONS = 3

@@ -6,9 +6,9 @@ from uuid import UUID
 from attrs import field, frozen
 
 from actors.rules.catalog.envelopes import AT_ONCE, Target, Waiting
-from actors.rules.catalog.plans import Plan
-from actors.rules.catalog.waiting import Throttling
 from actors.rules.chat.mentions import Mentions
+from actors.rules.planning.plans import Plan
+from actors.rules.planning.waiting import Throttling
 from storage.records import INBOX, Content, Disclosure, Recipient
 
 SENSITIVE_ROW_LIFE = 86_400  # Seconds, in a kind with no `expires_after`.

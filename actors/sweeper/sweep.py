@@ -5,11 +5,15 @@ from contextlib import suppress
 from functools import partial
 
 from actors.media import all_platforms
-from actors.rescue import rescue
 from actors.rules import caching
+from actors.runtime.rescue import rescue
 from actors.sweeper.settings import SweeperSettings
-from storage import daemons, hourly_limits, presence, receipts, sweeps, throttles
-from storage.database import Database, QueryTooSlow
+from storage.connection import daemons
+from storage.connection.database import Database, QueryTooSlow
+from storage.delivery import hourly_limits, receipts
+from storage.directory import presence
+from storage.erasure import sweeps
+from storage.fanout import throttles
 
 # Does a batch of the size given, and returns whether there may be more.
 Chore = Callable[[int], Awaitable[bool]]

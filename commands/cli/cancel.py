@@ -9,7 +9,7 @@ from commands.cli.options import with_config
 from commands.cli.running import run_with_database
 from commands.cli.waiting import settle_waiting
 from commands.config.settings import Config
-from storage.recovery import Filter
+from storage.operations.recovery import Filter
 
 
 @click.command("cancel")

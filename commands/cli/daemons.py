@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from actors.rules.phrasing import duration
+from actors.rules.text.phrasing import duration
 from commands.cli.terminal import printable, table
 
 

@@ -13,7 +13,7 @@ from actors.rules.catalog.current import CurrentCatalog
 from commands.cli.terminal import printable, table
 from commands.config.settings import Config, load_catalog
 from commands.wiring.media import fanout_policy, make_media
-from storage.database import Database
+from storage.connection.database import Database
 from storage.records import INBOX
 
 ROWS_SHOWN = 200

@@ -9,17 +9,17 @@ from typing import Any
 
 import click
 
-from actors.explanations import LABELS
 from actors.reports import explain as reports
-from actors.rules.phrasing import moment
+from actors.reports.reasons import LABELS
+from actors.rules.text.phrasing import moment
 from commands.cli.filters import TEXT
 from commands.cli.options import AGE, with_config
 from commands.cli.running import run_with_database
 from commands.cli.terminal import printable, table
 from commands.config.settings import Config, ConfigError, load_catalog
-from storage.database import Database
-from storage.explanations import Question
+from storage.connection.database import Database
 from storage.records import Json
+from storage.reports.explanations import Question
 
 TEXT_LIMIT = 50
 JSON_LIMIT = 1000

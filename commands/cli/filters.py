@@ -11,10 +11,10 @@ from attrs import evolve
 
 from actors.media import MEDIA
 from actors.media.medium import Medium
-from actors.rules.phrasing import counted
+from actors.rules.text.phrasing import counted
 from commands.cli.options import AGE, Callback
 from commands.cli.terminal import printable, table
-from storage.recovery import Filter, Group
+from storage.operations.recovery import Filter, Group
 
 MOST_GROUPS = 20
 EVENT_ID = click.IntRange(1, 2**63 - 1)

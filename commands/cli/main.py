@@ -25,7 +25,7 @@ COMMANDS = {
     "cancel": "Cancel events and deliveries that wait.",
     "revive": "Reactivate devices.",
 }
-_ELSEWHERE = {name: f"commands.{name}.command" for name in ("demo", "preview", "sandbox")}
+_ELSEWHERE = {name: f"commands.{name}.command" for name in ("demo", "doctor", "preview", "sandbox")}
 _WITHOUT_LOGS = {
     "status",
     "drain",

@@ -6,8 +6,8 @@ from commands.cli.options import with_config
 from commands.cli.running import run_async
 from commands.config.settings import Config
 from commands.wiring.database import database_url
-from storage.migrate import migrate
-from storage.versions import own_schema
+from storage.connection.migrate import migrate
+from storage.connection.versions import own_schema
 
 
 @click.command("migrate")

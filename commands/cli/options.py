@@ -48,7 +48,7 @@ def with_control_socket(function: Callback) -> Callback:
 
 
 def _age(value: str | timedelta) -> timedelta:
-    from actors.rules.ages import parse_age
+    from actors.rules.parsing.ages import parse_age
 
     return value if isinstance(value, timedelta) else parse_age(str(value))
 

@@ -4,15 +4,15 @@ from functools import partial
 
 import click
 
-from actors.explanations import REASONS
+from actors.reports.reasons import REASONS
 from commands.cli.filters import echo_counts, with_send_filter
 from commands.cli.options import with_config
 from commands.cli.running import run_with_database
 from commands.cli.waiting import settle_waiting
 from commands.config.settings import Config
-from storage import recovery
-from storage.database import Database
-from storage.recovery import Filter
+from storage.connection.database import Database
+from storage.operations import recovery
+from storage.operations.recovery import Filter
 
 OBSTACLES = REASONS | {
     "payload_erased": "the payload was erased, or was empty; enqueue it again",

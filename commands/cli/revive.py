@@ -7,14 +7,14 @@ from functools import partial
 import click
 
 from actors.media import MEDIA, all_platforms
-from actors.rules.phrasing import counted
+from actors.rules.text.phrasing import counted
 from commands.cli.filters import echo_groups, medium_choices, with_filter
 from commands.cli.options import with_config
 from commands.cli.running import run_with_database
 from commands.config.settings import Config
-from storage import recovery
+from storage.operations import recovery
+from storage.operations.recovery import Filter, Group
 from storage.records import Device, Webhook
-from storage.recovery import Filter, Group
 
 Reviver = Callable[..., Awaitable[Counter[Group]]]
 

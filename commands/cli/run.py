@@ -19,8 +19,8 @@ from commands.config.file import placed_socket
 from commands.config.settings import Config
 from commands.wiring.daemon import Daemon, open_pools, run_until_signalled
 from commands.wiring.database import database_url
-from storage.database import Database, DatabaseFailure, DatabaseRefused
-from storage.migrate import add_platforms, migrate, needs_migrating
+from storage.connection.database import Database, DatabaseFailure, DatabaseRefused
+from storage.connection.migrate import add_platforms, migrate, needs_migrating
 from supervision import systemd
 from supervision.control import ControlError, claim_socket
 

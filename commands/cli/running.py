@@ -7,8 +7,8 @@ import click
 
 from commands.config.settings import Config
 from commands.wiring.database import database_url
-from storage.database import Database, DatabaseFailure, open_database
-from storage.migrate import SchemaError, require_current_schema
+from storage.connection.database import Database, DatabaseFailure, open_database
+from storage.connection.migrate import SchemaError, require_current_schema
 from supervision import bridge
 from supervision.control import ControlError
 from supervision.supervisor import GaveUp

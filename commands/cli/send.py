@@ -14,8 +14,8 @@ from commands.cli.options import with_config
 from commands.cli.running import run_with_database
 from commands.cli.terminal import Progress, printable
 from commands.config.settings import Config
-from storage import events
-from storage.database import Database
+from storage.connection.database import Database
+from storage.fanout import events
 from storage.records import Json
 
 POLL_INTERVAL = 0.05

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from actors.rules.phrasing import duration, moment
+from actors.rules.text.phrasing import duration, moment
 from commands.cli.control import ask_daemon
 from commands.cli.daemons import daemon_sections
 from commands.cli.options import with_control_socket

@@ -5,10 +5,10 @@ from typing import Literal
 
 from actors.media import MEDIA
 from commands.cli.filters import echo_counts
-from storage import waiting
-from storage.database import Database
-from storage.recovery import Filter, Group
-from storage.waiting import Sort
+from storage.connection.database import Database
+from storage.operations import waiting
+from storage.operations.recovery import Filter, Group
+from storage.operations.waiting import Sort
 
 Action = Literal["cancel", "expedite"]
 

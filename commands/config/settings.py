@@ -24,7 +24,7 @@ from commands.config.file import (
     default_state_dir,
     read_config_file,
 )
-from storage.connecting import Pooler, with_pooler
+from storage.connection.connecting import Pooler, with_pooler
 from storage.records import Brand
 from supervision.settings import ENVIRONMENT_VARIABLE, SECRET, SettingError, positive
 

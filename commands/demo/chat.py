@@ -11,7 +11,7 @@ from typing import Any
 from attrs import frozen
 
 from commands.demo.cast import CHANNEL, NIGHT, Person, zone_at_night
-from storage.database import Database
+from storage.connection.database import Database
 
 SCHEMA = (
     "create schema chat",

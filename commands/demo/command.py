@@ -22,7 +22,7 @@ from commands.demo.stage import (
 from commands.demo.story import tell_story
 from commands.loopback import HOST, if_free
 from commands.wiring.logs import configure_logging
-from storage.cluster import ClusterError
+from storage.connection.cluster import ClusterError
 
 USUAL_PORT = 8730
 # Time enough to open a bell and read a mention before it is mailed.

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import Literal, NamedTuple
 
-from actors.rules.gate import Reason
+from actors.rules.policy.gate import Reason
 from storage.records import INBOX, Json
 
 NOT_IN_AUDIENCE = "not_in_audience"

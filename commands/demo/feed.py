@@ -13,9 +13,9 @@ from commands.demo.cast import PEOPLE
 from commands.demo.chat import BURST, Act
 from commands.demo.fates import NOT_IN_AUDIENCE, Fate, fates_of, retracted, way_of
 from commands.demo.receipts import Receipt, Receipts
-from storage.database import Database
-from storage.explanations import Question
+from storage.connection.database import Database
 from storage.records import INBOX, Json
+from storage.reports.explanations import Question
 
 KEPT = 40
 # No act has more events or recipients than a burst. A few may have no entry yet.

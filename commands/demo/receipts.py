@@ -10,11 +10,11 @@ from attrs import field, frozen
 
 from commands.demo.cast import Person
 from commands.sandbox import Arrival, Sandbox
-from commands.sandbox.apns import ApnsPush
-from commands.sandbox.fcm import FcmMessage
-from commands.sandbox.resend import ResendEmail
-from commands.sandbox.web_push import WebPush
-from commands.sandbox.webhooks import WebhookCall
+from commands.sandbox.email.resend import ResendEmail
+from commands.sandbox.messaging.webhooks import WebhookCall
+from commands.sandbox.push.apns import ApnsPush
+from commands.sandbox.push.fcm import FcmMessage
+from commands.sandbox.push.web_push import WebPush
 
 # They pile up only while no page is looking.
 MOST_UNSORTED = 500

@@ -21,9 +21,9 @@ from commands.demo.feed import Feed
 from commands.demo.receipts import Receipts
 from commands.sandbox import Sandbox, open_sandbox
 from commands.wiring.daemon import Daemon, open_pools
-from storage.cluster import running_cluster
-from storage.database import Database, open_database
-from storage.migrate import add_platforms, migrate
+from storage.connection.cluster import running_cluster
+from storage.connection.database import Database, open_database
+from storage.connection.migrate import add_platforms, migrate
 from supervision.control import claim_socket
 
 CATALOG = Path(__file__).with_name("catalog.toml")

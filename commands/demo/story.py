@@ -12,8 +12,8 @@ from commands.demo import script, words
 from commands.demo.cast import CHANNEL, PEOPLE
 from commands.demo.feed import Entry
 from commands.demo.stage import Stage, configure, running_daemon
-from commands.sandbox.standin import StandIn
-from storage.explanations import Question
+from commands.sandbox.serving.standin import StandIn
+from storage.reports.explanations import Question
 
 UNREAD_AFTER = 1
 WIDTH = 80

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from actors.explanations import in_words
+from actors.reports.reasons import in_words
 from commands.demo.cast import Person
 from commands.demo.fates import NOT_IN_AUDIENCE, Fate
 from storage.records import INBOX

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import click
 
-from actors.faults import fault_with_message
 from actors.rules.catalog.kinds import Catalog
 from actors.rules.errors import PlanError
-from actors.rules.phrasing import counted
+from actors.rules.text.phrasing import counted
+from actors.runtime.faults import fault_with_message
 from commands.cli.terminal import printable
 from commands.config.settings import ConfigError
 from commands.preview.rendering import Asked, locales_of, render, sample_of

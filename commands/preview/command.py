@@ -10,9 +10,9 @@ import click
 from attrs import asdict
 
 from actors.media.previews import Shown
-from actors.rules import locales
 from actors.rules.errors import PlanError
-from actors.rules.zones import zone_of
+from actors.rules.localization import locales
+from actors.rules.localization.zones import zone_of
 from commands.cli.options import config_option
 from commands.cli.terminal import printable
 from commands.config.settings import load_catalog

@@ -5,8 +5,8 @@ from decimal import Decimal
 from typing import NoReturn
 
 from actors.rules.errors import PlanError
-from actors.rules.payloads import DEEPEST
-from actors.rules.text import UNSTORABLE
+from actors.rules.parsing.payloads import DEEPEST
+from actors.rules.text.parts import UNSTORABLE
 
 LARGEST = 1024 * 1024
 # Of the digits on either side of the point. Past it, the daemon cannot read the number.

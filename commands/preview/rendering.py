@@ -8,15 +8,15 @@ from attrs import evolve, frozen
 from actors.media import MEDIA
 from actors.media.links import web_link
 from actors.media.previews import Rendered, Scene, Shown
-from actors.rules.catalog.batches import batch_envelope
 from actors.rules.catalog.envelopes import ComputedGroup, Envelope, GivenAddress, Target, Users
 from actors.rules.catalog.kinds import CHAT_KINDS, Catalog
-from actors.rules.catalog.plans import build_plan
 from actors.rules.displays import Display
 from actors.rules.errors import PlanError
-from actors.rules.payloads import parse_payload
-from actors.rules.phrasing import counted, duration
-from actors.rules.timing import Pacing
+from actors.rules.parsing.payloads import parse_payload
+from actors.rules.planning.batches import batch_envelope
+from actors.rules.planning.plans import build_plan
+from actors.rules.policy.timing import Pacing
+from actors.rules.text.phrasing import counted, duration
 from commands.config.settings import in_section
 from commands.preview.payloads import as_stored
 from commands.preview.setup import Setup

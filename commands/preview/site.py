@@ -19,7 +19,7 @@ from actors import api
 from actors.api.bodies import read_bytes
 from actors.api.connections import hypercorn_config, serve_connection
 from actors.api.problems import ANSWERED, Problem, answer
-from actors.faults import fault_with_message, log_fault
+from actors.runtime.faults import fault_with_message, log_fault
 from commands import demo
 from commands.loopback import HOST, POLICY, file_routes, if_free, route
 from commands.preview.following import Follower

@@ -8,18 +8,18 @@ from typing import Any, Literal
 
 import trio
 
-from commands.sandbox.apns import ApnsService
-from commands.sandbox.discord import DiscordService
-from commands.sandbox.expo import ExpoService
-from commands.sandbox.fcm import FcmService
-from commands.sandbox.network import Authority
-from commands.sandbox.resend import ResendService
-from commands.sandbox.slack import SlackService
-from commands.sandbox.smtp import SmtpServer
-from commands.sandbox.teams import TeamsService
-from commands.sandbox.twilio import TwilioService
-from commands.sandbox.web_push import WebPushService
-from commands.sandbox.webhooks import WebhookReceiver
+from commands.sandbox.email.resend import ResendService
+from commands.sandbox.email.smtp import SmtpServer
+from commands.sandbox.messaging.discord import DiscordService
+from commands.sandbox.messaging.slack import SlackService
+from commands.sandbox.messaging.teams import TeamsService
+from commands.sandbox.messaging.twilio import TwilioService
+from commands.sandbox.messaging.webhooks import WebhookReceiver
+from commands.sandbox.push.apns import ApnsService
+from commands.sandbox.push.expo import ExpoService
+from commands.sandbox.push.fcm import FcmService
+from commands.sandbox.push.web_push import WebPushService
+from commands.sandbox.serving.network import Authority
 
 
 class Sandbox:

@@ -17,18 +17,21 @@ from attrs.filters import exclude
 from starlette.routing import BaseRoute
 
 from actors.fanout.groups import CONNECTIONS as GROUP_CONNECTIONS
-from actors.heartbeat import Heartbeat
+from actors.liveness.heartbeat import Heartbeat
 from actors.media import all_platforms
-from actors.peers import Peers
 from actors.reports.outages import without_past_outages
 from actors.reports.troubles import verdict
 from actors.rules.catalog.current import CurrentCatalog
+from actors.runtime.peers import Peers
 from commands.config.settings import Config
 from commands.wiring.reloading import Reloader, read_catalog
 from commands.wiring.tree import RESTART_POLICY, Pools, build_tree
-from storage import daemons, deliveries, diagnostics, faults, hourly_limits, sweeps
-from storage.daemons import ListedDaemon, Process
-from storage.database import DatabaseFailure, open_database
+from storage.connection import daemons
+from storage.connection.daemons import ListedDaemon, Process
+from storage.connection.database import DatabaseFailure, open_database
+from storage.delivery import deliveries, hourly_limits
+from storage.erasure import sweeps
+from storage.reports import diagnostics, faults
 from supervision import systemd
 from supervision.control import serve_control
 from supervision.drain import Drain

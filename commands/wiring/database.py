@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import click
 
 from commands.config.settings import Config
-from storage.cluster import ClusterError, running_cluster, running_url
+from storage.connection.cluster import ClusterError, running_cluster, running_url
 
 
 @contextlib.contextmanager

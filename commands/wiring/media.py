@@ -4,10 +4,10 @@ from actors.fanout.policy import Policy
 from actors.media import MEDIA
 from actors.media.configured import Media
 from actors.media.medium import Shared
-from actors.peers import Peers
 from actors.rules.catalog.current import CurrentCatalog
+from actors.runtime.peers import Peers
 from commands.config.settings import Config, in_section
-from storage.database import Database
+from storage.connection.database import Database
 from supervision.rush import Rush
 
 

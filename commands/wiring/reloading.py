@@ -8,14 +8,14 @@ import structlog
 import trio
 from attrs import define, field
 
-from actors.offload import LARGE, compute, owner
 from actors.rules.catalog.current import CurrentCatalog
 from actors.rules.catalog.doubts import doubts_about
 from actors.rules.catalog.kinds import Catalog
-from actors.rules.phrasing import counted, some_of
+from actors.rules.text.phrasing import counted, some_of
+from actors.runtime.offload import LARGE, compute, owner
 from commands.config.settings import Config, ConfigError, load_catalog
 from storage.batches import releasing
-from storage.database import Database, DatabaseUnavailable, QueryTooSlow
+from storage.connection.database import Database, DatabaseUnavailable, QueryTooSlow
 
 log = structlog.get_logger()
 

@@ -13,27 +13,27 @@ from actors.api.console.routes import operator_routes
 from actors.api.server import ApiServer
 from actors.api.streams.hub import Hub
 from actors.api.streams.presence import Presence
-from actors.claims import Claimer, Ledger
 from actors.delivery.pipeline import Pipeline
 from actors.fanout.actor import Fanout
 from actors.fanout.sizes import DIRECT, size_classes
 from actors.intake.labeller import label_events
 from actors.intake.listener import Listener
 from actors.intake.source import EventSource
+from actors.liveness.takeover import Takeover
 from actors.media.configured import Media
 from actors.media.email.medium import Email
 from actors.media.push.medium import Push
-from actors.messages import Due
-from actors.peers import Peers
-from actors.periodic import Periodic
 from actors.purger import Purger
 from actors.releaser.actor import Releaser
+from actors.runtime.claims import Claimer, Ledger
+from actors.runtime.messages import Due
+from actors.runtime.peers import Peers
+from actors.runtime.periodic import Periodic
 from actors.sweeper.sweep import sweep
-from actors.takeover import Takeover
 from commands.config.settings import Config
 from commands.wiring.media import fanout_policy, make_media
-from storage.daemons import BEAT_EVERY
-from storage.database import Database
+from storage.connection.daemons import BEAT_EVERY
+from storage.connection.database import Database
 from storage.records import Event
 from supervision.drain import Drain
 from supervision.mailbox import Mailbox

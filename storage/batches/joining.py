@@ -10,7 +10,7 @@ from typing import NamedTuple
 import asyncpg
 
 from storage.batches.records import BYTES_SHOWN, BatchKey, Member, State, Terms
-from storage.database import Connection, Database, DatabaseBusy
+from storage.connection.database import Connection, Database, DatabaseBusy
 from storage.records import Event
 from storage.sql import columns, load_queries
 

@@ -9,8 +9,8 @@ from uuid import UUID
 from attrs import define, field
 
 from storage.batches.records import Batch, BatchKey, Group, Item, Member, Purpose, Text
-from storage.database import Connection, Database, Row
-from storage.deliveries import queue_of
+from storage.connection.database import Connection, Database, Row
+from storage.delivery.deliveries import queue_of
 from storage.records import Content, DeliveryQueue, Priority
 from storage.sql import columns, load_queries
 

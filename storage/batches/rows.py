@@ -8,7 +8,7 @@ from typing import NamedTuple
 from attrs import astuple
 
 from storage.batches.records import EVENTS_SHOWN
-from storage.database import Connection, Database
+from storage.connection.database import Connection, Database
 from storage.records import Content
 from storage.sql import columns, load_queries
 

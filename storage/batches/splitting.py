@@ -6,7 +6,7 @@ from typing import Any
 from storage.batches import releasing
 from storage.batches.records import Item
 from storage.batches.releasing import Release, Sent
-from storage.database import Connection
+from storage.connection.database import Connection
 from storage.records import Delivery, Outcome, Verdict
 from storage.sql import load_queries
 

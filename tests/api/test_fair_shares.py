@@ -11,7 +11,7 @@ from actors.api import limits
 from actors.api.problems import Problem
 from actors.api.routes import preferences
 from actors.api.streams import hub
-from storage import sweeps
+from storage.erasure import sweeps
 from tests.api.test_end_to_end import HTTP
 from tests.support.api import Client, as_user, assert_problem, serving, write_inbox
 

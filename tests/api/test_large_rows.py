@@ -11,9 +11,9 @@ import trio
 from actors.api import connections, rows
 from actors.api.routes import listing
 from actors.api.streams import hub
-from storage import inbox
-from storage.inbox import Change, News, Text
-from storage.snapshots import Snapshot
+from storage.api import inbox
+from storage.api.inbox import Change, News, Text
+from storage.api.snapshots import Snapshot
 from tests.support.api import Stream, as_user, fill_inbox, write_inbox
 
 MEGABYTE = 1_000_000

@@ -2,8 +2,8 @@
 
 import trio
 
-from storage.cluster import running_cluster
-from storage.migrate import migrate
+from storage.connection.cluster import running_cluster
+from storage.connection.migrate import migrate
 from tests.support.api import assert_problem, serving, write_inbox
 from tests.support.database import connect
 

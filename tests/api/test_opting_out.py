@@ -3,8 +3,8 @@ import re
 import pytest
 
 from actors.api.routes.unsubscribe_page import preferred_language
-from actors.rules.addresses import address_hash
-from actors.rules.unsubscribe import sign_token
+from actors.rules.parsing.addresses import address_hash
+from actors.rules.tokens.unsubscribe import sign_token
 from tests.support.api import assert_problem, resend_hook
 
 ANA = address_hash("ana@example.org")

@@ -6,7 +6,8 @@ import asyncpg
 import pytest
 import trio
 
-from storage import inbox, sweeps
+from storage.api import inbox
+from storage.erasure import sweeps
 from tests.support.api import as_user, assert_problem, fill_inbox, write_inbox
 
 ANA = as_user("ana", lifetime=86_400)

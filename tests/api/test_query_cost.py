@@ -2,7 +2,7 @@
 
 import pytest
 
-from storage import inbox
+from storage.api import inbox
 from tests.support.api import fill_inbox, write_inbox
 
 MEMBERS = [f"user{number}" for number in range(5000)]

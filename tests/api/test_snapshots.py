@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from storage.snapshots import MOST_OPEN_IN_CURSOR, Snapshot
+from storage.api.snapshots import MOST_OPEN_IN_CURSOR, Snapshot
 
 XIDS = range(3, 90)
 

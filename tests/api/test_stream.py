@@ -7,9 +7,9 @@ import trio
 
 from actors.api import connections
 from actors.api.streams import hub, stream
-from actors.messages import Due
-from storage.inbox import News
-from storage.snapshots import Snapshot
+from actors.runtime.messages import Due
+from storage.api.inbox import News
+from storage.api.snapshots import Snapshot
 from supervision.mailbox import Mailbox
 from tests.support.api import Stream, as_user, serving, write_inbox
 from tests.support.database import PATIENCE, administer

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from storage import inbox
+from storage.api import inbox
 from tests.support.api import fill_inbox, write_inbox
 
 WORKSPACES = [None, "acme", "other"]

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from actors.rules.timing import WEEKDAYS
+from actors.rules.policy.timing import WEEKDAYS
 from tests.support.batches import WAITING, person, reasons, ripen, settled, subjects
 
 CATALOG = """

@@ -4,8 +4,8 @@ import pytest
 
 from actors.batches import wording
 from commands.sandbox import Answer
-from storage import sweeps
-from storage.database import QueryTooSlow
+from storage.connection.database import QueryTooSlow
+from storage.erasure import sweeps
 from tests.support.batches import person, pushes, reasons, ripen, settled, subjects
 from tests.support.traffic import purged
 

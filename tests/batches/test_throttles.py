@@ -3,8 +3,8 @@
 from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
-from storage import throttles
-from storage.throttles import ThrottleRequest
+from storage.fanout import throttles
+from storage.fanout.throttles import ThrottleRequest
 
 
 async def test_asking_twice_costs_nothing_and_old_entries_make_room(database):

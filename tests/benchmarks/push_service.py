@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from actors.media.email.settings import EmailSettings
-from commands.sandbox.network import Authority
+from commands.sandbox.serving.network import Authority
 from tests.benchmarks.processes import free_port, until
 from tests.benchmarks.report import BenchmarkError, expect
 

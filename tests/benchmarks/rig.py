@@ -11,8 +11,8 @@ from pathlib import Path
 import asyncpg
 
 from actors.media.push.vapid import generate_pair
-from storage.cluster import running_cluster
-from storage.migrate import migrate
+from storage.connection.cluster import running_cluster
+from storage.connection.migrate import migrate
 from supervision import bridge
 from supervision.workers import LONGEST_IDLE
 from tests.benchmarks.daemon import running_daemon

@@ -8,7 +8,7 @@ import secrets
 import trio
 from trio_websocket import ConnectionClosed, WebSocketServer
 
-from commands.sandbox.encoding import to_base64url
+from commands.sandbox.serving.encoding import to_base64url
 
 DELIVERED = 100
 

@@ -2,8 +2,8 @@
 
 from playwright.sync_api import expect
 
-from actors.rules.addresses import address_hash
-from actors.rules.unsubscribe import sign_token
+from actors.rules.parsing.addresses import address_hash
+from actors.rules.tokens.unsubscribe import sign_token
 from storage.spellings import short_hash
 
 

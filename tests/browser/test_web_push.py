@@ -2,7 +2,7 @@
 
 import pytest
 
-from commands.sandbox.web_push import WebPushService
+from commands.sandbox.push.web_push import WebPushService
 from tests.browser.firefox import running_firefox
 from tests.browser.push_link import DELIVERED
 from tests.browser.site import bell, recipe

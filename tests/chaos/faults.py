@@ -10,7 +10,7 @@ from pathlib import Path
 
 import trio
 
-from storage.daemons import LEASE
+from storage.connection.daemons import LEASE
 from supervision.control import ControlError
 from tests.chaos.catalog import as_released, catalog
 from tests.chaos.stage import LONGEST_OUTAGE, PUSHES_IN_FLIGHT

@@ -3,7 +3,7 @@ import pytest
 
 from commands.config.settings import EMBEDDED, Config
 from commands.wiring.database import database_url
-from storage.cluster import running_url
+from storage.connection.cluster import running_url
 
 
 def test_a_configured_database_starts_nothing(tmp_path):

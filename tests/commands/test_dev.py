@@ -11,7 +11,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from storage.programs import OVERRIDE, find_programs
+from storage.connection.programs import OVERRIDE, find_programs
 
 ROOT = Path(__file__).parents[2]
 
@@ -53,7 +53,7 @@ def test_without_sudo_it_names_what_to_install(prepare, capfd):
 
 def test_stops_without_postgresql(prepare, monkeypatch, tmp_path):
     monkeypatch.delenv(OVERRIDE)
-    monkeypatch.setattr("storage.programs._candidates", list)
+    monkeypatch.setattr("storage.connection.programs._candidates", list)
     with pytest.raises(SystemExit, match=r"is not installed: run `\w+ install postgresql"):
         prepare("demo", "apt-get", user=0)
     assert (tmp_path / "calls").read_text().endswith(" postgresql\n")

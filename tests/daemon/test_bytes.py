@@ -2,8 +2,9 @@
 
 import json
 
-from actors.claims import BEGINNING
-from storage import deliveries, events
+from actors.runtime.claims import BEGINNING
+from storage.delivery import deliveries
+from storage.fanout import events
 from storage.records import DeliveryQueue, EventQueue, Priority, Share
 
 MEGABYTE = "x" * 1_000_000

@@ -6,7 +6,7 @@ import asyncpg
 import pytest
 
 from actors.purger import Purger
-from actors.rules.addresses import address_hash
+from actors.rules.parsing.addresses import address_hash
 from supervision.drain import Drain
 from tests.support.api import API_KEY, TOKEN_SECRET, Client, as_user
 from tests.support.batches import person, ripen, settled, subjects

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import trio
 
-from storage import throttles
+from storage.fanout import throttles
 from tests.support.batches import person, reasons, rows, settled
 
 CATALOG = """

@@ -5,9 +5,9 @@ from datetime import timedelta
 import pytest
 
 from actors.intake.labeller import BATCH_SIZE, label_events
-from actors.peers import Peers
 from actors.rules.catalog.current import CurrentCatalog
-from storage import events
+from actors.runtime.peers import Peers
+from storage.fanout import events
 from supervision.mailbox import Mailbox
 from tests.support.catalog import parse_catalog
 from tests.support.floods import CATALOG, FLOOD, NEIGHBOURS, RESET

@@ -6,9 +6,10 @@ import asyncpg
 import pytest
 import trio
 
-from actors.claims import BEGINNING
 from actors.intake.hushes import BURST, BURST_WITHIN, QUICK_POLL, Hushes
-from storage import events, wakeups
+from actors.runtime.claims import BEGINNING
+from storage.connection import wakeups
+from storage.fanout import events
 from storage.records import EventQueue, Share
 from tests.support.api import API_KEY, TOKEN_SECRET, Client
 from tests.support.database import PATIENCE, connect

@@ -4,7 +4,7 @@ import socket
 
 import trio
 
-from storage.migrate import MIGRATION_LOCK, migrate
+from storage.connection.migrate import MIGRATION_LOCK, migrate
 from tests.support.daemon import tocsin
 from tests.support.database import PATIENCE, connect
 from tests.support.later_schema import NEXT, later_schema

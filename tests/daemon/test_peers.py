@@ -2,7 +2,7 @@
 
 import pytest
 
-from storage import daemons as stored
+from storage.connection import daemons as stored
 from tests.support.batches import person, reasons, ripen, rows, subjects
 
 OLD = """

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import asyncpg
 import pytest
 
-from actors.rules.timing import WEEKDAYS
+from actors.rules.policy.timing import WEEKDAYS
 from tests.support.api import Client, as_user
 from tests.support.batches import HTTP, person, pushes, reasons, ripen, settled, subjects
 from tests.support.traffic import purged

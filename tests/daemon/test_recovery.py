@@ -3,10 +3,12 @@
 from functools import partial
 
 from actors.batches.pages import join_pages
-from actors.claims import BEGINNING
+from actors.runtime.claims import BEGINNING
 from commands.sandbox import Hang
-from storage import deliveries, events, pages, sweeps
-from storage.pages import Page
+from storage.delivery import deliveries
+from storage.erasure import sweeps
+from storage.fanout import events, pages
+from storage.fanout.pages import Page
 from storage.records import Content, DeliveryQueue, EventQueue, Priority, Share
 from tests.support.catalog import parse_catalog
 from tests.support.database import connect

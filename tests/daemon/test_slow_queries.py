@@ -2,7 +2,8 @@
 
 import json
 
-from storage import facts, sweeps
+from storage.erasure import sweeps
+from storage.fanout import facts
 from tests.sms.support import number
 from tests.support.traffic import message
 

@@ -7,10 +7,11 @@ from uuid import uuid4
 import pytest
 import trio
 
-from actors.claims import BEGINNING
+from actors.runtime.claims import BEGINNING
 from commands.sandbox import Hang
-from storage import daemons as registry
-from storage import events, sweeps
+from storage.connection import daemons as registry
+from storage.erasure import sweeps
+from storage.fanout import events
 from storage.records import EventQueue, Share
 from tests.support.batches import pushes
 from tests.support.crashing_daemon import CRASHING, arm

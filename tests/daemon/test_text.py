@@ -2,8 +2,8 @@
 
 import pytest
 
-from storage import facts
-from storage.facts import HandleRequest
+from storage.fanout import facts
+from storage.fanout.facts import HandleRequest
 from tests.support.traffic import crowd, message, notified, quiet_now, skipped, subscribe
 
 MARKDOWN = {"fanout": {"markup": "markdown", "everyone_words": ["channel", "@All"]}}

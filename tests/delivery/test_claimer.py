@@ -6,9 +6,9 @@ from datetime import timedelta
 import trio
 import trio.testing
 
-from actors.claims import BEGINNING, Claimer, Ledger
-from actors.messages import Due
-from storage.database import Database, QueryTooSlow
+from actors.runtime.claims import BEGINNING, Claimer, Ledger
+from actors.runtime.messages import Due
+from storage.connection.database import Database, QueryTooSlow
 from storage.records import Claim, EventQueue
 from supervision.drain import Drain
 from supervision.rush import Rush

@@ -10,7 +10,8 @@ import trio
 from actors.transport import proxy_guard
 from actors.transport.client import NeverSent, Transport, UnusableAddress
 from actors.transport.settings import OutboundSettings
-from commands.sandbox import Answer, network
+from commands.sandbox import Answer
+from commands.sandbox.serving import network
 from supervision.settings import SettingError
 from tests.support.couriers import outbound
 from tests.support.http_proxy import HttpProxy

@@ -6,7 +6,7 @@ import pytest
 
 from actors.media.email.smtp_server import Server, tls_context
 from actors.transport.client import Transport
-from commands.sandbox.network import Authority
+from commands.sandbox.serving.network import Authority
 from supervision.bridge import in_asyncio
 from tests.support.couriers import outbound
 from tests.support.sandbox import sandbox  # noqa: F401

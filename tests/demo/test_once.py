@@ -15,7 +15,7 @@ from commands.demo.cast import zone_at_night
 from commands.demo.stage import open_stage
 from commands.demo.story import tell_story
 from commands.sandbox import Error
-from storage.programs import OVERRIDE
+from storage.connection.programs import OVERRIDE
 from tests.demo.running import PATIENCE, running_demo
 
 STORY = [

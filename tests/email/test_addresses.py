@@ -5,7 +5,7 @@ from email_validator import validate_email
 from hypothesis import given
 from hypothesis import strategies as st
 
-from actors.rules.addresses import PLAIN_LOCAL_PART, address_hash, normalise_address
+from actors.rules.parsing.addresses import PLAIN_LOCAL_PART, address_hash, normalise_address
 
 
 @pytest.mark.parametrize(

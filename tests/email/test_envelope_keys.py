@@ -5,7 +5,7 @@ from email.utils import getaddresses
 
 import pytest
 
-from actors.rules.addresses import address_hash
+from actors.rules.parsing.addresses import address_hash
 from commands.sandbox import Error
 from tests.support.batches import HTTP, WAITING, person, ripen
 

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from actors.media.email import mime
-from actors.media.email.letters import Composer, configured_sender
-from actors.rules.addresses import address_hash
-from actors.rules.unsubscribe import read_token
+from actors.media.email.content import mime
+from actors.media.email.content.letters import Composer, configured_sender
+from actors.rules.parsing.addresses import address_hash
+from actors.rules.tokens.unsubscribe import read_token
 from storage.records import Address, Content, Delivery, Priority
 from supervision.settings import SettingError
 from tests.support.catalog import NO_CATALOG

@@ -4,11 +4,11 @@ import pytest
 import trio
 from attrs import evolve
 
-from actors.rules.addresses import address_hash
-from actors.rules.unsubscribe import read_token
+from actors.rules.parsing.addresses import address_hash
+from actors.rules.tokens.unsubscribe import read_token
 from commands.sandbox.faults import Answer, Delay, Error, Hang, LoseReply
-from storage.database import open_database
-from storage.installation import signing_key
+from storage.connection.database import open_database
+from storage.connection.installation import signing_key
 from storage.records import Priority
 from tests.email.outbox import PUBLIC_URL, deliver, names, verdicts
 

@@ -3,7 +3,7 @@
 import httpx
 import pytest
 
-from actors.rules.addresses import address_hash
+from actors.rules.parsing.addresses import address_hash
 from commands.sandbox import Hang
 from tests.support.api import API_KEY
 

@@ -3,8 +3,8 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from actors.rules.addresses import address_hash
-from actors.rules.unsubscribe import read_token, sign_token
+from actors.rules.parsing.addresses import address_hash
+from actors.rules.tokens.unsubscribe import read_token, sign_token
 from storage.spellings import short_hash
 
 KEY = b"k" * 32

@@ -6,9 +6,9 @@ import pytest
 import trio
 
 from commands.config.database_url import driver_url
-from storage import connecting
-from storage.connecting import for_each_host
-from storage.database import DatabaseUnavailable, open_database
+from storage.connection import connecting
+from storage.connection.connecting import for_each_host
+from storage.connection.database import DatabaseUnavailable, open_database
 from tests.support.database import connect
 from tests.support.failover import running_pair
 from tests.support.proxy import open_proxy

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import pytest
 
 from commands.config.database_url import driver_url
-from commands.sandbox.network import Authority
-from storage import cluster as clusters
-from storage.connecting import Pooler, with_pooler
-from storage.database import DatabaseRefused, open_database
+from commands.sandbox.serving.network import Authority
+from storage.connection import cluster as clusters
+from storage.connection.connecting import Pooler, with_pooler
+from storage.connection.database import DatabaseRefused, open_database
 from tests.support.daemon import tocsin
 from tests.support.database import administer, connect
 from tests.support.proxy import open_proxy

@@ -14,9 +14,9 @@ import pytest
 import trio
 import trio.testing
 
-from storage.connecting import Pooler, with_pooler
-from storage.database import DatabaseRefused, open_database
-from storage.wakeups import listen
+from storage.connection.connecting import Pooler, with_pooler
+from storage.connection.database import DatabaseRefused, open_database
+from storage.connection.wakeups import listen
 from tests.chaos.catalog import CATALOG
 from tests.chaos.stage import CALM_SETTINGS, settle_and_audit
 from tests.chaos.traffic import Traffic

@@ -14,21 +14,21 @@ from actors.media.sms import segments
 from actors.media.sms.numbers import hash_of_typed
 from actors.media.webhooks.posts import SERVICES
 from actors.media.webhooks.posts.text import Post
-from actors.rules.addresses import hash_if_usable
 from actors.rules.chat.highlights import Highlighter
 from actors.rules.chat.markup import plain_words
 from actors.rules.chat.mentions import EVERYONE, read_mentions
 from actors.rules.errors import PlanError
-from actors.rules.links import ANY_LINK, WEB_LINK, find_links
-from actors.rules.locales import choose
-from actors.rules.named_addresses import NamedAddress
-from actors.rules.read_receipts import read_receipt, sign_receipt
-from actors.rules.times import as_time
-from actors.rules.unsubscribe import read_token, sign_token
-from actors.rules.zones import zone_of
+from actors.rules.localization.locales import choose
+from actors.rules.localization.zones import zone_of
+from actors.rules.parsing.addresses import hash_if_usable
+from actors.rules.parsing.named_addresses import NamedAddress
+from actors.rules.parsing.times import as_time
+from actors.rules.text.links import ANY_LINK, WEB_LINK, find_links
+from actors.rules.tokens.read_tokens import read_receipt, sign_receipt
+from actors.rules.tokens.unsubscribe import read_token, sign_token
 from actors.transport.replies import excerpt
+from storage.api.snapshots import Snapshot
 from storage.records import Content
-from storage.snapshots import Snapshot
 from tests.templates.support import catalog_of, letter_of
 
 KEY, HOME = b"k" * 32, "https://app.example.org/"

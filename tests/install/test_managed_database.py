@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from storage.cluster import running_cluster
+from storage.connection.cluster import running_cluster
 from tests.support.daemon import ROOT, open_daemons, tocsin
 from tests.support.database import administer, connect
 

@@ -6,7 +6,7 @@ import shlex
 
 from actors.reports.explain import explain
 from commands.sandbox import Answer, Error
-from storage.explanations import Question
+from storage.reports.explanations import Question
 from tests.operator.test_http import HTTP, KEY, client, scrape
 from tests.operator.test_troubles import RETRY_MUCH_LATER
 from tests.support.batches import person, ripen

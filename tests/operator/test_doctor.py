@@ -7,9 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from commands.cli import database_checks
+from commands.doctor import database_checks
 from commands.wiring import daemon
-from storage import diagnostics
+from storage.reports import diagnostics
 from tests.support.catalog import parse_catalog
 from tests.support.daemon import ROOT, tocsin
 from tests.support.database import administer, connect

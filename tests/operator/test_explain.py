@@ -4,8 +4,8 @@ import json
 import re
 from datetime import UTC, datetime, timedelta
 
-from actors.explanations import ATTEMPTS, REASONS
-from actors.rules.gate import Reason
+from actors.reports.reasons import ATTEMPTS, REASONS
+from actors.rules.policy.gate import Reason
 from commands.sandbox import Answer
 from tests.support.daemon import ROOT, tocsin
 
@@ -39,7 +39,7 @@ def test_every_reason_that_can_be_recorded_has_words():
     sources = [*(ROOT / "actors").rglob("*.py")]
     pattern = r'Verdict\.(?:CANCELLED|DEFERRED), "(\w+)"'
     named = {name for path in sources for name in re.findall(pattern, path.read_text())}
-    for path in "queries/deliveries.sql", "schema/40_private_views.sql":
+    for path in "delivery/deliveries.sql", "schema/40_private_views.sql":
         named |= set(re.findall(r"then '(\w+)'\n", (ROOT / "storage" / path).read_text()))
     assert {"expired", "device_removed", "webhook_disabled", "provider_paused"} <= named
     assert named | set(Reason) <= REASONS.keys()

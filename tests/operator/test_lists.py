@@ -5,8 +5,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from storage import lists
-from storage.lists import Filter
+from storage.reports import lists
+from storage.reports.lists import Filter
 from tests.operator.browsing import HTTP, MARKUP, PHONE, browse, rows, search
 from tests.support.batches import person
 

@@ -6,8 +6,8 @@ import re
 
 import httpx
 
-from actors.explanations import REASONS
-from actors.rules.timing import WEEKDAYS
+from actors.reports.reasons import REASONS
+from actors.rules.policy.timing import WEEKDAYS
 from tests.operator.browsing import HTTP, KEY
 from tests.sms.support import number
 from tests.support.batches import person, ripen, settled

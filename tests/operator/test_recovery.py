@@ -1,7 +1,7 @@
 """`tocsin retry` and `tocsin revive`, beside a real daemon."""
 
 from commands.sandbox import Answer, Error
-from storage.recovery import BATCH_SIZE
+from storage.operations.recovery import BATCH_SIZE
 from tests.support.daemon import tocsin
 from tests.support.traffic import expire_rows
 

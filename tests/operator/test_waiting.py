@@ -5,7 +5,7 @@ import re
 from datetime import UTC, datetime, timedelta
 
 from commands.sandbox import Answer, Hang
-from storage.recovery import BATCH_SIZE
+from storage.operations.recovery import BATCH_SIZE
 from tests.operator.test_agreement import shown
 from tests.operator.test_http import HTTP
 from tests.support.batches import person, reasons, ripen, subjects

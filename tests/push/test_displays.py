@@ -6,7 +6,7 @@ import pytest
 from attrs import evolve
 
 from actors.rules.displays import Action, Display
-from actors.rules.text import URL
+from actors.rules.text.parts import URL
 from storage.records import Brand, Verdict
 from tests.support.couriers import push_courier, send_all, to_android, to_browser, to_expo, to_ios
 

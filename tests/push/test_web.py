@@ -10,7 +10,7 @@ from actors.media.push.keys import to_base64url
 from actors.media.push.links import navigate
 from actors.media.push.refusals import DEVICES_TO_PAUSE
 from actors.media.push.vapid import generate_pair
-from actors.rules.encoding import from_base64
+from actors.rules.parsing.encoding import from_base64
 from commands.sandbox import Answer, Error
 from storage.records import Priority, Verdict
 from tests.support.couriers import Clock, device, health, push_courier, send, send_all, to_browser

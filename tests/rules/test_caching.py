@@ -2,7 +2,7 @@ import json
 import tracemalloc
 
 from actors.rules.caching import MEGABYTE, cached
-from actors.rules.preferences import preferences_of
+from actors.rules.policy.preferences import preferences_of
 from storage.records import Recipient
 
 

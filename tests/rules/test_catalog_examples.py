@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from actors.rules.catalog.envelopes import GivenAddress, StoredGroup, Users
-from actors.rules.catalog.plans import build_plan
 from actors.rules.errors import PlanError
+from actors.rules.planning.plans import build_plan
 from tests.support.catalog import Person, parse_catalog
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -2,9 +2,9 @@
 
 import pytest
 
-from actors.rules.catalog.plans import build_plan
 from actors.rules.displays import Action, Display
 from actors.rules.errors import CatalogError, PlanError
+from actors.rules.planning.plans import build_plan
 from tests.support.catalog import NO_CATALOG, Person, parse_catalog, plan
 
 ROW = '[[kinds.k.in_app]]\ngroup = "everyone"\n'

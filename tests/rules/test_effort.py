@@ -7,15 +7,14 @@ import pytest
 import trio
 import trio.testing
 
-from actors import offload
 from actors.fanout import rendering
-from actors.offload import LARGE, compute
 from actors.rules import effort
-from actors.rules.catalog import templates
 from actors.rules.chat.highlights import Highlighter
 from actors.rules.chat.markup import plain_words
 from actors.rules.chat.mentions import read_mentions
 from actors.rules.errors import PlanError
+from actors.runtime import offload
+from actors.runtime.offload import LARGE, compute
 from storage.records import Content, Recipient
 from tests.support.catalog import Person, email
 
@@ -56,7 +55,7 @@ def test_each_limit_ends_its_own_block():
     ],
 )
 def test_a_slow_template_fails_its_event(source, monkeypatch):
-    monkeypatch.setattr(templates, "TIME_LIMIT", 0.05)
+    monkeypatch.setattr(template, "TIME_LIMIT", 0.05)
     with pytest.raises(PlanError, match=r"email\[1\].text takes more than 0.05 s to render"):
         email({"a": MANY, "lists": [MANY[:9]] * 20_000, "word": "a" * 500_000}, text=source)
 

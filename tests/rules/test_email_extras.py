@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from actors.media.email import reply_to
-from actors.media.email.extras import Extras
+from actors.media.email.envelope import reply_to
+from actors.media.email.envelope.extras import Extras
 from actors.rules.errors import CatalogError, PlanError
-from actors.rules.named_addresses import NamedAddress
+from actors.rules.parsing.named_addresses import NamedAddress
 from tests.support.catalog import Person, parse_catalog, plan
 
 CONTENT = bytes(range(256))

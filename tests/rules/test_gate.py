@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from actors.media.email.medium import Email
 from actors.media.push.medium import Push
-from actors.rules.gate import Gate
-from actors.rules.preferences import preferences_of
+from actors.rules.policy.gate import Gate
+from actors.rules.policy.preferences import preferences_of
 from storage.records import AddressStanding, Content, Recipient
 
 NOON = datetime(2030, 6, 1, 12, tzinfo=UTC)

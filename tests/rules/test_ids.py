@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from actors.rules.errors import PlanError
-from actors.rules.ids import as_id, as_ids
+from actors.rules.parsing.ids import as_id, as_ids
 
 
 @given(st.integers())

@@ -1,6 +1,6 @@
 import pytest
 
-from actors.rules.links import WEB_LINK, find_links, joined
+from actors.rules.text.links import WEB_LINK, find_links, joined
 
 URL = "https://a.example/p"
 

@@ -1,6 +1,6 @@
 import pytest
 
-from actors.rules.locales import choose
+from actors.rules.localization.locales import choose
 from tests.support.catalog import Person, email
 
 

@@ -6,7 +6,7 @@ from actors.rules.chat.highlights import Highlighter
 from actors.rules.chat.markup import LONGEST_SOURCE, plain_words
 from actors.rules.chat.mentions import EVERYONE, Mentions, read_mentions, resolve
 from actors.rules.errors import PlanError
-from actors.rules.payloads import parse_payload
+from actors.rules.parsing.payloads import parse_payload
 from storage.records import HandleOwner
 
 MEMBERS = [

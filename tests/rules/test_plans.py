@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from actors.rules.catalog.envelopes import ComputedGroup, GivenAddress, StoredGroup, Users
-from actors.rules.catalog.plans import build_plan
-from actors.rules.catalog.targets import sole_addressee
 from actors.rules.errors import PlanError
+from actors.rules.planning.plans import build_plan
+from actors.rules.planning.targets import sole_addressee
 from storage.records import Content
 from tests.support.catalog import Person, parse_catalog, plan
 

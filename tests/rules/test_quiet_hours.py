@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from actors.rules.quiet_hours import QuietHours, quiet_until
+from actors.rules.policy.quiet_hours import QuietHours, quiet_until
 
 
 def window(start, end):

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from actors.rules.quiet_hours import QuietHours, quiet_until
-from actors.rules.timing import DigestTime, Pacing, gather, next_digest
+from actors.rules.policy.quiet_hours import QuietHours, quiet_until
+from actors.rules.policy.timing import DigestTime, Pacing, gather, next_digest
 from storage.batches.records import Arrival, BatchKey, Member, Purpose, State
 from storage.records import Priority
 

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pywebpush import WebPusher
 
-from commands.sandbox import aes128gcm
-from commands.sandbox.encoding import from_base64url
-from commands.sandbox.web_push import WebPushService
+from commands.sandbox.push import aes128gcm
+from commands.sandbox.push.web_push import WebPushService
+from commands.sandbox.serving.encoding import from_base64url
 
 # RFC 8291, section 5.
 KEY = ec.derive_private_key(

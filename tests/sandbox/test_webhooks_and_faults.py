@@ -20,7 +20,7 @@ from commands.sandbox import (
     open_sandbox,
     redirect,
 )
-from commands.sandbox.webhooks import new_secret
+from commands.sandbox.messaging.webhooks import new_secret
 
 pytestmark = pytest.mark.parametrize("http2", [False, True], ids=["http1", "http2"])
 

@@ -17,7 +17,7 @@ from actors.media.sms.callbacks import is_signed
 from actors.media.sms.numbers import hash_of_typed, normalise_number
 from actors.media.sms.segments import CUT_MARK, fit, size_of
 from actors.media.sms.settings import TwilioSettings
-from commands.sandbox.twilio import segments_of
+from commands.sandbox.messaging.twilio import segments_of
 from supervision.settings import SettingError
 
 FAMILY = "👨‍👩‍👧‍👦"

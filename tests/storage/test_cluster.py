@@ -10,12 +10,12 @@ from pathlib import Path
 import asyncpg
 import pytest
 
-from storage import programs
-from storage.cluster import ClusterError, running_cluster, running_url
+from storage.connection import programs
+from storage.connection.cluster import ClusterError, running_cluster, running_url
 
 OWNER = """
 import pathlib, signal, sys
-from storage.cluster import running_cluster
+from storage.connection.cluster import running_cluster
 with running_cluster(pathlib.Path(sys.argv[1]), durable=False) as cluster:
     signal.signal(signal.SIGINT, lambda *_: print("interrupted", flush=True))
     print(cluster.url, flush=True)

@@ -2,8 +2,13 @@ import asyncpg
 import pytest
 import trio
 
-from storage import wakeups
-from storage.database import DatabaseBusy, DatabaseUnavailable, QueryTooSlow, open_database
+from storage.connection import wakeups
+from storage.connection.database import (
+    DatabaseBusy,
+    DatabaseUnavailable,
+    QueryTooSlow,
+    open_database,
+)
 from tests.support.proxy import open_proxy
 
 WAITING = """select count(*) from pg_stat_activity

@@ -3,13 +3,13 @@
 import pytest_trio
 
 from actors.media.configured import Media
-from actors.peers import Peers
 from actors.purger import Purger
 from actors.releaser.actor import Releaser
 from actors.rules.catalog.current import CurrentCatalog
-from storage import erasure
+from actors.runtime.peers import Peers
 from storage.batches import rows
-from storage.database import Database
+from storage.connection.database import Database
+from storage.erasure import purging
 from supervision.drain import Drain
 from tests.support.campaign import CAMPAIGN, DELETE_MEMBERS
 from tests.support.catalog import parse_catalog
@@ -46,9 +46,9 @@ class Counting(Database):
         )
         for chore in purger.chores * 3:  # A tombstone may lay others, and each is dropped later.
             await purger.go_round(chore)
-            while await releaser.rewrite(erasure.ROWS_PER_STEP):
+            while await releaser.rewrite(purging.ROWS_PER_STEP):
                 pass
-            await rows.tidy(self, erasure.ROWS_PER_STEP)
+            await rows.tidy(self, purging.ROWS_PER_STEP)
         return self.buffers
 
 
@@ -60,7 +60,7 @@ async def counting(database_url):
 
 
 async def test_retraction_beside_an_old_snapshot_grows_in_proportion(app, counting, monkeypatch):
-    monkeypatch.setattr("storage.erasure.ROWS_PER_STEP", 50)
+    monkeypatch.setattr("storage.erasure.purging.ROWS_PER_STEP", 50)
     costs = []
     for size in 500, 5000:
         await app.execute(CAMPAIGN, f"campaign-{size}", size)

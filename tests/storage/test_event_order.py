@@ -2,8 +2,8 @@
 
 import pytest
 
-from actors.claims import BEGINNING
-from storage import events
+from actors.runtime.claims import BEGINNING
+from storage.fanout import events
 from storage.records import EventQueue, Share
 
 SHARES = [Share(EventQueue(size), (BEGINNING, 0), 10) for size in ("direct", "channel")]

@@ -7,8 +7,8 @@ import pytest
 import trio
 from structlog.testing import capture_logs
 
-from storage.database import open_database
-from storage.migrate import SchemaError, installed_version, migrate
+from storage.connection.database import open_database
+from storage.connection.migrate import SchemaError, installed_version, migrate
 from tests.environments.test_pgbouncer import left_on_server_connections, pgbouncer
 from tests.support.daemon import ROOT, clean_environment
 from tests.support.database import PATIENCE, connect

@@ -2,9 +2,9 @@ import pytest
 import trio
 
 from actors.media import all_platforms
-from storage.database import open_database
-from storage.migrate import SchemaError, migrate, require_current_schema
-from storage.versions import own_schema
+from storage.connection.database import open_database
+from storage.connection.migrate import SchemaError, migrate, require_current_schema
+from storage.connection.versions import own_schema
 from tests.support.database import connect
 
 VERSIONS = [own_schema().version]

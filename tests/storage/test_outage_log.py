@@ -3,7 +3,7 @@
 import trio
 from structlog.testing import capture_logs
 
-from storage.database import DatabaseUnavailable
+from storage.connection.database import DatabaseUnavailable
 
 
 async def test_work_that_needs_no_query_does_not_end_an_outage(database):

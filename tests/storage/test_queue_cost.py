@@ -2,9 +2,9 @@
 
 import pytest
 
-from actors.claims import BEGINNING
-from storage import events, facts
-from storage.events import Label
+from actors.runtime.claims import BEGINNING
+from storage.fanout import events, facts
+from storage.fanout.events import Label
 from storage.records import EventQueue, Share
 from tests.support.floods import FLOOD
 

@@ -7,11 +7,11 @@ from contextlib import suppress
 import asyncpg
 import pytest
 
-from actors.rules.addresses import hash_if_usable, normalise_address
 from actors.rules.errors import PlanError
-from actors.rules.ids import as_id
-from actors.rules.payloads import parse_payload
-from storage.migrate import migrate
+from actors.rules.parsing.addresses import hash_if_usable, normalise_address
+from actors.rules.parsing.ids import as_id
+from actors.rules.parsing.payloads import parse_payload
+from storage.connection.migrate import migrate
 from tests.support.database import administer, connect
 
 ALPHABETS = [

@@ -5,7 +5,7 @@ from importlib.resources import files
 
 import pytest
 
-from storage.versions import Manner, Step, own_schema
+from storage.connection.versions import Manner, Step, own_schema
 
 MIGRATIONS = own_schema().migrations
 NEW_TABLE = r"create (?:unlogged )?table (?:if not exists )?(\w+)"

@@ -1,9 +1,9 @@
 import pytest
 import trio
 
-from actors.periodic import Periodic
-from storage.database import Database, QueryTooSlow
-from storage.strides import SUCCESSES_TO_DOUBLE
+from actors.runtime.periodic import Periodic
+from storage.connection.database import Database, QueryTooSlow
+from storage.connection.strides import SUCCESSES_TO_DOUBLE
 from supervision.drain import Drain
 
 

@@ -5,7 +5,7 @@ import gc
 import pytest
 import trio
 
-from storage.connecting import Hosts
+from storage.connection.connecting import Hosts
 from supervision.bridge import in_asyncio
 
 

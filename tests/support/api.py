@@ -20,10 +20,10 @@ from actors.api.server import ApiServer
 from actors.api.settings import HttpSettings
 from actors.api.streams.hub import Hub
 from actors.media.email.resend_hook import ResendReceiver
-from actors.messages import Due
 from actors.rules.catalog.current import CurrentCatalog
+from actors.runtime.messages import Due
 from actors.transport.settings import OutboundSettings
-from storage.database import open_database
+from storage.connection.database import open_database
 from supervision.mailbox import Mailbox
 from tests.support.catalog import parse_catalog
 from tests.support.database import PATIENCE

@@ -7,8 +7,8 @@ from attrs import frozen
 from actors.media import envelope_forms, grid_columns
 from actors.rules.catalog import parser
 from actors.rules.catalog.current import CurrentCatalog
-from actors.rules.catalog.plans import build_plan
 from actors.rules.catalog.sources import Sources
+from actors.rules.planning.plans import build_plan
 
 
 @frozen

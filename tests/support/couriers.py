@@ -14,7 +14,7 @@ from actors.media.push.settings import (
     PushSettings,
     WebPushSettings,
 )
-from actors.rules.encoding import from_base64
+from actors.rules.parsing.encoding import from_base64
 from actors.transport.settings import OutboundSettings
 from storage.records import Content, Delivery, Device, Priority
 

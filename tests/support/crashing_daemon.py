@@ -21,8 +21,12 @@ import trio
 
 from actors.transport.client import Transport
 from commands.cli import main as cli
-from storage import daemons, deliveries, erasure, events, inbox, pages, sweeps, tickets
+from storage.api import inbox
 from storage.batches import releasing
+from storage.connection import daemons
+from storage.delivery import deliveries, tickets
+from storage.erasure import purging, sweeps
+from storage.fanout import events, pages
 from supervision.control import ask, claim_socket, serve_control
 from supervision.supervisor import Actor, Supervisor
 
@@ -41,7 +45,7 @@ STEPS = {
     "labeller": (events, "label", bool),
     "fanout": (pages, "commit", any),
     "releaser": (releasing, "chores", lambda chores: chores.due),
-    "purger": (erasure.Erasure, "next_ids", bool),
+    "purger": (purging.Erasure, "next_ids", bool),
     "sweeper": (sweeps, "rescue_deliveries", lambda _: True),
     "takeover": (daemons, "absent", lambda _: True),
     "heartbeat": (daemons, "beat", lambda _: True),

@@ -10,10 +10,10 @@ import pytest
 import pytest_trio
 import trio
 
-from storage.cluster import running_cluster
-from storage.database import open_database
-from storage.migrate import migrate
-from storage.programs import find_programs
+from storage.connection.cluster import running_cluster
+from storage.connection.database import open_database
+from storage.connection.migrate import migrate
+from storage.connection.programs import find_programs
 from supervision import bridge
 from supervision.bridge import in_asyncio
 

@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, quote, urlsplit
 
 import trio
 
-from storage.cluster import Cluster
+from storage.connection.cluster import Cluster
 from tests.support.database import connect
 from tests.support.proxy import open_proxy
 

@@ -6,7 +6,7 @@ import pytest_trio
 import trio
 
 from commands.sandbox import Answer
-from commands.sandbox.https import HttpsStandIn
+from commands.sandbox.serving.https import HttpsStandIn
 
 
 class FileStore(HttpsStandIn):

@@ -6,7 +6,7 @@ from urllib.parse import quote, urlsplit
 
 import trio
 
-from commands.sandbox import network
+from commands.sandbox.serving import network
 
 
 class HttpProxy:

@@ -4,8 +4,8 @@ import shutil
 import sys
 from pathlib import Path
 
-from storage.migrate import migrate
-from storage.versions import own_schema, read_schema
+from storage.connection.migrate import migrate
+from storage.connection.versions import own_schema, read_schema
 from supervision import bridge
 
 STORAGE = Path(__file__).parents[2] / "storage"

@@ -5,9 +5,9 @@ from html.parser import HTMLParser
 
 from attrs import evolve
 
-from actors.media.email.letters import Composer, configured_sender
+from actors.media.email.content.letters import Composer, configured_sender
 from actors.rules.catalog.current import CurrentCatalog
-from actors.rules.catalog.plans import build_plan
+from actors.rules.planning.plans import build_plan
 from storage.records import Address, Brand, Delivery, Priority
 from tests.support.catalog import Person, parse_catalog
 

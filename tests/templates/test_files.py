@@ -2,8 +2,8 @@
 
 import pytest
 
-from actors.rules.catalog.plans import build_plan
 from actors.rules.errors import CatalogError, PlanError
+from actors.rules.planning.plans import build_plan
 from commands.config.catalog_files import read_sources
 from commands.config.file import ConfigError
 from tests.support.catalog import Person

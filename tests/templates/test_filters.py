@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo, available_timezones
 
 import pytest
 
-from actors.rules.catalog.plans import build_plan
 from actors.rules.errors import CatalogError, PlanError
+from actors.rules.planning.plans import build_plan
 from tests.support.catalog import Person, parse_catalog
 from tests.templates.support import catalog_of, content_of
 

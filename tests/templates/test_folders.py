@@ -5,8 +5,8 @@ import pytest
 from actors.media import envelope_forms, grid_columns
 from actors.rules.catalog.envelopes import ComputedGroup
 from actors.rules.catalog.parser import CatalogError, parse_catalog
-from actors.rules.catalog.plans import build_plan
 from actors.rules.catalog.sources import Sources
+from actors.rules.planning.plans import build_plan
 
 KIND = '[[kinds.k.in_app]]\ngroup = "staff"\ntitle = "Hi"'
 

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from structlog.testing import capture_logs
 
-from actors.rules.colors import NIGHT, READABLE, WHITE, contrast, palette
 from actors.rules.errors import CatalogError
+from actors.rules.text.colors import NIGHT, READABLE, WHITE, contrast, palette
 from storage.records import Brand
 from tests.templates.support import BRAND, Document, catalog_of, letter_of
 

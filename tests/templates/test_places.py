@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from actors.media import envelope_forms, grid_columns
 from actors.rules.catalog import parser
-from actors.rules.catalog.plans import build_plan
 from actors.rules.catalog.sources import Sources
 from actors.rules.errors import CatalogError, PlanError
+from actors.rules.planning.plans import build_plan
 from tests.support.catalog import parse_catalog
 from tests.templates.support import catalog_of
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from commands.sandbox import open_sandbox
-from storage.cluster import running_cluster
+from storage.connection.cluster import running_cluster
 from supervision import bridge
 from tests.support.daemon import QUICK, merged, open_daemons
 from tests.support.database import connect

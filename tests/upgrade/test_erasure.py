@@ -1,6 +1,6 @@
 """What release 1.1 had yet to erase, or would have sent to a deleted user."""
 
-from storage.migrate import migrate
+from storage.connection.migrate import migrate
 from tests.support.batches import person, rows, subjects
 from tests.support.daemon import tocsin
 from tests.support.traffic import expire_rows

@@ -1,4 +1,4 @@
-from storage.migrate import migrate
+from storage.connection.migrate import migrate
 from tests.upgrade.release import from_release
 
 DEVICES = "select user_id, platform, active from tocsin.device_status order by id"

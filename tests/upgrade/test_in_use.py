@@ -1,6 +1,6 @@
 """The application does not notice an upgrade. `./dev upgrade` runs the first test at full size."""
 
-from storage.migrate import migrate
+from storage.connection.migrate import migrate
 from supervision.bridge import in_asyncio
 from tests.upgrade.in_use import HISTORY, upgrade_in_use
 from tests.upgrade.release import view_columns

@@ -1,4 +1,4 @@
-from storage.migrate import migrate
+from storage.connection.migrate import migrate
 from tests.upgrade.release import from_release
 
 WRITE = """

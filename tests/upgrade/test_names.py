@@ -1,6 +1,6 @@
 """The names that an earlier release stored keep their meaning, now inside their workspaces."""
 
-from storage.migrate import migrate
+from storage.connection.migrate import migrate
 from tests.support.traffic import message, notified, purged, skipped
 from tests.upgrade.release import IS_FINISHED, from_release, with_steps_before
 

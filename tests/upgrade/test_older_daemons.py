@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from storage.migrate import SchemaError, migrate
+from storage.connection.migrate import SchemaError, migrate
 from tests.environments.test_pgbouncer import pgbouncer
 from tests.support.daemon import tocsin
 from tests.upgrade.release import from_release

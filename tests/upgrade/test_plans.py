@@ -1,7 +1,7 @@
 """A step that goes through a table in batches must not read all of it for each batch."""
 
-from storage.migrate import migrate
-from storage.versions import Manner
+from storage.connection.migrate import migrate
+from storage.connection.versions import Manner
 from tests.upgrade.release import from_release, with_steps_before
 
 LARGEST_BATCH = 2000

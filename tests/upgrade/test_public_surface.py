@@ -2,7 +2,7 @@
 
 import re
 
-from storage.migrate import migrate
+from storage.connection.migrate import migrate
 from tests.support.api import Client
 from tests.support.catalog import parse_catalog
 from tests.support.daemon import ROOT

@@ -4,7 +4,7 @@ import itertools
 
 import trio
 
-from storage.migrate import migrate
+from storage.connection.migrate import migrate
 from tests.support.daemon import tocsin
 
 NIGHT = {"start": "22:00", "end": "07:00"}

@@ -1,6 +1,6 @@
 """Sends that an earlier release queued go stale like any other."""
 
-from storage.migrate import migrate
+from storage.connection.migrate import migrate
 
 QUEUE = """with queued as (
     insert into tocsin.deliveries

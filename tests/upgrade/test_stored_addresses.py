@@ -1,7 +1,7 @@
 """What an earlier release knew of addresses, numbers and deleted users still holds."""
 
-from actors.rules.addresses import hash_if_usable
-from storage.migrate import migrate
+from actors.rules.parsing.addresses import hash_if_usable
+from storage.connection.migrate import migrate
 from tests.support.api import as_user, serving
 from tests.upgrade.release import from_release
 

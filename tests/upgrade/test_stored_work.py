@@ -13,8 +13,8 @@ import httpx
 import trio
 
 from commands.sandbox import Answer, Hang, LoseReply
-from storage.migrate import migrate
-from storage.programs import find_programs
+from storage.connection.migrate import migrate
+from storage.connection.programs import find_programs
 from tests.support.api import Client
 from tests.support.database import connect
 from tests.support.traffic import (

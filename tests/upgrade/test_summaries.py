@@ -1,6 +1,6 @@
 """A summary that release 1.0 sent is still explained under each event that it stood for."""
 
-from storage.migrate import migrate
+from storage.connection.migrate import migrate
 from tests.support.traffic import quiet_now, subscribe
 from tests.upgrade.release import from_release
 

@@ -1,4 +1,4 @@
-from storage.migrate import migrate
+from storage.connection.migrate import migrate
 
 LATER = """select tocsin.enqueue('k', jsonb_build_object('workspace', n % 2),
     run_at => now() + interval '1 day') from generate_series(1, 1200) n"""

@@ -8,7 +8,7 @@ from standardwebhooks import Webhook as Verifier
 from actors.media.webhooks.courier import WebhookCourier
 from actors.media.webhooks.signing import signed_headers
 from commands.sandbox import Answer, Endless, Hang, Reset, html_page, huge_body, redirect
-from commands.sandbox.webhooks import new_secret
+from commands.sandbox.messaging.webhooks import new_secret
 from storage.records import Verdict, Webhook
 from tests.support.couriers import delivery, outbound, send, send_all
 

@@ -12,10 +12,10 @@ from actors.media.webhooks.posts import SERVICES
 from actors.media.webhooks.posts.text import Post, fit
 from actors.rules.errors import CatalogError
 from commands.sandbox import Request
-from commands.sandbox.discord import DiscordService
-from commands.sandbox.slack import SlackService
-from commands.sandbox.standin import RefusedError
-from commands.sandbox.teams import TeamsService
+from commands.sandbox.messaging.discord import DiscordService
+from commands.sandbox.messaging.slack import SlackService
+from commands.sandbox.messaging.teams import TeamsService
+from commands.sandbox.serving.standin import RefusedError
 from storage.records import Content
 from tests.support.catalog import parse_catalog
 

@@ -3,7 +3,7 @@
 import asyncpg
 import pytest
 
-from actors.rules.named_addresses import NamedAddress
+from actors.rules.parsing.named_addresses import NamedAddress
 from commands.config.brand import BrandSettings
 from supervision.settings import SettingError
 

@@ -3,8 +3,8 @@
 import html
 import re
 
-from actors.rules.addresses import address_hash
-from actors.rules.unsubscribe import sign_token
+from actors.rules.parsing.addresses import address_hash
+from actors.rules.tokens.unsubscribe import sign_token
 from storage.spellings import short_hash
 from tests.support.api import Client, as_user, serving
 from tests.support.batches import HTTP, person, ripen

@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 import trio
 from attrs import define, field
 
-from storage import census
-from storage.database import Database, DatabaseFailure
+from storage.connection.database import Database, DatabaseFailure
+from storage.reports import census
 
 PERIOD = timedelta(days=1)
 # A page waits this long for a count, and then shows what there is.

@@ -21,9 +21,9 @@ from actors.reports.holdups import Holdups
 from actors.reports.troubles import troubled_providers
 from actors.rules.catalog.current import CurrentCatalog
 from actors.rules.catalog.kinds import Catalog
-from storage import lists
-from storage.database import DatabaseFailure, QueryTooSlow
-from storage.explanations import Question
+from storage.connection.database import DatabaseFailure, QueryTooSlow
+from storage.reports import lists
+from storage.reports.explanations import Question
 
 RECENT_EVENTS = 12
 RECIPIENTS = 50

@@ -6,18 +6,18 @@ from typing import Any
 
 from attrs import frozen
 
-from actors.explanations import in_words
 from actors.media import MEDIA, all_platforms
 from actors.reports.events import worded_event
 from actors.reports.holdups import Holdups
+from actors.reports.reasons import in_words
 from actors.reports.remedies import retry
 from actors.reports.sends import worded_send, worded_wait
-from actors.rules.ages import parse_age
-from storage import lists
-from storage.database import Database
-from storage.explanations import LONGEST_ID
-from storage.lists import Filter, Place
+from actors.rules.parsing.ages import parse_age
+from storage.connection.database import Database
 from storage.records import INBOX, Json
+from storage.reports import lists
+from storage.reports.explanations import LONGEST_ID
+from storage.reports.lists import Filter, Place
 
 PAGE_SIZE = 50
 FILTERS = ("status", "kind", "medium", "reason", "workspace", "since", "until", "event")

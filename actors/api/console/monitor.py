@@ -10,7 +10,7 @@ from prometheus_client import REGISTRY
 
 from actors.api.console.census import Census
 from actors.delivery.metrics import OUTCOMES
-from storage.database import Database
+from storage.connection.database import Database
 from storage.records import Json, Verdict
 
 SAMPLES_KEPT = 240

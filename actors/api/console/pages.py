@@ -10,8 +10,8 @@ import jinja2
 from markupsafe import Markup
 from starlette.responses import HTMLResponse, Response
 
-from actors.explanations import LABELS, in_words
-from actors.rules.phrasing import duration, moment
+from actors.reports.reasons import LABELS, in_words
+from actors.rules.text.phrasing import duration, moment
 
 
 def page(template: str, status_code: int = 200, **values: object) -> Response:

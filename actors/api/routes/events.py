@@ -7,9 +7,9 @@ from starlette.responses import JSONResponse, Response
 
 from actors.api.calls import Call, whole_number
 from actors.api.problems import Problem
-from storage import calls
-from storage.database import DatabaseFailure
-from storage.inbox import LARGEST_ID
+from storage.api import calls
+from storage.api.inbox import LARGEST_ID
+from storage.connection.database import DatabaseFailure
 
 USUAL_WAIT = 10
 LONGEST_WAIT = 60

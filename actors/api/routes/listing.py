@@ -11,9 +11,9 @@ from starlette.types import Receive, Scope, Send
 from actors.api.calls import Call
 from actors.api.problems import Problem
 from actors.api.rows import PIECE, around_text, send_more, while_possible
-from actors.rules.ids import as_id
-from storage import inbox
-from storage.inbox import Filter, Listing
+from actors.rules.parsing.ids import as_id
+from storage.api import inbox
+from storage.api.inbox import Filter, Listing
 
 USUAL_PAGE = 50
 LARGEST_PAGE = 200

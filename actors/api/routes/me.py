@@ -5,10 +5,11 @@ from starlette.responses import JSONResponse, Response
 from actors.api.bodies import storable
 from actors.api.calls import Call, whole_number
 from actors.api.problems import Problem
-from actors.rules.ids import as_id
-from actors.rules.read_receipts import read_receipt
-from actors.rules.times import as_time
-from storage import calls, inbox, installation
+from actors.rules.parsing.ids import as_id
+from actors.rules.parsing.times import as_time
+from actors.rules.tokens.read_tokens import read_receipt
+from storage.api import calls, inbox
+from storage.connection import installation
 
 DEVICE_NAMES = ("address", "endpoint", "token", "installation_id")
 

@@ -8,13 +8,13 @@ from starlette.responses import JSONResponse, Response
 from actors.api.calls import Call, Services
 from actors.api.problems import Problem
 from actors.media import MEDIA, grid_columns
-from actors.rules.addresses import address_hash, normalise_address
 from actors.rules.catalog.kinds import BUILT_IN_CATEGORIES, Catalog
-from actors.rules.preferences import ENABLED, Cell, choice, preferences_of
-from actors.rules.timing import WEEKDAYS
-from actors.rules.zones import zone_of
-from storage import calls
-from storage.calls import StoredPreferences
+from actors.rules.localization.zones import zone_of
+from actors.rules.parsing.addresses import address_hash, normalise_address
+from actors.rules.policy.preferences import ENABLED, Cell, choice, preferences_of
+from actors.rules.policy.timing import WEEKDAYS
+from storage.api import calls
+from storage.api.calls import StoredPreferences
 from storage.records import Recipient
 
 # A token may name any workspace, and each new one is a row.

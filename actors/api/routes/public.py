@@ -10,7 +10,7 @@ from starlette.responses import JSONResponse, Response
 
 from actors.api.calls import Call
 from actors.api.problems import RETRY_SOON, Problem
-from storage import calls
+from storage.api import calls
 
 READY_TIMEOUT = 2.0
 MEDIA_TYPES = {

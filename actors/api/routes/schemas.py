@@ -6,7 +6,7 @@ from actors.api.routes.events import LONGEST_WAIT, USUAL_WAIT
 from actors.api.routes.listing import LARGEST_PAGE, MOST_CATEGORIES, USUAL_PAGE
 from actors.media import all_hooks, grid_columns
 from actors.media.hooks import Hook
-from actors.rules.timing import WEEKDAYS
+from actors.rules.policy.timing import WEEKDAYS
 
 Schema = dict[str, Any]
 

@@ -7,9 +7,9 @@ from starlette.responses import Response
 from actors.api.calls import Call
 from actors.api.problems import Problem
 from actors.api.routes.unsubscribe_page import subscription_page
-from actors.rules.unsubscribe import read_token
-from storage import opt_outs
-from storage.installation import signing_key
+from actors.rules.tokens.unsubscribe import read_token
+from storage.connection.installation import signing_key
+from storage.directory import opt_outs
 from storage.records import Subscription
 
 _PATH = re.compile(r"/unsubscribe(?:/+([^/]*).*)?", re.DOTALL)

@@ -9,11 +9,11 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
 from actors.api.calls import Call, Services
-from actors.rules import locales
-from actors.rules.colors import palette
-from actors.rules.named_addresses import NamedAddress
-from actors.rules.wording import Words
-from storage.opt_outs import Standing
+from actors.rules.localization import locales
+from actors.rules.localization.wording import Words
+from actors.rules.parsing.named_addresses import NamedAddress
+from actors.rules.text.colors import palette
+from storage.directory.opt_outs import Standing
 from storage.records import Brand, Subscription
 
 HEADERS = {

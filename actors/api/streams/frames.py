@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from attrs import frozen
 
 from actors.api.rows import around_text
-from storage.inbox import Change, News, Text
-from storage.snapshots import Snapshot
+from storage.api.inbox import Change, News, Text
+from storage.api.snapshots import Snapshot
 
 # Changes are kept for 24 hours from the start of their transaction, which may have been long.
 OLDEST_CURSOR = 23 * 3600

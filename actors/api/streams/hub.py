@@ -10,11 +10,11 @@ from attrs import frozen
 
 from actors.api.problems import RETRY_SOON, Problem
 from actors.api.rows import RowWriter
-from actors.messages import Due
-from storage import inbox
-from storage.database import Database, DatabaseFailure, QueryTooSlow
-from storage.inbox import News
-from storage.snapshots import Snapshot
+from actors.runtime.messages import Due
+from storage.api import inbox
+from storage.api.inbox import News
+from storage.api.snapshots import Snapshot
+from storage.connection.database import Database, DatabaseFailure, QueryTooSlow
 from supervision.mailbox import Mailbox
 
 log = structlog.get_logger()

@@ -7,8 +7,8 @@ from uuid import uuid4
 
 import trio
 
-from storage import presence
-from storage.database import Database, DatabaseFailure
+from storage.connection.database import Database, DatabaseFailure
+from storage.directory import presence
 
 # A daemon that dies leaves its users active for at most the lease.
 LEASE = 45

@@ -15,10 +15,10 @@ from actors.api.problems import RETRY_SOON, Problem
 from actors.api.rows import Write, send_more, while_possible
 from actors.api.streams.frames import Frame, Frames
 from actors.api.streams.hub import MOST_CHANGES, CatchUp, Subscription
-from storage import inbox
-from storage.database import QueryTooSlow
-from storage.inbox import News
-from storage.snapshots import Snapshot
+from storage.api import inbox
+from storage.api.inbox import News
+from storage.api.snapshots import Snapshot
+from storage.connection.database import QueryTooSlow
 
 # Under the idle timeouts of common proxies, of which the shortest is about 30 seconds.
 KEEP_ALIVE_EVERY = 15.0

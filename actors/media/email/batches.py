@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from attrs import evolve
 
-from actors.media.email.extras import Extras
-from actors.media.email.files import MOST_FILES, Attachment
+from actors.media.email.envelope.extras import Extras
+from actors.media.email.envelope.files import MOST_FILES, Attachment
 from storage.batches.records import Item
 from storage.records import Content
 

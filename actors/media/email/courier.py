@@ -11,28 +11,29 @@ from actors.delivery.copies import SPENT
 from actors.delivery.courier import CLAIM_LOST, NO_DATABASE
 from actors.delivery.findings import Finding
 from actors.delivery.health import ProviderHealth
-from actors.media.email import mime
-from actors.media.email.attachments import TOO_LARGE, Fetcher
 from actors.media.email.batches import older_half
-from actors.media.email.holds import FileSlots, SenderHolds
-from actors.media.email.letters import (
+from actors.media.email.content import mime
+from actors.media.email.content.attachments import TOO_LARGE, Fetcher
+from actors.media.email.content.letters import (
     Composer,
     UnusableAddress,
     UnusableSender,
     configured_sender,
 )
+from actors.media.email.holds import FileSlots, SenderHolds
 from actors.media.email.resend import Mail, Resend, Settle
 from actors.media.email.resend_bodies import email_of
 from actors.media.email.settings import EmailSettings
 from actors.media.email.smtp import Smtp
-from actors.offload import compute
-from actors.rules.addresses import is_private
 from actors.rules.catalog.current import CurrentCatalog
+from actors.rules.parsing.addresses import is_private
+from actors.runtime.offload import compute
 from actors.transport.settings import OutboundSettings
-from storage import deliveries, installation
 from storage.batches.splitting import split
-from storage.database import Database, DatabaseFailure
-from storage.deliveries import SENDER_REFUSED
+from storage.connection import installation
+from storage.connection.database import Database, DatabaseFailure
+from storage.delivery import deliveries
+from storage.delivery.deliveries import SENDER_REFUSED
 from storage.records import Address, Delivery, Outcome, Verdict
 
 UNCONFIGURED = Outcome(Verdict.CANCELLED, "provider_unconfigured")

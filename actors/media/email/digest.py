@@ -11,7 +11,7 @@ from attrs import evolve
 
 from actors.media.links import web_link
 from actors.rules.catalog.kinds import Catalog
-from actors.rules.summaries import Message, and_more
+from actors.rules.policy.summaries import Message, and_more
 from storage.batches.records import Item, Purpose, Text
 from storage.records import Content, Section
 

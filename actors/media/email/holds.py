@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from attrs import evolve
 
 from actors.delivery.health import LONGEST_PROBE_GAP, ProviderHealth
-from actors.media.email.extras import WITH_FILES
-from storage.deliveries import SENDER_REFUSED
+from actors.media.email.envelope.extras import WITH_FILES
+from storage.delivery.deliveries import SENDER_REFUSED
 from storage.records import Address, Delivery, Outcome, Verdict
 
 # Of one lane's emails with files, whose host may hang.

@@ -10,26 +10,33 @@ from attrs import evolve
 from actors.delivery.attempts import Checked
 from actors.delivery.findings import Finding
 from actors.media.addressed import AddressedMedium
-from actors.media.email import batches, digest, extras, reply_to
-from actors.media.email.copied import CopyGate
+from actors.media.email import batches, digest
+from actors.media.email.content.layout_files import LAYOUT_FILES
 from actors.media.email.digest import DIGEST_CATEGORY, DIGEST_TYPES, ENTRIES_IN_A_DIGEST
-from actors.media.email.extras import Extras
-from actors.media.email.layout_files import LAYOUT_FILES
+from actors.media.email.envelope import extras, reply_to
+from actors.media.email.envelope.copied import CopyGate
+from actors.media.email.envelope.extras import Extras
 from actors.media.email.settings import EmailSettings
 from actors.media.hooks import Hook
 from actors.media.medium import Provider, Shared
 from actors.media.occasion import Occasion
 from actors.media.previews import Scene, Shown, sample_delivery
-from actors.rules.addresses import address_hash, hash_if_usable, is_private, normalise_address
 from actors.rules.catalog.forms import EnvelopeForm
-from actors.rules.gate import Gate, Reason
-from actors.rules.preferences import Cell, Preferences
-from actors.rules.summaries import Message
-from actors.rules.text import BODY, HTML, MARKDOWN, TITLE
-from actors.rules.timing import CADENCES, next_digest
-from storage import email_batches, facts
+from actors.rules.parsing.addresses import (
+    address_hash,
+    hash_if_usable,
+    is_private,
+    normalise_address,
+)
+from actors.rules.policy.gate import Gate, Reason
+from actors.rules.policy.preferences import Cell, Preferences
+from actors.rules.policy.summaries import Message
+from actors.rules.policy.timing import CADENCES, next_digest
+from actors.rules.text.parts import BODY, HTML, MARKDOWN, TITLE
 from storage.batches.records import BatchKey, Item, Purpose, Terms
-from storage.pages import Page, Skip, Tally
+from storage.delivery import email_batches
+from storage.fanout import facts
+from storage.fanout.pages import Page, Skip, Tally
 from storage.records import (
     Address,
     AddressStanding,

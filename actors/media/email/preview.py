@@ -4,20 +4,20 @@ from functools import partial
 
 from attrs import evolve
 
-from actors.media.email.letters import (
+from actors.media.email.content.letters import (
     Composer,
     Letter,
     UnusableReplyTo,
     UnusableSender,
     configured_sender,
 )
+from actors.media.email.content.visibility import shows_link
 from actors.media.email.settings import EmailSettings
-from actors.media.email.visibility import shows_link
 from actors.media.previews import Rendered, Scene, Shown
-from actors.rules.addresses import normalise_address
 from actors.rules.catalog.current import CurrentCatalog
 from actors.rules.catalog.envelopes import GivenAddress
 from actors.rules.errors import PlanError
+from actors.rules.parsing.addresses import normalise_address
 from storage.records import Address, Delivery, Priority
 
 SOME_SENDER = "notifications@example.org"

@@ -18,18 +18,18 @@ from actors.delivery.attempts import Attempts
 from actors.delivery.courier import CLAIM_LOST, NO_DATABASE
 from actors.delivery.findings import Finding
 from actors.delivery.health import ProviderHealth
-from actors.media.email.attachments import ERASED
-from actors.media.email.letters import Letter
+from actors.media.email.content.attachments import ERASED
+from actors.media.email.content.letters import Letter
 from actors.media.email.resend_bodies import email_of, sender_of
 from actors.media.email.resend_client import Answer, ResendClient
 from actors.media.email.resend_replies import Refusal
 from actors.media.email.settings import ResendSettings
-from actors.rules.addresses import address_hash
-from actors.rules.named_addresses import NamedAddress
+from actors.rules.parsing.addresses import address_hash
+from actors.rules.parsing.named_addresses import NamedAddress
 from actors.transport.settings import OutboundSettings
-from storage import deliveries, email_batches
-from storage.database import Database, DatabaseFailure
-from storage.email_batches import Call, EmailBatch
+from storage.connection.database import Database, DatabaseFailure
+from storage.delivery import deliveries, email_batches
+from storage.delivery.email_batches import Call, EmailBatch
 from storage.records import Address, Delivery, Json, Outcome, Verdict
 
 LEFT_OUT = Outcome(Verdict.DEFERRED)  # Of the call that Resend took.

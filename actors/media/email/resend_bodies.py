@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 from uuid import UUID
 
-from actors.media.email.attachments import Stored
-from actors.media.email.letters import Letter
-from actors.rules.named_addresses import NamedAddress
-from storage.email_batches import encode
+from actors.media.email.content.attachments import Stored
+from actors.media.email.content.letters import Letter
+from actors.rules.parsing.named_addresses import NamedAddress
+from storage.delivery.email_batches import encode
 
 Email = Mapping[str, Any]
 

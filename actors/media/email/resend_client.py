@@ -14,19 +14,19 @@ from actors.delivery.findings import Finding
 from actors.delivery.health import ProviderHealth
 from actors.delivery.turns import Pacer, Slots
 from actors.media.email import resend_replies
-from actors.media.email.attachments import NotSpooled, spooled
+from actors.media.email.content.attachments import NotSpooled, spooled
 from actors.media.email.holds import sender_refused
 from actors.media.email.resend_bodies import has_files, sender_of, with_files
 from actors.media.email.resend_replies import WRONG_SENDER_REASON, Refusal
 from actors.media.email.settings import ResendSettings
-from actors.rules.named_addresses import NamedAddress
+from actors.rules.parsing.named_addresses import NamedAddress
 from actors.transport.client import Transport
 from actors.transport.files import uploads
 from actors.transport.requests import configured_url, post
 from actors.transport.settings import OutboundSettings
-from storage.database import Database
-from storage.deliveries import SENDER_REFUSED
-from storage.email_batches import Call
+from storage.connection.database import Database
+from storage.delivery.deliveries import SENDER_REFUSED
+from storage.delivery.email_batches import Call
 from storage.records import Outcome, Verdict
 from supervision.settings import SettingError
 

@@ -10,10 +10,11 @@ import structlog
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from actors.media.hooks import HookCall, HookRefused
-from actors.rules.addresses import address_hash, normalise_address
-from actors.rules.encoding import webhook_key
+from actors.rules.parsing.addresses import address_hash, normalise_address
+from actors.rules.parsing.encoding import webhook_key
 from actors.transport.replies import excerpt, provider_id
-from storage import email_batches, opt_outs
+from storage.delivery import email_batches
+from storage.directory import opt_outs
 from supervision.settings import SettingError
 
 log = structlog.get_logger()

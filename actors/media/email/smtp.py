@@ -16,23 +16,25 @@ from actors.delivery.copies import CopyLimit
 from actors.delivery.findings import Finding
 from actors.delivery.health import ProviderHealth
 from actors.delivery.turns import LONGEST_HOLD, Pacer, Slots
-from actors.media.email import mime, smtp_replies
-from actors.media.email.attachments import NotSpooled, spooled
-from actors.media.email.letters import Letter
+from actors.media.email import smtp_replies
+from actors.media.email.content import mime
+from actors.media.email.content.attachments import NotSpooled, spooled
+from actors.media.email.content.letters import Letter
 from actors.media.email.settings import SmtpSettings
 from actors.media.email.smtp_messages import Message
 from actors.media.email.smtp_oauth import OAuthClient
 from actors.media.email.smtp_replies import CROWDED, THROTTLED, TLS_FAILED, Stage
 from actors.media.email.smtp_server import Server, tls_context
-from actors.offload import compute
-from actors.rules.addresses import address_hash
-from actors.rules.named_addresses import NamedAddress
+from actors.rules.parsing.addresses import address_hash
+from actors.rules.parsing.named_addresses import NamedAddress
+from actors.runtime.offload import compute
 from actors.transport.client import Transport
 from actors.transport.oauth import AccessTokens
 from actors.transport.settings import OutboundSettings
-from storage import opt_outs, pages
-from storage.database import Database, DatabaseFailure
-from storage.deliveries import SENDER_REFUSED
+from storage.connection.database import Database, DatabaseFailure
+from storage.delivery.deliveries import SENDER_REFUSED
+from storage.directory import opt_outs
+from storage.fanout import pages
 from storage.records import Address, Delivery, Outcome, Verdict
 from supervision.bridge import in_asyncio
 

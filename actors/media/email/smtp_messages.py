@@ -8,7 +8,7 @@ from aiosmtplib import SMTP, SMTPDataError, SMTPException, SMTPResponseException
 from attrs import define, field
 
 from actors.media.email import smtp_replies
-from actors.media.email.letters import Letter
+from actors.media.email.content.letters import Letter
 from actors.media.email.smtp_replies import Stage
 from actors.transport.replies import provider_id
 from storage.records import Outcome, Verdict

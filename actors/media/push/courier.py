@@ -23,7 +23,7 @@ from actors.media.push.provider import Clock, Provider
 from actors.media.push.settings import PushSettings
 from actors.media.push.vapid import Vapid, generate_pair
 from actors.media.push.web import WebPush
-from actors.rules.encoding import from_base64
+from actors.rules.parsing.encoding import from_base64
 from actors.transport.client import Reply
 from actors.transport.replies import unanswered
 from actors.transport.requests import Flight, Unsendable

@@ -5,7 +5,7 @@ from contextlib import suppress
 import httpx
 
 from actors.rules.caching import MEGABYTE, cached
-from actors.rules.links import joined
+from actors.rules.text.links import joined
 from actors.transport.requests import configured_url
 from supervision.settings import SettingError
 

@@ -14,14 +14,15 @@ from actors.media.previews import Scene, Shown
 from actors.media.push.settings import PushSettings
 from actors.media.push.summary import LINES_IN_A_PUSH, summary_push
 from actors.rules.displays import OPTIONS, Display
-from actors.rules.gate import Gate, Reason
-from actors.rules.phrasing import in_a_row, moment
-from actors.rules.preferences import Preferences
-from actors.rules.read_receipts import sign_receipt
-from actors.rules.summaries import Message
-from storage import inbox, installation
+from actors.rules.policy.gate import Gate, Reason
+from actors.rules.policy.preferences import Preferences
+from actors.rules.policy.summaries import Message
+from actors.rules.text.phrasing import in_a_row, moment
+from actors.rules.tokens.read_tokens import sign_receipt
+from storage.api import inbox
 from storage.batches.records import BatchKey, Item, Purpose, Terms
-from storage.pages import Page
+from storage.connection import installation
+from storage.fanout.pages import Page
 from storage.records import INBOX, Brand, Content, Delivery, Device, Json, Priority, Recipient
 
 UNCONFIGURED_FIX = "set that, if you have such devices; docs/configuration.md lists the keys"

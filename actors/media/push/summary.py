@@ -2,8 +2,8 @@
 
 import textwrap
 
-from actors.rules.summaries import Message, and_more
-from actors.rules.wording import Wording
+from actors.rules.localization.wording import Wording
+from actors.rules.policy.summaries import Message, and_more
 from storage.records import Content
 
 LINES_IN_A_PUSH = 4

@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from actors.media.push.keys import load_p256_key, tidy, to_base64url
-from actors.rules.encoding import from_base64
+from actors.rules.parsing.encoding import from_base64
 from supervision.settings import SettingError
 
 # Services refuse more than 24 hours, so a full day fails as soon as our clock runs ahead.

@@ -15,7 +15,7 @@ from actors.media.push.provider import MOST_LANES, Clock, LaneHealth
 from actors.media.push.refusals import Refusals
 from actors.media.push.vapid import TOKEN_LIFE, Vapid
 from actors.rules.displays import PLAIN, Display
-from actors.rules.links import path_of
+from actors.rules.text.links import path_of
 from actors.transport.client import Transport
 from actors.transport.replies import excerpt, json_object, retry_after
 from actors.transport.requests import Unsendable, configured_url, post, split_url

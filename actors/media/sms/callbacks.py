@@ -16,9 +16,9 @@ from actors.media.hooks import HookCall, HookRefused
 from actors.media.sms.codes import ADVICE, STOPPED, outcome_of_failure
 from actors.media.sms.numbers import hash_of_typed
 from actors.transport.replies import provider_id
-from storage import receipts
-from storage.database import Database
-from storage.receipts import Receipt
+from storage.connection.database import Database
+from storage.delivery import receipts
+from storage.delivery.receipts import Receipt
 from storage.records import Verdict
 
 log = structlog.get_logger()

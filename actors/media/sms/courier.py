@@ -21,11 +21,11 @@ from actors.media.sms.codes import ADVICE, BAD_SENDER, NO_ROUTE, outcome_of_repl
 from actors.media.sms.segments import size_of
 from actors.media.sms.settings import SmsSettings
 from actors.media.sms.texts import text_of
-from actors.rules.gate import Reason
+from actors.rules.policy.gate import Reason
 from actors.transport.client import Transport
 from actors.transport.replies import unanswered
 from actors.transport.settings import OutboundSettings
-from storage.database import Database
+from storage.connection.database import Database
 from storage.records import Address, Delivery, Outcome, Verdict
 
 # Twilio cannot merge repeats, and each is billed.

@@ -17,8 +17,8 @@ from actors.media.sms.numbers import hash_of_number, hash_of_typed, normalise_nu
 from actors.media.sms.settings import SmsSettings
 from actors.rules.catalog.forms import EnvelopeForm
 from actors.rules.catalog.kinds import BUILT_IN_CATEGORIES, DEFAULT_CATEGORY
-from actors.rules.text import BODY
-from storage.pages import Page
+from actors.rules.text.parts import BODY
+from storage.fanout.pages import Page
 from storage.records import Brand, Json, Recipient
 
 TWILIO_HOOK = Hook(

@@ -2,7 +2,7 @@
 
 from actors.media.links import web_link
 from actors.media.sms.segments import fit, size_of
-from actors.rules.phrasing import counted
+from actors.rules.text.phrasing import counted
 from storage.records import Content
 
 

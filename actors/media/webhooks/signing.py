@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from standardwebhooks import Webhook
 
-from actors.rules.encoding import webhook_key
+from actors.rules.parsing.encoding import webhook_key
 from actors.transport.requests import Unsendable
 
 

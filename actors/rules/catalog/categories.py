@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from actors.rules.catalog.kinds import Category
 from actors.rules.catalog.tables import Table
-from actors.rules.preferences import ENABLED, Cell
+from actors.rules.policy.preferences import ENABLED, Cell
 
 LONGEST_NAME = 200
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from actors.rules.catalog.tables import Table
-from actors.rules.catalog.templates import Template
+from actors.rules.templates.template import Template
 from storage.records import Disclosure
 
 # A workspace knows these of itself.

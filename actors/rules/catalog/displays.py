@@ -7,9 +7,7 @@ from uuid import UUID
 
 from attrs import evolve, field, frozen
 
-from actors.rules import locales
 from actors.rules.catalog.tables import Table
-from actors.rules.catalog.templates import Template, compile_template, template_at
 from actors.rules.displays import (
     INTERRUPTION_LEVELS,
     MOST_ACTIONS,
@@ -20,7 +18,9 @@ from actors.rules.displays import (
     image_url,
 )
 from actors.rules.errors import CatalogError, PlanError
-from actors.rules.text import TITLE, URL, Part
+from actors.rules.localization import locales
+from actors.rules.templates.template import Template, compile_template, template_at
+from actors.rules.text.parts import TITLE, URL, Part
 from storage.records import Json
 
 KEYS = ("image", "actions", *OPTIONS)

@@ -7,16 +7,16 @@ from uuid import UUID
 
 from attrs import evolve, field, frozen
 
-from actors.rules import locales
-from actors.rules.catalog.brands import APP_URL
 from actors.rules.catalog.forms import EventExtras
-from actors.rules.catalog.markdown.letter import fields_of
-from actors.rules.catalog.mistakes import RECIPIENT_FIELDS
-from actors.rules.catalog.templates import Template
 from actors.rules.errors import PlanError
-from actors.rules.text import MARKDOWN
-from actors.rules.timing import Pacing
-from actors.rules.zones import zone_of
+from actors.rules.localization import locales
+from actors.rules.localization.zones import zone_of
+from actors.rules.policy.timing import Pacing
+from actors.rules.templates.brands import APP_URL
+from actors.rules.templates.markdown.letter import fields_of
+from actors.rules.templates.mistakes import RECIPIENT_FIELDS
+from actors.rules.templates.template import Template
+from actors.rules.text.parts import MARKDOWN
 from storage.batches.records import BatchKey, Purpose
 from storage.records import Content, Json
 

@@ -9,8 +9,8 @@ from attrs import field, frozen
 
 from actors.rules.catalog import displays
 from actors.rules.catalog.tables import Table
-from actors.rules.catalog.templates import Template
-from actors.rules.text import BODY, TITLE, URL, Part
+from actors.rules.templates.template import Template
+from actors.rules.text.parts import BODY, TITLE, URL, Part
 from storage.records import INBOX, Json
 
 USER_TARGETS = ("user", "users", "group")

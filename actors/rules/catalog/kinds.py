@@ -7,15 +7,15 @@ from uuid import UUID
 
 from attrs import field, frozen
 
-from actors.rules import locales
 from actors.rules.catalog.forms import ExtrasRule
 from actors.rules.catalog.identities import identity, successor
-from actors.rules.catalog.layouts import Layout
 from actors.rules.catalog.sources import Sources
-from actors.rules.catalog.templates import Template, variables_of
-from actors.rules.preferences import Cell, Defaults, Layer
-from actors.rules.timing import Pacing
-from actors.rules.wording import Wording
+from actors.rules.localization import locales
+from actors.rules.localization.wording import Wording
+from actors.rules.policy.preferences import Cell, Defaults, Layer
+from actors.rules.policy.timing import Pacing
+from actors.rules.templates.layouts import Layout
+from actors.rules.templates.template import Template, variables_of
 from storage.records import NO_BRAND, Brand, Disclosure, Json
 
 CHAT_KINDS = ("channel_message", "dm_message", "thread_reply", "reaction", "message_edited")

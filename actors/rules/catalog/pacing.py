@@ -2,9 +2,9 @@
 
 from actors.rules.catalog.kinds import Throttle
 from actors.rules.catalog.tables import DAY, Table
-from actors.rules.catalog.templates import Template, template_at
-from actors.rules.text import KEY
-from actors.rules.timing import Pacing
+from actors.rules.policy.timing import Pacing
+from actors.rules.templates.template import Template, template_at
+from actors.rules.text.parts import KEY
 
 PACING_KEYS = ("batch", "delay", "unless_read")
 DEFAULT_WINDOW = 300

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from actors.rules import locales
 from actors.rules.catalog.categories import parse_categories
 from actors.rules.catalog.disclosures import parse_disclosure
 from actors.rules.catalog.forms import IN_APP, EnvelopeForm
@@ -16,19 +15,20 @@ from actors.rules.catalog.kinds import (
     GroupQuery,
     Kind,
 )
-from actors.rules.catalog.layouts import Layout
-from actors.rules.catalog.library import Library
 from actors.rules.catalog.pacing import PACING_KEYS, parse_batch_key, parse_pacing, parse_throttle
 from actors.rules.catalog.posts import parse_post
 from actors.rules.catalog.rewording import parse_wording
 from actors.rules.catalog.samples import parse_sample
 from actors.rules.catalog.sources import Document, Sources, in_file, sections
 from actors.rules.catalog.tables import DAY, Table
-from actors.rules.catalog.templates import Template, compile_condition, template_at
 from actors.rules.catalog.texts import TextReader
 from actors.rules.errors import CatalogError, nearest, quoted
-from actors.rules.preferences import Cell
-from actors.rules.text import KEY
+from actors.rules.localization import locales
+from actors.rules.policy.preferences import Cell
+from actors.rules.templates.layouts import Layout
+from actors.rules.templates.library import Library
+from actors.rules.templates.template import Template, compile_condition, template_at
+from actors.rules.text.parts import KEY
 
 __all__ = ["Catalog", "CatalogError", "parse_catalog"]
 

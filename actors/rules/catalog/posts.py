@@ -1,9 +1,9 @@
 """A kind's `post` table: what a room in Slack, Discord or Teams is told of its events."""
 
 from actors.rules.catalog.tables import Table
-from actors.rules.catalog.templates import Template
 from actors.rules.catalog.texts import TextReader
-from actors.rules.text import BODY, TITLE, URL
+from actors.rules.templates.template import Template
+from actors.rules.text.parts import BODY, TITLE, URL
 
 PARTS = {"title": TITLE, "body": BODY, "url": URL}
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from string import Formatter
 
-from actors.rules import locales
 from actors.rules.catalog.sources import Document, in_file
 from actors.rules.catalog.tables import Table
 from actors.rules.errors import suggestion
-from actors.rules.text import TITLE
-from actors.rules.wording import BUILT_IN, Phrase, Wording
+from actors.rules.localization import locales
+from actors.rules.localization.wording import BUILT_IN, Phrase, Wording
+from actors.rules.text.parts import TITLE
 
 LONGEST_PHRASE = 500
 

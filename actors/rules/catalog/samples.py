@@ -3,7 +3,7 @@
 import json
 
 from actors.rules.catalog.tables import Table
-from actors.rules.payloads import parse_payload
+from actors.rules.parsing.payloads import parse_payload
 from storage.records import Json
 
 

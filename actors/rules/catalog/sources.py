@@ -10,9 +10,9 @@ from pathlib import Path
 
 from attrs import field, frozen
 
-from actors.rules.catalog.origins import outline
 from actors.rules.catalog.tables import Table
 from actors.rules.errors import CatalogError, unseen_cause
+from actors.rules.templates.origins import outline
 
 _TOP_KEYS = ("kinds", "groups", "categories", "wording", "templates")
 

@@ -6,10 +6,10 @@ from typing import Any, NoReturn, TypeVar
 
 from attrs import Factory, frozen
 
-from actors.rules import locales
-from actors.rules.catalog.origins import Origin, origin_of
 from actors.rules.errors import CatalogError, suggestion
-from actors.rules.text import TITLE
+from actors.rules.localization import locales
+from actors.rules.templates.origins import Origin, origin_of
+from actors.rules.text.parts import TITLE
 
 T = TypeVar("T")
 DAY = 86_400

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 from attrs import evolve, frozen
 
-from actors.rules import locales
 from actors.rules.catalog.forms import EnvelopeForm
-from actors.rules.catalog.library import Library
 from actors.rules.catalog.tables import Table
-from actors.rules.catalog.templates import Template, compile_template
 from actors.rules.errors import CatalogError
-from actors.rules.text import TITLE, Part
+from actors.rules.localization import locales
+from actors.rules.templates.library import Library
+from actors.rules.templates.template import Template, compile_template
+from actors.rules.text.parts import TITLE, Part
 
 
 @frozen

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from actors.rules import effort
-from actors.rules.markdown import timed_parser
+from actors.rules.text.markdown import timed_parser
 
 if TYPE_CHECKING:
     from markdown_it.token import Token

@@ -20,8 +20,8 @@ from actors.rules.chat.scripts import (
     pattern,
     straightened,
 )
-from actors.rules.ids import as_ids
-from actors.rules.links import ANY_LINK, find_links
+from actors.rules.parsing.ids import as_ids
+from actors.rules.text.links import ANY_LINK, find_links
 from storage.records import HandleOwner, Json
 
 EVERYONE = ("channel", "everyone")

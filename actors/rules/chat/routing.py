@@ -6,11 +6,11 @@ from actors.rules.catalog.envelopes import Users
 from actors.rules.chat.highlights import Highlighter
 from actors.rules.chat.mentions import Mentions
 from actors.rules.errors import PlanError, describe, quoted
-from actors.rules.ids import as_id, as_ids
-from actors.rules.preferences import preferences_of
+from actors.rules.localization.wording import Wording
+from actors.rules.parsing.ids import as_id, as_ids
+from actors.rules.policy.preferences import preferences_of
 from actors.rules.routes import Audience, Members, Round, Route
-from actors.rules.text import TITLE, URL
-from actors.rules.wording import Wording
+from actors.rules.text.parts import TITLE, URL
 from storage.records import Content, Context, Json, Original, Recipient
 
 # Each type's category, and its title's entry in the wording.

@@ -12,7 +12,7 @@ from actors.delivery.health import ProviderHealth
 from actors.delivery.limits import PipelineLimits
 from actors.media.addressed import AddressedMedium
 from actors.rules.catalog.forms import EnvelopeForm
-from actors.rules.text import TITLE
+from actors.rules.text.parts import TITLE
 from storage.records import Outcome, Verdict
 
 

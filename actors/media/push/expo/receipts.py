@@ -15,8 +15,8 @@ from actors.media.push.settings import PushSettings
 from actors.transport.client import LONGEST_REPLY
 from actors.transport.replies import json_object
 from actors.transport.settings import OutboundSettings
-from storage import deliveries, tickets
-from storage.database import Database
+from storage.connection.database import Database
+from storage.delivery import deliveries, tickets
 from storage.records import Verdict
 
 log = structlog.get_logger()

@@ -18,15 +18,15 @@ from actors.media.webhooks.posts.pace import Pace
 from actors.media.webhooks.posts.service import Rate, Service
 from actors.media.webhooks.posts.text import Post
 from actors.media.webhooks.slowdowns import FORGET_AFTER, SHORTEST_REST
-from actors.offload import compute
+from actors.runtime.offload import compute
 from actors.transport.client import Transport
 from actors.transport.replies import excerpt, retry_after, unanswered
 from actors.transport.requests import Unsendable, post, split_url
 from actors.transport.settings import OutboundSettings
-from storage import throttles
-from storage.database import Database, DatabaseFailure
+from storage.connection.database import Database, DatabaseFailure
+from storage.fanout import throttles
+from storage.fanout.throttles import ThrottleRequest
 from storage.records import Delivery, Outcome, Verdict, Webhook
-from storage.throttles import ThrottleRequest
 
 log = structlog.get_logger()
 

@@ -9,7 +9,7 @@ import regex
 
 from actors.media.webhooks.posts.service import Reading, Service
 from actors.media.webhooks.posts.text import Post, fit
-from actors.rules.links import WEB_LINK, find_links
+from actors.rules.text.links import WEB_LINK, find_links
 from actors.transport.replies import LONGEST_WAIT, json_object, provider_id
 from storage.records import Json, Verdict
 from supervision.version import VERSION

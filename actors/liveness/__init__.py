@@ -1,0 +1,1 @@
+"""The actors by which daemons know which of them are alive."""

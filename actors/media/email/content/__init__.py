@@ -1,0 +1,1 @@
+"""Makes an email's content: its parts, its layout and its files."""

@@ -1,0 +1,1 @@
+"""What an email envelope says besides its text."""

@@ -1,0 +1,1 @@
+"""A reader's language and time zone."""

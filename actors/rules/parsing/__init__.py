@@ -1,0 +1,1 @@
+"""Reads values as applications and operators write them."""

@@ -1,0 +1,1 @@
+"""Applies a kind from the catalog to an event's payload."""

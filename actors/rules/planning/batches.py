@@ -1,0 +1,48 @@
+"""The text of a batch: an envelope's templates, run over the payloads of its newest events."""
+
+import re
+from collections.abc import Sequence
+from itertools import chain
+
+from actors.rules.catalog.envelopes import Envelope, GivenAddress, Users
+from actors.rules.catalog.kinds import Catalog, EnvelopeRule
+from actors.rules.errors import PlanError
+from actors.rules.parsing.payloads import parse_payload
+from actors.rules.planning.plans import drafts_of, extras_of
+from actors.rules.planning.targets import given_locale
+from actors.rules.planning.waiting import with_batch
+from actors.rules.templates.brands import with_brand
+from actors.rules.templates.template import variables_of
+from storage.batches.records import BatchKey
+from storage.records import INBOX, NO_BRAND, Brand
+
+_EVENTS = re.compile(r"\bevents\b")
+
+
+def batch_envelope(
+    catalog: Catalog, key: BatchKey, payloads: Sequence[str], count: int, brand: Brand = NO_BRAND
+) -> Envelope:
+    """`payloads` are oldest first, and `brand` is the workspace's own. Raises `PlanError`."""
+    rule = catalog.rule(key.kind, key.envelope)
+    if rule is None or key.kind is None:
+        raise PlanError(f"the catalog has lost {key.kind}'s envelope {key.envelope}")
+    if not payloads:
+        raise PlanError("the batch's payloads have been erased")
+    events = [parse_payload(payload) for payload in payloads]
+    variables = with_batch([variables_of(event) for event in events], count)
+    variables = with_brand(variables, brand.over(catalog.brand))
+    target = GivenAddress("", given_locale(rule, events[-1])) if rule.locale_field else Users(())
+    drafts = drafts_of(catalog.kinds[key.kind], rule, variables)
+    envelope = Envelope(target, frozenset(), drafts, catalog.default_locale)
+    envelope = envelope.with_extras(extras_of(rule, events[-1], variables))
+    return (
+        envelope
+        if key.medium == INBOX
+        else envelope.in_readers_languages(catalog.wording.languages)
+    )
+
+
+def lists_events(rule: EnvelopeRule) -> bool:
+    """Whether its text reads `batch.events`, as opposed to only the count and the newest event."""
+    templates = chain(*rule.texts.values())
+    return any("batch" in each.names and _EVENTS.search(each.source) for each in templates)

@@ -1,0 +1,1 @@
+"""Who is notified, by which medium, and when."""

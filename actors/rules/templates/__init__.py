@@ -1,0 +1,1 @@
+"""The template language: Jinja, bounded in time and memory, with Tocsin's filters."""

@@ -1,0 +1,177 @@
+"""Parses a skeleton, and fills its slots: a tree with nothing left in it to interpret."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from actors.rules import effort
+from actors.rules.caching import MEGABYTE, cached
+from actors.rules.errors import TooLong
+from actors.rules.localization.directions import (
+    direction_of,
+    direction_within,
+    has_letters,
+    would_be_reordered,
+)
+from actors.rules.templates.markdown.slots import SLOT_START, Slots
+from actors.rules.templates.markdown.targets import WEB, target
+from actors.rules.text.links import WEB_LINK, find_links
+from actors.rules.text.markdown import timed_parser
+from actors.rules.text.parts import HTML
+
+if TYPE_CHECKING:
+    from markdown_it.token import Token
+
+# The parser would take `<…>` for a link only if it could see the scheme.
+_SLOT_IN_BRACKETS = re.compile(rf"<({SLOT_START}[^\s<>]*)>")
+_PARSER_RULES = ("table", "strikethrough")
+PARAGRAPHS = ("p", "h1", "h2", "h3", "h4", "h5", "h6")
+
+
+class Node(NamedTuple):
+    """`tag` is HTML's, or one of `text`, `softbreak`, `url`, `button`, `bare` (a tight list's)
+    and `ltr` (a value that keeps its order among words that run right to left).
+
+    `detail` is a link's or picture's target, a cell's alignment, a list's first number, or the
+    direction of a paragraph that runs against the others.
+    """
+
+    tag: str
+    text: str = ""
+    children: Sequence["Node"] = ()
+    detail: str = ""
+
+
+def tree_of(rendered: str, app_url: str | None, locale: str) -> tuple[list[Node], str]:
+    """With its direction, which is that of the template's own words, if it has any."""
+    slots = Slots.of(rendered)
+    unfilled = _parse(slots.skeleton)
+    words = _prose(unfilled)
+    direction = direction_of(words if has_letters(words) else slots.filled(words), locale)
+    return [
+        _as_button(node) for node in _Filler(slots, app_url, direction).fill(unfilled)
+    ], direction
+
+
+def _prose(nodes: Iterable[Node]) -> str:
+    return " ".join(
+        node.text or _prose(node.children) for node in nodes if node.tag not in ("code", "pre")
+    )
+
+
+def words_in(nodes: Iterable[Node]) -> str:
+    return "".join(
+        " " if node.tag in ("br", "softbreak") else node.text + words_in(node.children)
+        for node in nodes
+    )
+
+
+def _as_button(node: Node) -> Node:
+    match node:
+        case Node("p", _, [Node("a", _, label, url)]) if all(each.tag != "img" for each in label):
+            return Node("button", "", label, url)
+    return node
+
+
+@cached(4 * MEGABYTE)
+def _parse(skeleton: str) -> list[Node]:
+    """Readers and events whose values alone differ share one parse."""
+    return _nodes(iter(timed_parser(*_PARSER_RULES).parse(skeleton)))
+
+
+def _nodes(tokens: Iterator["Token"]) -> list[Node]:
+    """Reads up to the token that closes their parent."""
+    nodes = []
+    for token in tokens:
+        if token.nesting < 0:
+            break
+        inside = _nodes(tokens if token.nesting else iter(token.children or ()))
+        detail = str(next(iter(token.attrs.values()), ""))
+        match token.type:
+            case "inline":
+                nodes += inside
+            case "text" | "text_special" if token.content:
+                nodes.append(Node("text", token.content))
+            case "text":
+                pass
+            case "softbreak":
+                nodes.append(Node("softbreak"))
+            case "code_inline":
+                nodes.append(Node("code", token.content))
+            case "fence" | "code_block":
+                nodes.append(Node("pre", token.content.removesuffix("\n")))
+            case "link_open" if token.markup == "autolink":
+                nodes.append(Node("url", words_in(inside), (), detail))
+            case _:
+                nodes.append(Node("bare" if token.hidden else token.tag, "", inside, detail))
+    return nodes
+
+
+class _Filler:
+    def __init__(self, slots: Slots, app_url: str | None, direction: str) -> None:
+        self._direction = direction
+        self._slots = slots
+        self._app_url = app_url
+        self._room = HTML.limit  # Many links may refer to one long target.
+
+    def fill(self, nodes: Iterable[Node], *, in_link: bool = False) -> list[Node]:
+        return [filled for node in nodes for filled in self._fill(node, in_link)]
+
+    def _fill(self, node: Node, in_link: bool) -> Iterator[Node]:
+        effort.check()
+        if node.tag == "text":
+            yield from self._texts(node.text) if in_link else self._with_links(node.text)
+        elif node.tag == "url":
+            yield self._url(node.detail, self._slots.filled(node.text), in_link)
+        elif node.tag in ("a", "img"):
+            label, url = self.fill(node.children, in_link=True), self._target(node.detail)
+            is_usable = url and (node.tag == "a" or url.lower().startswith(WEB))
+            yield from [Node(node.tag, "", label, url)] if is_usable else label
+        else:
+            children = self.fill(node.children, in_link=in_link)
+            is_blank = all(each.tag in ("text", "softbreak") for each in children)
+            if node.tag != "p" or not is_blank or words_in(children).strip():
+                detail = self._own_direction(node) if node.tag in PARAGRAPHS else node.detail
+                yield Node(node.tag, self._slots.filled(node.text), children, detail)
+
+    def _own_direction(self, paragraph: Node) -> str:
+        """Such as that of an Arabic comment which an English email quotes."""
+        own = direction_within(self._slots.filled(_prose(paragraph.children)), self._direction)
+        return "" if own == self._direction else own
+
+    def _with_links(self, text: str) -> Iterator[Node]:
+        """Only the template's own words make a link. An address in a value stays text."""
+        for place, piece in enumerate(_SLOT_IN_BRACKETS.split(text)):
+            if place % 2:
+                is_link = WEB_LINK.match(self._slots.filled(piece).strip())
+                yield self._url(piece) if is_link else self._text(f"<{piece}>")
+                continue
+            done = 0
+            for start, end in find_links(piece, WEB_LINK):
+                yield from self._texts(piece[done:start])
+                yield self._url(piece[start:end])
+                done = end
+            yield from self._texts(piece[done:])
+
+    def _texts(self, text: str) -> Iterator[Node]:
+        if self._direction == "ltr":
+            yield self._text(text)
+            return
+        for piece, is_value in self._slots.pieces(text):
+            yield Node("ltr" if is_value and would_be_reordered(piece) else "text", piece)
+
+    def _text(self, text: str) -> Node:
+        return Node("text", self._slots.filled(text))
+
+    def _url(self, written: str, shown: str = "", in_link: bool = False) -> Node:
+        """A link that shows where it leads."""
+        if in_link or not (url := self._target(written)):
+            return self._text(written)
+        return Node("url", url if WEB_LINK.match(url) else shown, (), url)
+
+    def _target(self, written: str) -> str:
+        url = target(self._slots.pieces(written), self._app_url) or ""
+        self._room -= len(url)
+        if self._room < 0:
+            raise TooLong(f"its links are over the limit of {HTML.limit:,} characters")
+        return url

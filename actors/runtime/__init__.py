@@ -1,0 +1,1 @@
+"""What the actors share: claiming, the other daemons, timers and threads."""

@@ -1,0 +1,241 @@
+"""The loop that claims work from the database, for events and for deliveries alike."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any, Protocol, TypeVar
+
+import trio
+from attrs import evolve
+
+from actors.runtime.messages import Due
+from actors.runtime.periodic import next_tick
+from storage.connection.database import Database, DatabaseUnavailable, QueryTooSlow
+from storage.records import Claim, Priority, Queue, Share
+from supervision.drain import Drain
+from supervision.mailbox import Mailbox
+from supervision.rush import Rush
+
+Q = TypeVar("Q", bound=Queue)
+
+BEGINNING = datetime(2000, 1, 1, tzinfo=UTC)
+# Leaves room for two renewals to be late before a claim goes stale.
+RENEWALS_PER_LEASE = 4
+# More than can arrive during one claim, at any rate that one daemon can keep up with.
+HINTS = 4096
+# The most claims to make or renew in one statement, while none is too slow.
+LARGEST_STEP = 4096
+# A queue whose smallest claim is too slow is left alone for this many times the time it wasted.
+REST = 10
+# However often hints ask for a scan, the next waits this many times as long as the last took.
+SCAN_REST = 2
+# A claim whose answer was lost may yet commit, so this many scans in a row look for its work.
+SEARCHES = 5
+
+
+class Ledger:
+    """The claims that this process holds, shared by a claimer and whoever ends its work.
+
+    The claimer enters each claim, and the recorder or fan-out settles it, which frees its slot.
+    It outlives both, so that a crash of either loses count of nothing.
+    """
+
+    def __init__(self, drain: Drain) -> None:
+        self.drain = drain
+        self.hints = Mailbox[Due](HINTS)
+        self.claims: dict[int, Claim[Queue]] = {}
+        self.held: Counter[Queue] = Counter()
+        self.shut_out: list[Queue] = []  # They have work, and not one slot.
+
+    def add(self, claims: Collection[Claim[Queue]]) -> None:
+        for claim in claims:
+            self.claims[claim.token] = claim
+            self.held[claim.queue] += claim.weight
+        self.drain.begin(len(claims))
+
+    def settle(self, tokens: Collection[int]) -> None:
+        """Frees the slots of work whose end has been recorded, and says so to the claimer."""
+        for token in tokens:
+            claim = self.claims.pop(token)
+            self.held[claim.queue] -= claim.weight
+            if not self.held[claim.queue]:
+                del self.held[claim.queue]
+        self.drain.end(len(tokens))
+        if self.hints.is_empty:
+            self.hints.offer(Due())
+
+
+class Source(Protocol[Q]):
+    async def scan(self) -> Iterable[tuple[Q, datetime]]:
+        """Every queue that may have due work, and a time before which it has none."""
+
+    def share_out(self, ready: Sequence[Q], held: Mapping[Q, int]) -> Mapping[Q, int]:
+        """How much to claim from each queue now. Leaves out those with no room."""
+
+    async def claim(
+        self, shares: Sequence[Share[Q]], named: Collection[int]
+    ) -> Collection[Claim[Q]]:
+        """Claims the work and hands it to its actor, with no checkpoint in between.
+
+        Quotas are weights, which grow with bytes. It stops once it has the sum of them.
+        """
+
+    async def renew(self, claims: Collection[Claim[Q]]) -> None: ...
+
+    async def release_all_but(self, tokens: Collection[int]) -> None:
+        """Queues again whatever else this daemon has claimed from here."""
+
+
+class Claimer:
+    """Reads each queue from a moving cursor, and from its start only at each poll.
+
+    While any transaction stays open, PostgreSQL cannot remove the index entries of finished work.
+    A claim that always began at the start would have to step over all of them.
+    """
+
+    def __init__(
+        self,
+        source: Source[Any],
+        ledger: Ledger,
+        database: Database,
+        *,
+        poll_interval: float,
+        lease: float,
+        rush: Rush,
+    ) -> None:
+        self._source = source
+        self._ledger = ledger
+        self._database = database
+        self._poll_interval = poll_interval
+        self._lease = lease
+        self._rush = rush
+        self._cursors: dict[Queue, tuple[datetime, int]] = {}
+        self._named: set[int] = set()
+        self._resting_until: dict[Queue, float] = {}
+        self._next_scan = self._earliest_scan = 0.0
+        self._searches_left = 0
+
+    async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
+        self._actor = trio.lowlevel.current_task().name
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._keep_claims_fresh)
+            task_status.started()
+            with self._ledger.hints.receiver() as hints:
+                while True:
+                    self._next_scan = next_tick(self._poll_interval)
+                    await self._database.retrying(self._scan)
+                    await self._work_until_next_scan(hints)
+
+    async def _work_until_next_scan(self, hints: trio.MemoryReceiveChannel[Due]) -> None:
+        while True:
+            for hint in self._ledger.hints.take_waiting():
+                self._heed(hint)
+            if not await self._database.retrying(self._claim):
+                with trio.move_on_at(self._next_scan):
+                    self._heed(await hints.receive())
+            if trio.current_time() >= self._next_scan:
+                return
+
+    async def _release_lost_claims(self) -> None:
+        """No claim is under way meanwhile, so one that the ledger lacks never arrived."""
+        with suppress(QueryTooSlow):
+            await self._source.release_all_but(list(self._ledger.claims))
+        self._searches_left -= 1
+
+    async def _scan(self) -> None:
+        if self._searches_left:
+            await self._release_lost_claims()
+        if self._ledger.drain.is_requested:
+            return
+        now = trio.current_time()
+        self._resting_until = {each: end for each, end in self._resting_until.items() if end > now}
+        with suppress(QueryTooSlow), self._database.stride(f"{self._actor} scan"):
+            found = {queue: (since, 0) for queue, since in await self._source.scan()}
+            # Those that were waiting keep their turns.
+            self._cursors = {each: found[each] for each in self._cursors if each in found} | found
+        ended = trio.current_time()
+        self._earliest_scan = ended + SCAN_REST * (ended - now)
+
+    def _heed(self, hint: Due) -> None:
+        if hint.is_anywhere:
+            self._next_scan = min(self._next_scan, self._earliest_scan)
+        if hint.event_id is not None:
+            self._named.add(hint.event_id)
+        if hint.queue is not None:
+            cursor = (hint.since or BEGINNING, 0)
+            self._cursors[hint.queue] = min(cursor, self._cursors.get(hint.queue, cursor))
+            if hint.queue.priority <= Priority.DIRECT:
+                self._rush.begin()
+
+    async def _claim(self) -> bool:
+        """False if there was nothing to ask for, or no room."""
+        if self._ledger.drain.is_requested:
+            return False
+        held = self._ledger.held
+        ready = [queue for queue in self._cursors if queue not in self._resting_until]
+        quotas = self._source.share_out(ready, held)
+        self._ledger.shut_out = [each for each in ready if each not in quotas and each not in held]
+        if not quotas and not self._named:
+            return False
+
+        stride = self._database.stride(f"{self._actor} claims", LARGEST_STEP)
+        shares, room = [], stride.size
+        for queue, quota in quotas.items():
+            if room:
+                shares.append(Share(queue, self._cursors[queue], min(quota, room)))
+                room -= shares[-1].quota
+        try:
+            await self._take(shares, self._named)
+            stride.note_success()
+        except QueryTooSlow:
+            if all([await self._can_claim_one(share) for share in shares]):
+                stride.note_timeout(stride.size - room)
+        self._named = set()
+        return True
+
+    async def _can_claim_one(self, share: Share[Queue]) -> bool:
+        """Tells a claim that was too large from a queue that is slow at any size."""
+        started = trio.current_time()
+        with suppress(QueryTooSlow), self._database.stride(f"{self._actor} queue"):
+            await self._take([evolve(share, quota=1)], ())
+            return True
+        now = trio.current_time()
+        self._resting_until[share.queue] = now + REST * (now - started)
+        return False
+
+    async def _take(self, shares: Sequence[Share[Queue]], named: Collection[int]) -> None:
+        self._ledger.drain.begin()  # A drain must not be reported between a claim and its entry.
+        try:
+            claims = await self._source.claim(shares, named)
+            self._ledger.add(claims)
+        except (DatabaseUnavailable, trio.Cancelled):
+            self._searches_left = SEARCHES
+            raise
+        finally:
+            self._ledger.drain.end()
+        self._move_cursors(shares, [claim for claim in claims if claim.id not in named])
+
+    def _move_cursors(self, shares: Sequence[Share[Queue]], claims: Iterable[Claim[Queue]]) -> None:
+        taken: Counter[Queue] = Counter()
+        for claim in claims:
+            taken[claim.queue] += claim.weight
+            self._cursors[claim.queue] = max(self._cursors[claim.queue], (claim.due_at, claim.id))
+        # Heavy rows in one queue may have used up the quotas of those after it.
+        is_full = taken.total() >= sum(share.quota for share in shares)
+        for share in shares:
+            if is_full and not taken[share.queue]:
+                continue
+            # A queue that has had its turn goes to the back; one that ran dry waits for a hint.
+            cursor = self._cursors.pop(share.queue)
+            if is_full or taken[share.queue] >= share.quota:
+                self._cursors[share.queue] = cursor
+
+    async def _keep_claims_fresh(self) -> None:
+        stride = self._database.stride(f"{self._actor} renewals", LARGEST_STEP)
+        while True:
+            await trio.sleep(self._lease / RENEWALS_PER_LEASE)
+            await stride.work_through(
+                list(self._ledger.claims.values()),
+                lambda some: self._database.retrying(self._source.renew, some),
+            )

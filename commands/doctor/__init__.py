@@ -1,0 +1,1 @@
+"""`tocsin doctor`, with a module for each subject that it checks."""

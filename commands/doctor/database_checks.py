@@ -1,0 +1,200 @@
+"""What `doctor` asks of the database. It only reads."""
+
+from collections.abc import Iterator
+
+from actors.delivery.findings import Finding
+from actors.rules.catalog.parser import Catalog
+from actors.rules.text.phrasing import duration, some_of
+from commands.doctor.email_checks import check_merged_email
+from commands.doctor.erasure_checks import check_erasure
+from commands.doctor.time_checks import check_times
+from commands.doctor.workspace_checks import check_workspaces
+from storage.connection.database import Database, DatabaseRefused, DatabaseUnavailable
+from storage.connection.migrate import SchemaError, installed_version
+from storage.connection.versions import own_schema
+from storage.directory import computed_groups
+from storage.reports import diagnostics
+from storage.reports.diagnostics import Access, Server
+
+# Every pool in `open_pools` at its fullest, and the listener.
+CONNECTIONS_PER_DAEMON = 28
+# Past this, quiet hours, expiry and the latency metric are visibly off.
+GREATEST_SKEW = 2.0
+OLD_TRANSACTION = 300.0
+
+
+async def check_database(database: Database, catalog: Catalog) -> list[Finding]:
+    findings: list[Finding] = []
+    try:
+        server = await diagnostics.server(database)
+        findings += _server(server, database.is_behind_pooler)
+        findings.append(_clock(await diagnostics.clock_skew(database)))
+        findings += await _transactions(database)
+        access = await diagnostics.access(database)
+        if not access.denied:
+            findings.append(schema := await _schema(database, access, server.role))
+            if version := schema.ok and await installed_version(database):
+                findings += await check_times(database, catalog, version)
+                findings += await _webhooks(database)
+            if version > 1:  # Release 1.0 had no workspaces of its own.
+                findings += await _customers_webhooks(database, catalog)
+                findings += await _scopes(database)
+                findings += await _app_paths(database)
+                findings += await check_erasure(database, catalog)
+                findings += await check_merged_email(database, catalog)
+            if version == own_schema().version:
+                findings += await check_workspaces(database)
+        findings += _privileges(access, server.role)
+        for name, group in catalog.groups.items():
+            problem = await computed_groups.problem(
+                database, group.sql, group.arguments(None, None)
+            )
+            findings.append(_group(name, problem))
+    except DatabaseRefused as error:
+        fix = "correct the role, password, database or options in database_url; see pg_hba.conf"
+        findings.append(Finding("database", False, str(error), fix))
+    except DatabaseUnavailable as error:
+        fix = "start PostgreSQL, or correct the host and port in database_url"
+        findings.append(Finding("database", False, str(error), fix))
+    return findings
+
+
+def _server(server: Server, is_behind_pooler: bool) -> Iterator[Finding]:
+    yield Finding("database", True, f"PostgreSQL {server.version} answers, as {server.role}")
+    if server.encoding != "UTF8":
+        message = f"its encoding is {server.encoding}, which cannot hold everyone's text"
+        yield Finding("database", False, message, "use one made with `createdb --encoding UTF8`")
+    if server.is_read_only:
+        fix = "point database_url at the primary, with default_transaction_read_only off"
+        yield Finding("database", False, "it is read-only", fix)
+    if not server.has_autovacuum:
+        message = "autovacuum is off, so the queues will slow down"
+        yield Finding("database", True, message, "set autovacuum = on")
+    if server.wakes_in_prepared_transactions:
+        message = "it allows PREPARE TRANSACTION, which fails after a call that wakes the daemon"
+        fix = "if the application uses it: alter role ITS_ROLE set tocsin.wakeup = off"
+        yield Finding("database", True, message, fix)
+    if is_behind_pooler:
+        message = "it is behind a pooler, so new events wait for poll_interval"
+        fix = (
+            "connect directly, or lower poll_interval; if it is a proxy that gives each client "
+            'a session of its own, set database_pooler = "none"'
+        )
+        yield Finding("database", True, message, fix)
+    elif server.most_connections < CONNECTIONS_PER_DAEMON:
+        message = (
+            f"it allows {server.most_connections} connections, "
+            f"and a busy daemon opens {CONNECTIONS_PER_DAEMON}"
+        )
+        yield Finding("database", True, message, "raise max_connections or the CONNECTION LIMIT")
+
+
+def _clock(skew: float) -> Finding:
+    if abs(skew) <= GREATEST_SKEW:
+        return Finding("clock", True, "the database's clock agrees with this host's")
+    side = "ahead of" if skew > 0 else "behind"
+    message = f"the database's clock is {duration(abs(skew))} {side} this host's"
+    return Finding("clock", True, message, "run NTP on both; providers refuse misdated tokens")
+
+
+async def _transactions(database: Database) -> list[Finding]:
+    return [
+        Finding(
+            "database",
+            True,
+            f"{role} has had a transaction open for {duration(age)}, which slows the queues",
+            f"let it finish, or run: select pg_terminate_backend({pid})",
+        )
+        for pid, role, age in await diagnostics.old_transactions(database, OLD_TRANSACTION)
+    ]
+
+
+async def _schema(database: Database, access: Access, role: str) -> Finding:
+    try:
+        version = await installed_version(database)
+    except SchemaError as error:
+        problem, _, fix = str(error).partition("; ")
+        return Finding("schema", False, problem, fix)
+    if version == (latest := own_schema().version):
+        return Finding("schema", True, f"version {version}, the latest")
+    found = f"it is at version {version}, not {latest}" if version else "it is not installed"
+    if access.may_create:
+        return Finding("schema", True, found, "run `tocsin migrate`; `tocsin run` does so too")
+    grant = f"create schema tocsin authorization {role}"
+    if access.has_schema:
+        grant = f"alter schema tocsin owner to {role}"
+    message = f"{found}, and {role} may not migrate it"
+    return Finding(
+        "schema",
+        False,
+        message,
+        f"have the database's owner run: grant {role} to current_user; {grant}",
+    )
+
+
+async def _webhooks(database: Database) -> list[Finding]:
+    if not (inactive := await diagnostics.inactive_webhooks(database)):
+        return []
+    message = "switched off: " + some_of([f"{name} ({why})" for name, why in inactive.items()])
+    fix = "give set_webhook a URL that works, or call delete_webhook; webhook_status lists them"
+    return [Finding("webhooks", True, message, fix)]
+
+
+async def _customers_webhooks(database: Database, catalog: Catalog) -> list[Finding]:
+    if not (ids := await diagnostics.customers_webhooks(database)):
+        return []
+    offered = [name for name, kind in catalog.kinds.items() if kind.disclosure.is_offered]
+    gets = f"only {some_of(offered)}" if offered else "nothing"
+    message = f"a workspace's webhook that names no kinds gets {gets}: {some_of(ids)}"
+    fix = "give `webhook = true` to each kind that customers may see, or `kinds` to set_webhook"
+    return [Finding("webhooks", True, message, None if offered else fix)]
+
+
+async def _scopes(database: Database) -> list[Finding]:
+    deleted, unsubscribes = await diagnostics.deletions_and_unsubscribes(database)
+    findings = []
+    if deleted:
+        message = f'a token for the id of a deleted user needs the claim "iat" ({deleted:,} so far)'
+        findings.append(Finding("users", True, message))
+    if unsubscribes:
+        message = (
+            "a link in a workspace's mail unsubscribes from that workspace alone; "
+            f"stored unsubscribes that cover every workspace: {unsubscribes:,}"
+        )
+        findings.append(Finding("users", True, message))
+    return findings
+
+
+async def _app_paths(database: Database) -> list[Finding]:
+    if not (ids := await diagnostics.workspaces_with_app_path(database)):
+        return []
+    message = f"the url /orders/7 goes under the path of the app_url of {some_of(ids)}"
+    return [Finding("workspaces", True, message)]
+
+
+def _privileges(access: Access, role: str) -> Iterator[Finding]:
+    if access.denied:
+        message = f"{role} may not use {some_of(access.denied)}"
+        fix = f"connect as the schema's owner, {access.owner}; grant_access admits only producers"
+        yield Finding("privileges", False, message, fix)
+    elif access.producers:
+        yield Finding("privileges", True, f"{some_of(access.producers)} may enqueue")
+    elif access.has_schema:
+        message = "only the owner may enqueue; tocsin.grant_access(role) admits another role"
+        yield Finding("privileges", True, message)
+    if access.open_to_public:
+        fix = "; ".join(
+            f"revoke all on all {sort} in schema tocsin from public"
+            for sort in ("functions", "tables")
+        )
+        message = f"PUBLIC has rights on {some_of(access.open_to_public)}"
+        yield Finding("privileges", True, message, fix)
+
+
+def _group(name: str, problem: str | None) -> Finding:
+    if problem is None:
+        return Finding("catalog", True, f"the group {name} is a valid query")
+    fix = f"correct groups.{name} in the catalog, or grant this role select on what it reads"
+    if "row-level security" in problem:
+        fix = "have it read a view that the table's owner owns, or give this role BYPASSRLS"
+    return Finding("catalog", False, f"the group {name} would fail: {problem}", fix)

@@ -1,0 +1,1 @@
+"""Stand-ins for texts, chat services and webhooks."""

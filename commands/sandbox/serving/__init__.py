@@ -1,0 +1,1 @@
+"""What the stand-ins are built from: listeners, HTTP and strict readers."""

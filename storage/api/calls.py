@@ -1,0 +1,84 @@
+"""The public SQL functions, for callers that reach them over HTTP."""
+
+from typing import Any, NamedTuple
+from uuid import UUID
+
+import asyncpg
+
+from storage.connection.database import Connection, Database
+from storage.sql import load_queries
+
+SQL = load_queries("api/calls")
+
+# What PostgreSQL raises when the caller's input is at fault. The functions' own checks are 22023.
+REFUSALS = (asyncpg.DataError, asyncpg.ProgramLimitExceededError)
+UserWasDeleted = asyncpg.NoDataFoundError
+# Of a user's inbox, for the categories that have reached them.
+NEWEST_ROWS_READ = 2000
+
+
+class StoredPreferences(NamedTuple):
+    timezone: str | None
+    locale: str | None
+    email: str | None
+    phone: str | None
+    general: str | None
+    in_workspace: str | None
+    workspace_defaults: str | None
+    categories_received: list[str]
+
+
+async def call(database: Database, name: str, *args: object) -> Any:
+    return await database.fetch_value(SQL[name], *args)
+
+
+async def call_as_user(database: Database, user: str, name: str, *args: object) -> Any:
+    """For a user's own token. Raises `UserWasDeleted`, so as not to make them again."""
+
+    async def work(connection: Connection) -> Any:
+        await connection.execute("select act_as_user($1)", user)
+        return await connection.fetchval(SQL[name], *args)
+
+    return await database.transact(work)
+
+
+async def enqueue(
+    database: Database, kind: str, event: str, key: str | None, run_at: str | None, *, wait: float
+) -> tuple[int, bool]:
+    """The event's id, and whether it is scheduled for more than `wait` seconds from now."""
+    [row] = await database.fetch(SQL["enqueue"], kind, event, key, run_at, wait)
+    return row["id"], row["is_far_off"]
+
+
+async def amend_member(
+    database: Database,
+    channel: str,
+    user: str,
+    fields: str,
+    workspace: str | None,
+    *,
+    is_limited: bool,
+) -> bool:
+    """False, with no change, unless the user is a member. `is_limited` is true of their token."""
+    return bool(
+        await database.fetch_value(
+            SQL["amend_member"], channel, user, fields, workspace, is_limited
+        )
+    )
+
+
+async def stored_preferences(
+    database: Database, user: str, workspace: str | None
+) -> StoredPreferences:
+    [row] = await database.fetch(SQL["preferences"], user, workspace, NEWEST_ROWS_READ)
+    return StoredPreferences(*row)
+
+
+async def unsubscribed(database: Database, address_hash: UUID, workspace: str | None) -> list[str]:
+    return [row[0] for row in await database.fetch(SQL["unsubscribed"], address_hash, workspace)]
+
+
+async def revoked_at(database: Database, user: str) -> float | None:
+    """When the user's tokens were last revoked, in seconds since 1970."""
+    seconds: float | None = await database.fetch_value(SQL["revoked_at"], user)
+    return seconds

@@ -1,0 +1,1 @@
+"""Reaching PostgreSQL: the pool, the private cluster, and migrating."""

@@ -1,0 +1,274 @@
+"""A pool of PostgreSQL connections for Trio, which tells outages, slowness and faults apart."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import asyncpg
+import structlog
+import trio
+
+from storage.connection.connecting import (
+    APPLICATION_NAME,
+    CONNECT_TIMEOUT,
+    DRIVER_ERRORS,
+    Hosts,
+    Pooler,
+    has_own_session,
+    is_lost,
+    pooler_of,
+)
+from storage.connection.connecting import Connection as Connection
+from storage.connection.failures import DatabaseBusy as DatabaseBusy
+from storage.connection.failures import DatabaseFailure as DatabaseFailure
+from storage.connection.failures import DatabaseRefused as DatabaseRefused
+from storage.connection.failures import DatabaseUnavailable as DatabaseUnavailable
+from storage.connection.failures import QueryTooSlow as QueryTooSlow
+from storage.connection.strides import Stride
+from supervision.bridge import in_asyncio
+
+Row = asyncpg.Record
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+log = structlog.get_logger()
+
+# The server ends a slow statement itself. One that is silent for this much longer is lost.
+SILENCE_MARGIN = 1.5
+FIRST_RETRY_AFTER = 0.05
+LONGEST_RETRY_GAP = 2.0
+
+SETTINGS = {
+    "search_path": "tocsin, pg_temp",
+    # Well under PostgreSQL's deadlock_timeout, so the daemon gives way before the application does.
+    "lock_timeout": "250ms",
+    # Frees the locks of a daemon that was frozen in mid transaction.
+    "idle_in_transaction_session_timeout": "10s",
+    "timezone": "UTC",
+    "jit": "off",
+}
+# A queue's statistics are wrong most of the time: it is empty when analysed and full when it
+# matters. The daemon's queries are all written as index look-ups, and these keep them so.
+INDEX_PLANS = {
+    "enable_seqscan": "off",
+    "enable_bitmapscan": "off",
+    "enable_hashjoin": "off",
+    "enable_mergejoin": "off",
+    "plan_cache_mode": "force_generic_plan",
+}
+
+# asyncpg looks up each array type on first use, slowly. This has it look them all up at once.
+ARRAY_TYPES = """select null::bool[], null::int2[], null::int4[], null::int8[], null::float8[],
+    null::uuid[], null::jsonb[], null::timestamptz[]"""
+
+# statement_timeout, transaction_timeout and temp_file_limit.
+_TOO_SLOW = ("57014", "25P04", "53400")
+_CONTENTION = (asyncpg.LockNotAvailableError, asyncpg.TransactionRollbackError)
+_OUTAGES = (
+    OSError,  # Timeouts included.
+    asyncpg.PostgresConnectionError,
+    asyncpg.OperatorInterventionError,
+    asyncpg.InsufficientResourcesError,
+    asyncpg.PostgresSystemError,
+    asyncpg.ReadOnlySQLTransactionError,  # A primary that has become a standby.
+    asyncpg.IdleInTransactionSessionTimeoutError,
+)
+
+
+class Database:
+    def __init__(
+        self, url: str, *, size: int, time_limit: float | None, index_plans: bool, name: str
+    ) -> None:
+        self.url = url
+        self._hosts = Hosts(url, name)
+        self._time_limit = time_limit
+        self._silence_limit = time_limit and time_limit * SILENCE_MARGIN
+        self._settings = SETTINGS | (INDEX_PLANS if index_plans else {})
+        self._slots = asyncio.Semaphore(size)
+        self._idle: list[Connection] = []
+        self._is_down = False
+        self.pooler = pooler_of(url)
+        self.is_behind_pooler = self.pooler is Pooler.TRANSACTION
+        self.strides: dict[str, Stride] = {}
+
+    def stride(self, work: str, full_size: int = 1) -> Stride:
+        """The one stride of the work with this name and size. `status` lists it when it is slow."""
+        stride = self.strides.get(key := f"{work}/{full_size}")
+        return stride or self.strides.setdefault(key, Stride(work, full_size, full_size))
+
+    async def fetch(self, query: str, *args: object) -> list[Row]:
+        """Runs one statement as a transaction of its own."""
+
+        async def statement(connection: Connection) -> list[Row]:
+            if self.is_behind_pooler:
+                return await self._in_transaction(
+                    connection, lambda: connection.fetch(query, *args)
+                )
+            return await connection.fetch(query, *args)
+
+        return await in_asyncio(self._with_connection, statement)
+
+    async def fetch_value(self, query: str, *args: object) -> Any:
+        rows = await self.fetch(query, *args)
+        return rows[0][0] if rows else None
+
+    async def transact(
+        self,
+        work: Callable[Concatenate[Connection, P], Awaitable[T]],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        """Runs `work`, an asyncio coroutine function, in one transaction."""
+
+        async def transaction(connection: Connection) -> T:
+            return await self._in_transaction(connection, lambda: work(connection, *args, **kwargs))
+
+        return await in_asyncio(self._with_connection, transaction)
+
+    async def without_transaction(self, work: Callable[[Connection], Awaitable[T]]) -> T:
+        """Runs `work` with no limit on its waits, for a statement that holds nobody else up."""
+
+        async def unlimited(connection: Connection) -> T:
+            if self.is_behind_pooler:  # A setting would pass to the session's next user.
+                return await work(connection)
+            await connection.execute("set lock_timeout = 0; set statement_timeout = 0")
+            try:
+                return await work(connection)
+            finally:
+                connection.terminate()  # So that no transaction gets these settings.
+
+        return await in_asyncio(self._with_connection, unlimited)
+
+    async def connect(self) -> Connection:
+        """Opens a connection outside the pool. An asyncio coroutine."""
+        return await self._hosts.connect(statement_cache_size=0 if self.is_behind_pooler else 256)
+
+    def close_idle(self) -> None:
+        while self._idle:
+            self._idle.pop().terminate()
+
+    async def _with_connection(self, work: Callable[[Connection], Awaitable[T]]) -> T:
+        async with self._slots:
+            connection = await self._take()
+            try:
+                async with asyncio.timeout(self._silence_limit):
+                    result = await work(connection)
+            except BaseException as error:
+                was_lost = is_lost(connection, error)
+                if was_lost or not isinstance(error, asyncpg.PostgresError):
+                    # Cancelled half-way, a connection is in no known state.
+                    connection.terminate()
+                else:
+                    if not isinstance(error, asyncpg.DependentObjectsStillExistError):
+                        error.detail = None  # It quotes the row, and errors end up in logs.
+                    self._idle.append(connection)
+                if getattr(error, "sqlstate", None) in _TOO_SLOW:
+                    raise QueryTooSlow(_describe(error)) from error
+                if isinstance(error, _CONTENTION):
+                    raise DatabaseBusy(_describe(error)) from error
+                if isinstance(error, Exception) and (was_lost or isinstance(error, _OUTAGES)):
+                    self.close_idle()
+                    raise DatabaseUnavailable(_describe(error)) from error
+                raise
+            self._idle.append(connection)
+            if self._is_down:
+                log.info("database available again")
+                self._is_down = False
+            return result
+
+    async def _take(self) -> Connection:
+        while self._idle:
+            if not (connection := self._idle.pop()).is_closed():
+                return connection
+        was_behind_pooler = self.is_behind_pooler  # Another task may find out meanwhile.
+        connection = await self.connect()
+        try:
+            async with asyncio.timeout(CONNECT_TIMEOUT):
+                is_ready = was_behind_pooler or await self._prepare_session(connection)
+        except BaseException as error:
+            connection.terminate()
+            if isinstance(error, DRIVER_ERRORS):
+                raise DatabaseUnavailable(_describe(error)) from error
+            raise
+        if is_ready:
+            return connection
+        connection.terminate()
+        self.is_behind_pooler = True
+        return await self.connect()
+
+    async def _prepare_session(self, connection: Connection) -> bool:
+        """False behind a pooler, where neither settings nor prepared statements would last."""
+        if not await has_own_session(connection, self.pooler):
+            return False
+        isolation = {"default_transaction_isolation": "read committed"}
+        await connection.execute(_set_all(self._settings | isolation, self._time_limit))
+        # A short statement_timeout is for the work. Here it would pass for an outage.
+        await connection.execute("begin; set local statement_timeout = 0")
+        await connection.fetch(ARRAY_TYPES)
+        await connection.execute("commit")
+        return True
+
+    async def _in_transaction(self, connection: Connection, work: Callable[[], Awaitable[T]]) -> T:
+        settings = ""
+        if self.is_behind_pooler:
+            settings = _set_all(self._settings, self._time_limit, local=True)
+        await connection.execute(f"begin isolation level read committed; {settings}")
+        try:
+            result = await work()
+        except asyncpg.PostgresError:
+            if not connection.is_closed():
+                await connection.execute("rollback")
+            raise
+        # asyncpg turns JIT off for the whole session when it looks up types. Behind a pooler that
+        # session goes to the application next.
+        await connection.execute("reset jit; commit" if self.is_behind_pooler else "commit")
+        return result
+
+    async def retrying(
+        self, attempt: Callable[P, Awaitable[T]], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Waits out outages and locks, so `attempt` must be safe to repeat. Not slowness."""
+        gap = FIRST_RETRY_AFTER
+        while True:
+            try:
+                return await attempt(*args, **kwargs)
+            except DatabaseBusy:
+                pass
+            except DatabaseUnavailable as error:
+                if not self._is_down:
+                    log.warning("database unavailable", error=str(error))
+                self._is_down = True
+            await trio.sleep(gap)
+            gap = min(gap * 2, LONGEST_RETRY_GAP)
+
+
+@asynccontextmanager
+async def open_database(
+    url: str,
+    *,
+    size: int = 4,
+    time_limit: float | None = 60,
+    index_plans: bool = False,
+    name: str = APPLICATION_NAME,
+) -> AsyncIterator[Database]:
+    """Connects on first use. `time_limit` bounds each statement, and the wait for a dead peer."""
+    database = Database(url, size=size, time_limit=time_limit, index_plans=index_plans, name=name)
+    try:
+        yield database
+    finally:
+        database.close_idle()
+
+
+def _set_all(settings: Mapping[str, str], time_limit: float | None, *, local: bool = False) -> str:
+    calls = [f"set_config('{name}', '{value}', {local})" for name, value in settings.items()]
+    if time_limit:  # A shorter one that the operator has set stands.
+        theirs = "nullif(extract(epoch from current_setting('statement_timeout')::interval), 0)"
+        limit = f"(1000 * least({theirs}, {time_limit}))::bigint::text"
+        calls.append(f"set_config('statement_timeout', {limit}, {local})")
+    return "select " + ", ".join(calls)
+
+
+def _describe(error: BaseException) -> str:
+    return str(error) or type(error).__name__

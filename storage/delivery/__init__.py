@@ -1,0 +1,1 @@
+"""The queue of deliveries, and what is kept about their sending."""

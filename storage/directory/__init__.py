@@ -1,0 +1,1 @@
+"""What the application and its users have said about people and workspaces."""

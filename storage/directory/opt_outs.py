@@ -1,0 +1,40 @@
+"""Addresses that want no more of one category's email, or that must get none at all."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+from uuid import UUID
+
+from storage.connection.database import Database
+from storage.records import Subscription, Workspace
+from storage.sql import load_queries
+
+SQL = load_queries("directory/opt_outs")
+
+
+class Standing(NamedTuple):
+    is_unsubscribed: bool
+    is_unsubscribed_everywhere: bool
+    suppressed_for: str | None
+    workspace: Workspace
+
+
+async def standing(database: Database, of: Subscription) -> Standing:
+    [row] = await database.fetch(SQL["standing"], of.address_hash, of.workspace, of.category)
+    is_left_here, is_left_everywhere, suppressed_for, workspace = row
+    is_left = is_left_here if of.workspace else is_left_everywhere
+    return Standing(is_left, is_left_everywhere, suppressed_for, Workspace.of(workspace))
+
+
+async def unsubscribe(database: Database, of: Subscription, *, everywhere: bool) -> None:
+    scope = None if everywhere else of.workspace
+    await database.fetch(SQL["unsubscribe"], of.address_hash, scope, of.category)
+
+
+async def resubscribe(database: Database, of: Subscription, *, everywhere: bool) -> None:
+    scopes = [None, of.workspace] if everywhere else [of.workspace]
+    await database.fetch(SQL["resubscribe"], of.address_hash, scopes, of.category)
+
+
+async def suppress(database: Database, address_hashes: Sequence[UUID], reason: str) -> None:
+    """An address that is already suppressed keeps its first reason."""
+    await database.fetch(SQL["suppress"], address_hashes, reason)

@@ -1,0 +1,1 @@
+"""Deletes what has been retracted, erased or kept for long enough."""

@@ -1,0 +1,168 @@
+"""Finishes what `retract` and the `delete_` functions began, and erases spent secrets."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from attrs import frozen
+
+from storage.connection.database import Connection, Database, QueryTooSlow, Row
+from storage.erasure.walks import walk
+from storage.sql import columns, load_queries
+
+SQL = load_queries(
+    *(f"erasure/{job}" for job in ("tombstones", "received", "traces", "cancelled", "secrets"))
+)
+
+# The application's mark_read may have to wait for one step, so each is small.
+ROWS_PER_STEP = 1000
+EVENTS_PER_STEP = 200
+
+
+@frozen
+class Chore:
+    """`query` lists the ids of up to $2 things to do, after $1. `finish` does some, is safe to
+    repeat, and returns whether that may have made more work.
+    """
+
+    name: str
+    query: str
+    finish: Callable[[Sequence[Any]], Awaitable[bool]]
+
+
+@frozen
+class Erasure:
+    """Each method waits out outages. It raises `QueryTooSlow` if a step of one row is too slow."""
+
+    database: Database
+    sensitive_kinds: Callable[[], list[str]] = list
+
+    @property
+    def chores(self) -> list[Chore]:
+        return [
+            Chore("tombstones", SQL["tombstones"], self._carry_out),
+            Chore("overlapped deletions", SQL["overlapped_deletions"], self._repeat_deletions),
+            Chore("cancelled events", SQL["cancelled_events"], self._clear_cancelled),
+            Chore("expired rows", SQL["expired_events"], self._clear_expired),
+            Chore("sensitive events", SQL["sensitive_events"], self._erase_secrets),
+            Chore("email batches", SQL["email_batches"], partial(self._drop, "drop_email_batches")),
+            Chore(
+                "attachments",
+                SQL["events_with_attachments"],
+                partial(self._drop, "drop_attachments"),
+            ),
+            Chore(
+                "erased addresses", SQL["spent_addresses"], partial(self._drop, "drop_addresses")
+            ),
+        ]
+
+    async def wanted(self, chores: Sequence[Chore]) -> list[Chore]:
+        """Those that may have something to do. One query, since an idle daemon asks all day."""
+        firsts = ", ".join(f"({_for_first(chore.query)}) is not null" for chore in chores)
+        [answers] = await self.database.fetch(f"select {firsts}")
+        return [chore for chore, is_wanted in zip(chores, answers, strict=True) if is_wanted]
+
+    async def next_ids(self, chore: Chore, after: object, most: int) -> list[Any]:
+        return await self._column(chore.query, after, most)
+
+    async def _carry_out(self, ids: Sequence[int]) -> bool:
+        """Erases what the tombstones cover, and drops those that nothing more can come under."""
+        new = set(await self._run("see_tombstones", ids))
+        settled = []
+        if older := [each for each in ids if each not in new]:
+            # It reads the whole backlog of events, and only the dropping need wait for that.
+            with suppress(QueryTooSlow), self.database.stride("purger: settling"):
+                settled = await self._run("settled_tombstones", older)
+
+        await self._run("decide_tombstones", ids, settled)
+        cancelled = await self._repeat("cancel_events", ids, EVENTS_PER_STEP)
+        received = await self._repeat(
+            "erase_received", ids, step=partial(self._erase_received, ids)
+        )
+        await self._repeat("erase_strays", ids)
+        await self._repeat("erase_traces", ids)
+        if settled:
+            await self._run("drop_tombstones", settled)
+        return bool(new) or cancelled or received
+
+    async def _erase_received(self, ids: Sequence[int], most: int) -> bool:
+        async def work(connection: Connection) -> bool:
+            if texts := await connection.fetch(SQL["erase_received"], ids, most):
+                used = columns([tuple(row) for row in texts], 2)
+                await connection.execute(SQL["erase_orphans"], *used)
+            return bool(texts)
+
+        return await self.database.transact(work)
+
+    async def _repeat_deletions(self, ids: Sequence[int]) -> bool:
+        await self._run("repeat_deletions", ids)
+        return True
+
+    async def _clear_cancelled(self, ids: Sequence[int]) -> bool:
+        locked = await self._walk("clear_inbox_rows", ids)
+        for query in "clear_unsent", "clear_skips", "erase_texts":
+            await self._walk(query, ids)
+        await self._run("erase_replies", ids)
+        cleared = [each for each in ids if each not in locked]
+        await self._run("clear_events", cleared, self.sensitive_kinds())
+        return False
+
+    async def _clear_expired(self, ids: Sequence[int]) -> bool:
+        locked = await self._walk("clear_inbox_rows", ids)
+        cleared = [each for each in ids if each not in locked]
+        await self._run("mark_expired", cleared)
+        return bool(cleared)
+
+    async def _erase_secrets(self, ids: Sequence[int]) -> bool:
+        if ended := await self._run("erase_payloads", ids):
+            await self._walk("erase_texts", ended)
+            await self._run("erase_replies", ended)
+            await self._run("clear_secrets", ended)
+        return False
+
+    async def _drop(self, name: str, ids: Sequence[object]) -> bool:
+        await self._run(name, ids)
+        return False
+
+    async def _run(self, name: str, *args: object) -> list[Any]:
+        return await self._column(SQL[name], *args)
+
+    async def _rows(self, query: str, *args: object) -> list[Row]:
+        return await self.database.retrying(self.database.fetch, query, *args)
+
+    async def _column(self, query: str, *args: object) -> list[Any]:
+        return [row[0] for row in await self._rows(query, *args)]
+
+    async def _walk(self, name: str, event_ids: Sequence[int]) -> set[int]:
+        stride = self.database.stride(f"purger: {name}", ROWS_PER_STEP)
+        return await walk(self.database, stride, SQL[name], event_ids)
+
+    async def _repeat(
+        self,
+        name: str,
+        ids: Sequence[int],
+        full_size: int = ROWS_PER_STEP,
+        step: Callable[[int], Awaitable[object]] | None = None,
+    ) -> bool:
+        """Takes steps until one returns nothing, or false. True if there was more than that one."""
+        stride = self.database.stride(f"purger: {name}", full_size)
+        step = step or partial(self.database.fetch_value, SQL[name], ids)
+        steps = 0
+        while await self.database.retrying(stride.take, step):
+            steps += 1
+        return steps > 0
+
+
+async def scheduled_for_deleted(database: Database) -> int:
+    """How many scheduled events are for a deleted user's address alone."""
+    return int(await database.fetch_value(SQL["scheduled_for_deleted"]))
+
+
+async def kinds_with_keys(database: Database, kinds: Sequence[str]) -> list[str]:
+    """Those of the kinds that have an event whose dedup key is stored as text."""
+    return [row[0] for row in await database.fetch(SQL["kinds_with_keys"], kinds)] if kinds else []
+
+
+def _for_first(query: str) -> str:
+    return query.strip().removesuffix(";").replace("$1", "null").replace("$2", "1")

@@ -1,0 +1,104 @@
+"""Rescues stale claims and prunes old rows. Each call is small, and safe to run twice."""
+
+from collections.abc import Collection, Iterable
+from functools import partial
+from uuid import UUID
+
+from attrs import frozen
+
+from storage.connection import daemons
+from storage.connection.database import Database
+from storage.delivery import deliveries
+from storage.sql import columns, load_queries
+
+SQL = load_queries("erasure/sweeps")
+
+BATCH_SIZE = 1000
+# Pruning takes one event for each this many rows of a batch.
+ROWS_PER_EVENT = 5
+MOST_COUNTED = 4**12
+
+
+@frozen
+class Rescued:
+    queued_again: int
+    failed: int
+
+
+@frozen
+class Backlog:
+    """`retrying` is of both the due and the later. `scheduled` is the rest of the later."""
+
+    due: int = 0
+    later: int = 0
+    oldest_age: float | None = None
+    retrying: int = 0
+    scheduled: int = 0
+    oldest_retry_age: float | None = None
+    retry_error: str | None = None  # Of any one that is retried, after its webhook's id.
+
+
+async def rescue_events(
+    database: Database,
+    stuck_after: float | None,
+    max_attempts: int,
+    size: int = BATCH_SIZE,
+    dead: Collection[UUID] = (),
+) -> Rescued:
+    return await _rescue(database, "rescue_events", stuck_after, max_attempts, size, list(dead))
+
+
+async def rescue_deliveries(
+    database: Database,
+    stuck_after: float | None,
+    max_attempts: int,
+    size: int = BATCH_SIZE,
+    dead: Collection[UUID] = (),
+) -> Rescued:
+    return await _rescue(database, "rescue_deliveries", stuck_after, max_attempts, size, list(dead))
+
+
+async def _rescue(database: Database, query: str, *terms: object) -> Rescued:
+    rows = await database.fetch(SQL[query], *terms, daemons.GAP, daemons.LEASE)
+    failed = sum(has_failed for (has_failed,) in rows)
+    return Rescued(len(rows) - failed, failed)
+
+
+async def expire_deliveries(database: Database, size: int) -> bool:
+    """True if there may be more, as for those below."""
+    return len(await database.fetch(SQL["expire"], size)) == size
+
+
+async def expire_stale(database: Database, platforms: Collection[str], size: int) -> bool:
+    due = await deliveries.scan(database, platforms)
+    queues = columns([(each.platform, each.lane, each.priority) for each, _ in due], 3)
+    return bool(due) and len(await database.fetch(SQL["expire_stale"], size, *queues)) == size
+
+
+async def prune_events(database: Database, older_than: float, size: int) -> bool:
+    """Deletes a batch of the oldest finished events' rows, and the events once they have none."""
+    most_events = max(1, size // ROWS_PER_EVENT)
+    ids = [row[0] for row in await database.fetch(SQL["prunable"], older_than, most_events)]
+    if not ids:
+        return False
+    if await database.fetch_value(SQL["prune_rows"], ids, size, older_than):
+        return True
+    pruned: int = await database.fetch_value(SQL["prune_events"], ids)
+    return pruned == most_events
+
+
+async def prune_inbox_changes(database: Database, size: int) -> bool:
+    return len(await database.fetch(SQL["prune_changes"], size)) == size
+
+
+async def backlog(database: Database, platforms: Iterable[str]) -> dict[str, Backlog]:
+    """By queue: `events`, and each platform. It counts only as many rows as there is time for."""
+    count = partial(database.fetch, SQL["backlog"])
+    rows = await database.stride("backlog", MOST_COUNTED).take(count)
+    found = {queue: Backlog(*figures) for queue, *figures in rows}
+    return {queue: found.get(queue, Backlog()) for queue in ("events", *platforms)}
+
+
+async def prune_departures(database: Database, limit: int) -> bool:
+    """True if there may be more."""
+    return len(await database.fetch(SQL["prune_departures"], limit)) == limit

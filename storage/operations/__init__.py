@@ -1,0 +1,1 @@
+"""What an operator does to queued work: retrying, cancelling and reviving."""

@@ -1,0 +1,1 @@
+"""What `explain`, `doctor`, the lists and the console read. Nothing here writes."""
