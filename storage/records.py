@@ -13,8 +13,8 @@ T_co = TypeVar("T_co", covariant=True)
 
 # The inbox, where a medium's name would stand: in a catalog, a round and a skip.
 INBOX = "in_app"
-# As many as `line_of` gives in SQL.
-LINES = 1024
+# As many as `partition_of` gives in SQL.
+PARTITIONS = 1024
 
 
 class Priority(IntEnum):
@@ -28,14 +28,14 @@ class Priority(IntEnum):
 
 @frozen(cache_hash=True)
 class EventQueue:
-    """The events of one size class and line, which are claimed in order of when they are due."""
+    """The events of one size class and partition, claimed in order of when they are due."""
 
     size_class: str
-    line: int = 0
+    partition: int = 0
 
     @property
     def is_critical(self) -> bool:
-        return self.line < 0
+        return self.partition < 0
 
     @property
     def priority(self) -> Priority:
@@ -43,16 +43,16 @@ class EventQueue:
 
     @property
     def slots(self) -> tuple[bool, str]:
-        """Names the slots that it shares with other lines."""
+        """Names the slots that it shares with other partitions."""
         return self.is_critical, self.size_class
 
 
 @frozen
 class DeliveryQueue:
-    """The deliveries of one lane and priority, which are claimed in order of when they are due."""
+    """The deliveries of one concurrency key and priority, claimed in order of when they are due."""
 
     platform: str
-    lane: str
+    concurrency_key: str
     priority: Priority
 
 
@@ -224,7 +224,7 @@ class EarlierSend(NamedTuple):
 
 
 @frozen
-class AddressStanding:
+class AddressStatus:
     """What is known against writing to an address. `earlier` are its sends with the same key."""
 
     is_suppressed: bool = False
@@ -312,22 +312,23 @@ class Delivery(Generic[T_co]):
     """One claimed send. `attempts` includes this one. A webhook's JSON is `content.body`,
     and its post is the `title`, `plain_body` and `url` there.
 
-    A lane is what can be slow or paused on its own: a push service's origin, `android`,
-    `ios:production`, `ios:sandbox`, `expo`, a webhook's id, or what `address_lane` gives in SQL.
+    A concurrency key is what can be slow or paused on its own: a push service's origin, `android`,
+    `ios:production`, `ios:sandbox`, `expo`, a webhook's id, or what `address_concurrency_key`
+    gives in SQL.
 
     `copies` counts the earlier attempts that may have arrived. With a `batch_id`, its text is
     composed before each attempt, which may give it a `tag` or `sections` too.
 
     Once its medium has checked it again, `brand` is its workspace's over the configured one.
     `email_from` and `reply_to` are the workspace's own, if it has any. A push may then have
-    a `badge` and a `read_receipt`.
+    a `badge` and a `delivery_of_read_token`.
     """
 
     id: int
     claim: int
     event_id: int
     platform: str
-    lane: str
+    concurrency_key: str
     priority: Priority
     attempts: int
     target: T_co
@@ -348,7 +349,7 @@ class Delivery(Generic[T_co]):
     email_from: str | None = None
     reply_to: str | None = None
     badge: int | None = None
-    read_receipt: str | None = field(default=None, repr=False)
+    delivery_of_read_token: str | None = field(default=None, repr=False)
 
 
 class Verdict(StrEnum):

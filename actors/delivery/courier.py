@@ -19,8 +19,8 @@ class Courier(Protocol[T_contra]):
     def connect(self) -> AbstractAsyncContextManager[object]:
         """Holds the courier's connections. Entered anew each time the sender starts."""
 
-    def allowance(self, platform: str, lane: str) -> int | None:
-        """Limits a lane's sends in flight: 0 while paused, a few to probe, else None."""
+    def allowance(self, platform: str, concurrency_key: str) -> int | None:
+        """Limits a concurrency key's sends in flight: 0 while paused, a few to probe, else None."""
 
     async def deliver(self, batch: Sequence[Delivery[T_contra]], attempts: Attempts) -> None:
         """Makes one attempt at each delivery, in the steps that `Attempts` lists.

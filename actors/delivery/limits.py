@@ -7,15 +7,15 @@ from attrs import frozen
 MOST_IN_AN_HOUR = 1_000_000
 
 
-def lane_share(concurrency: int, lanes: int) -> int:
-    """The slots that one lane may hold: several even in a small pool, but never all of several."""
-    return max(1, min(concurrency - 1, 4), concurrency // lanes)
+def key_share(concurrency: int, concurrency_keys: int) -> int:
+    """The slots that one concurrency key may hold: several even in a small pool, but never all."""
+    return max(1, min(concurrency - 1, 4), concurrency // concurrency_keys)
 
 
 @frozen(kw_only=True)
 class PipelineLimits:
     concurrency: int
-    lane_concurrency: int
+    key_concurrency: int
     batch_size: int
     max_attempts: int
     retry_base: float

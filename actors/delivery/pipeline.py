@@ -84,4 +84,4 @@ class Pipeline:
         await deliveries.renew(self._database, claims)
 
     def _allowance(self, queue: DeliveryQueue) -> int | None:
-        return self._courier.allowance(queue.platform, queue.lane)
+        return self._courier.allowance(queue.platform, queue.concurrency_key)

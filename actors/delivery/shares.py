@@ -16,10 +16,10 @@ def share_out(
     allowance: Callable[[DeliveryQueue], int | None],
 ) -> dict[DeliveryQueue, int]:
     """How much to claim from each of the `ready` queues, which come in order of their turns."""
-    in_lane: Counter[str] = Counter()
+    of_key: Counter[str] = Counter()
     for queue, count in held.items():
-        in_lane[queue.lane] += count
-    in_all = in_lane.total()
+        of_key[queue.concurrency_key] += count
+    in_all = of_key.total()
     budget = limits.batch_size
     quotas = {}
 
@@ -31,16 +31,16 @@ def share_out(
             rooms = [
                 ceil(budget / contenders),
                 free,
-                _usable(limits.lane_concurrency, priority) - in_lane[queue.lane],
+                _usable(limits.key_concurrency, priority) - of_key[queue.concurrency_key],
             ]
-            if limits.lane_concurrency < limits.concurrency:
+            if limits.key_concurrency < limits.concurrency:
                 # Shares as if there were one more queue, so that even many that hang leave room.
                 rooms.append(ceil((free - held.get(queue, 0)) / (contenders + 1)))
             if (allowed := allowance(queue)) is not None:
-                rooms.append(allowed - in_lane[queue.lane])
+                rooms.append(allowed - of_key[queue.concurrency_key])
             if (quota := min(rooms)) > 0:
                 quotas[queue] = quota
-                in_lane[queue.lane] += quota
+                of_key[queue.concurrency_key] += quota
                 in_all += quota
                 budget -= quota
     return quotas

@@ -1,1 +1,1 @@
-"""Turns each claimed event into inbox rows, deliveries and skip reasons, a page at a time."""
+"""Sequencer each claimed event into inbox rows, deliveries and skip reasons, a page at a time."""

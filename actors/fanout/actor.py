@@ -13,9 +13,9 @@ from actors.fanout import metrics
 from actors.fanout.groups import Groups
 from actors.fanout.policy import Policy
 from actors.fanout.routing import Misplaced, route_event
+from actors.fanout.sequencer import Position, Sequencer
 from actors.fanout.sizes import DIRECT, Overflow, SizeClass
 from actors.fanout.store import Store, open_store
-from actors.fanout.turns import Turn, Turns
 from actors.fanout.walk import Walk
 from actors.rules.errors import PlanError
 from actors.rules.planning.targets import sole_addressee
@@ -26,7 +26,7 @@ from actors.runtime.offload import LARGE, compute, owner, when_slow
 from actors.runtime.peers import Peers
 from storage.connection.database import Database, QueryTooSlow
 from storage.fanout import events
-from storage.fanout.pages import Page, Receipt
+from storage.fanout.pages import Page, PageResult
 from storage.operations import recovery
 from storage.records import Claim, Event, EventQueue
 from supervision.batcher import Call
@@ -56,7 +56,10 @@ class Fanout:
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         async with AsyncExitStack() as stack:
-            groups, turns = Groups(self.group_database, self.policy.settings.group_timeout), Turns()
+            groups, sequencer = (
+                Groups(self.group_database, self.policy.settings.group_timeout),
+                Sequencer(),
+            )
             stores = {}
             for is_critical, size in product([True, False], self.size_classes):
                 is_small = size.name == DIRECT or (is_critical and size.overflow is not None)
@@ -75,7 +78,9 @@ class Fanout:
                 for each in event, *self.claimed.take_waiting():
                     self._unsettled[each.claim.token] = each
                     queue = each.claim.queue
-                    nursery.start_soon(self._handle, each, stores[queue.slots], turns.take(queue))
+                    nursery.start_soon(
+                        self._handle, each, stores[queue.slots], sequencer.take(queue)
+                    )
 
     async def _retry_after_faults(self) -> None:
         """This daemon may be the mended one."""
@@ -84,26 +89,26 @@ class Fanout:
             only = recovery.Filter(reason=f"{INTERNAL_ERROR}: ")
             await self.bulk_database.retrying(retry, self.bulk_database, only)
 
-    async def _handle(self, event: Event, store: Store, turn: Turn) -> None:
+    async def _handle(self, event: Event, store: Store, position: Position) -> None:
         size = store.size
         if size.overflow is None:
-            turn.end()  # Broadcasts page side by side.
+            position.end()  # Broadcasts page side by side.
         elif len(event.payload) >= LARGE:
-            turn.end()  # It may take seconds to read.
-        when_slow.set(turn.end)
-        owner.set(event.claim.queue.line)
+            position.end()  # It may take seconds to read.
+        when_slow.set(position.end)
+        owner.set(event.claim.queue.partition)
         try:
             try:
                 if event.attempts >= self.policy.max_attempts:
                     await self._note_addressee(event)  # If this attempt kills us, it has failed.
-                if not await self._page_through(event, store, turn):
-                    await self._move(event, size.name, store, turn)
+                if not await self._page_through(event, store, position):
+                    await self._move(event, size.name, store, position)
             except Overflow:
-                await self._move(event, size.overflow or size.name, store, turn)
+                await self._move(event, size.overflow or size.name, store, position)
             except Misplaced as misplaced:
                 await self._place(event, misplaced.workspace)
             finally:
-                turn.end()
+                position.end()
         except PlanError as error:
             await self._fail(event, str(error))
         except QueryTooSlow as error:
@@ -113,7 +118,7 @@ class Fanout:
             await self._try_later(event, f"{INTERNAL_ERROR}: {fault}: {error}")
         self._settle(event)
 
-    async def _page_through(self, event: Event, store: Store, turn: Turn) -> bool:
+    async def _page_through(self, event: Event, store: Store, position: Position) -> bool:
         """False if it stopped early, and should be claimed again.
 
         An event with a slow query leaves the small size classes. In the last it gets smaller pages,
@@ -125,10 +130,10 @@ class Fanout:
         try:
             with self.database.stride("fanout"):
                 routed = await route_event(event, store, policy)
-                walk = Walk(event, routed, store, policy, turn.at_throttle)
+                walk = Walk(event, routed, store, policy, position.at_throttle)
                 if walk.is_past_inboxes or (walk.has_computed_group and store.size.name != DIRECT):
-                    turn.end()  # It has no rows to keep in order, or may be slow to find them.
-                return await self._commit_pages(walk, store, turn)
+                    position.end()  # It has no rows to keep in order, or may be slow to find them.
+                return await self._commit_pages(walk, store, position)
         except QueryTooSlow as error:
             if store.size.overflow:
                 raise Overflow from error
@@ -141,19 +146,19 @@ class Fanout:
         taken = await self.database.retrying(self.peers.take_kinds, [kind])
         return bool(taken) or self.policy.catalog.knows(kind)  # A reload may have come meanwhile.
 
-    async def _commit_pages(self, walk: Walk, store: Store, turn: Turn) -> bool:
+    async def _commit_pages(self, walk: Walk, store: Store, position: Position) -> bool:
         """False for a drain, a retraction, a claim that was lost, or a slot that is wanted."""
         page = await walk.next_page()
         while True:
-            committing: Call[Page, Receipt | None] = Call(page)
-            turn.do(partial(store.pages.add, committing))
+            committing: Call[Page, PageResult | None] = Call(page)
+            position.do(partial(store.pages.add, committing))
             if walk.is_past_inboxes:
-                turn.end()
+                position.end()
             following = await walk.next_page() if walk.can_read_ahead else None
-            if (receipt := await committing.wait()) is None:
+            if (result := await committing.wait()) is None:
                 return False
             store.page_stride.note_success()
-            self._announce(page, receipt)
+            self._announce(page, result)
             if page.progress is None:
                 return True
             if self.ledger.drain.is_requested or (
@@ -163,7 +168,7 @@ class Fanout:
             page = following or await walk.next_page()
 
     def _is_slot_wanted(self, event: Event, size: SizeClass) -> bool:
-        """A line with several broadcasts under way gives up one to a line that has none."""
+        """A partition with several broadcasts under way gives up one to another that has none."""
         queue = event.claim.queue
         return (
             size.overflow is None
@@ -174,20 +179,20 @@ class Fanout:
             )
         )
 
-    def _announce(self, page: Page, receipt: Receipt) -> None:
+    def _announce(self, page: Page, result: PageResult) -> None:
         metrics.count_page(page)
-        for queue in receipt.queues:
-            self.claimers[queue.platform].offer(Due(queue, receipt.at))
-        if receipt.has_due_batches:
+        for queue in result.queues:
+            self.claimers[queue.platform].offer(Due(queue, result.at))
+        if result.has_due_batches:
             self.releaser.offer(Due())
-        if receipt.next_event is not None:
-            self.ledger.hints.offer(Due(event_id=receipt.next_event))
+        if result.next_event is not None:
+            self.ledger.hints.offer(Due(event_id=result.next_event))
 
-    async def _move(self, event: Event, size_class: str, store: Store, turn: Turn) -> None:
+    async def _move(self, event: Event, size_class: str, store: Store, position: Position) -> None:
         claim = event.claim
         moving: Call[tuple[Claim[EventQueue], str], None] = Call((claim, size_class))
-        turn.do(partial(store.moves.add, moving))
-        turn.end()
+        position.do(partial(store.moves.add, moving))
+        position.end()
         await moving.wait()
         self.ledger.hints.offer(Due(evolve(claim.queue, size_class=size_class), claim.due_at))
 

@@ -1,4 +1,4 @@
-"""Runs computed groups, so that a slow one holds up only the slow ones of its own line."""
+"""Runs computed groups, so that a slow one holds up only the slow ones of its own partition."""
 
 from collections import defaultdict
 
@@ -35,7 +35,7 @@ class Groups:
         must_be_quick = queue.size_class == DIRECT
         sort = "critical" if queue.is_critical else "quick" if must_be_quick else "slow"
         time_limit = min(QUICK, self._time_limit) if must_be_quick else self._time_limit
-        database, key = self._database, (group.name, queue.line)
+        database, key = self._database, (group.name, queue.partition)
         arguments = GroupQuery(group.query).arguments(group.argument, workspace)
 
         async with self._waiting[queue], self._connections[sort]:

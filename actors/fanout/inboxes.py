@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from actors.media.context import RoundContext
 from actors.media.medium import Medium
-from actors.media.occasion import Occasion
 from actors.rules.policy.gate import Reason
 from actors.rules.policy.preferences import preferences_of
 from storage.batches.records import Arrival, Member, Terms
@@ -12,10 +12,10 @@ from storage.records import INBOX, Recipient
 
 
 async def fill_inboxes(
-    page: Page, recipients: Sequence[Recipient], occasion: Occasion, followers: Sequence[Medium]
+    page: Page, recipients: Sequence[Recipient], context: RoundContext, followers: Sequence[Medium]
 ) -> None:
-    gate, render, waiting = occasion.gate, occasion.round.render, occasion.round.waiting
-    joined = await occasion.already_joined([who.id for who in recipients])
+    gate, render, waiting = context.gate, context.round.render, context.round.waiting
+    joined = await context.already_joined([who.id for who in recipients])
     passed = []
     for who in recipients:
         if joined and joined.get(who.id):
@@ -29,7 +29,7 @@ async def fill_inboxes(
         else:
             passed.append((who, wants, content))
 
-    throttled = await occasion.throttled([who.id for who, _, _ in passed])
+    throttled = await context.throttled([who.id for who, _, _ in passed])
     counted: dict[int, list[str]] = {}
     for who, wants, content in passed:
         if who.id in throttled:
@@ -37,7 +37,7 @@ async def fill_inboxes(
             continue
         kept_on_row = None
         for medium in followers:
-            kept_on_row = medium.follow_inbox(page, who, wants, content, occasion) or kept_on_row
+            kept_on_row = medium.follow_inbox(page, who, wants, content, context) or kept_on_row
         if waiting.pacing.window is None:
             page.inbox[page.variant(content), kept_on_row].append(who.id)
         else:

@@ -15,14 +15,14 @@ KIBIBYTE = 1024
 
 @frozen(kw_only=True)
 class SizeClass:
-    """One line may hold `line_capacity` of the slots. Critical lines have `capacity` apart.
+    """One partition may hold `partition_capacity` slots. Critical ones have `capacity` apart.
 
     `page_text` bounds both the preferences that a page reads and the personal text that it writes.
     """
 
     name: str
     capacity: int
-    line_capacity: int
+    partition_capacity: int
     page_size: int
     page_text: int
     priority: Priority
@@ -35,7 +35,7 @@ def size_classes(settings: FanoutSettings) -> tuple[SizeClass, ...]:
         SizeClass(
             name=DIRECT,
             capacity=288,
-            line_capacity=256,
+            partition_capacity=256,
             page_size=min(25, settings.page_size),
             page_text=128 * KIBIBYTE,
             priority=Priority.DIRECT,
@@ -44,7 +44,7 @@ def size_classes(settings: FanoutSettings) -> tuple[SizeClass, ...]:
         SizeClass(
             name=CHANNEL,
             capacity=72,
-            line_capacity=64,
+            partition_capacity=64,
             page_size=min(250, settings.page_size),
             page_text=512 * KIBIBYTE,
             priority=Priority.GROUP,
@@ -53,7 +53,7 @@ def size_classes(settings: FanoutSettings) -> tuple[SizeClass, ...]:
         SizeClass(
             name=BROADCAST,
             capacity=settings.concurrency,
-            line_capacity=settings.concurrency,
+            partition_capacity=settings.concurrency,
             page_size=settings.page_size,
             page_text=4096 * KIBIBYTE,
             priority=Priority.BULK,

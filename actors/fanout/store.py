@@ -51,7 +51,9 @@ class Store:
                 request.size or len(request.ids), (request.most_text or 0) // (2 * TEXT_PER_ROW)
             ),
         )
-        self.standings = self._batcher("standings", facts.standings, ROWS_PER_BATCH, len)
+        self.address_statuses = self._batcher(
+            "address_statuses", facts.address_statuses, ROWS_PER_BATCH, len
+        )
         self.active = self._batcher("presence", presence.active, ROWS_PER_BATCH, len)
         self.throttles = self._batcher(
             "throttles",

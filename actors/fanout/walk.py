@@ -8,15 +8,15 @@ from functools import partial
 
 from attrs import evolve
 
+from actors.fanout.contexts import context_of, kept_payload
 from actors.fanout.cursors import Cursor
 from actors.fanout.inboxes import fill_inboxes
-from actors.fanout.occasions import kept_payload, occasion_of
 from actors.fanout.policy import Policy
 from actors.fanout.rendering import render_page
 from actors.fanout.routing import Routed
+from actors.fanout.sequencer import Position
 from actors.fanout.sizes import BROADCAST, Overflow
 from actors.fanout.store import Store
-from actors.fanout.turns import Turn
 from actors.rules.catalog.envelopes import ComputedGroup, GivenAddress, StoredGroup, Users
 from actors.rules.routes import Members, Round
 from storage.fanout.facts import RecipientRequest
@@ -33,7 +33,7 @@ class Walk:
         routed: Routed,
         store: Store,
         policy: Policy,
-        at_throttle: Turn | None = None,
+        at_throttle: Position | None = None,
     ) -> None:
         self._event = event
         self._routed = routed
@@ -202,17 +202,17 @@ class Walk:
         asking: Call[ThrottleRequest, set[str]] = Call(
             ThrottleRequest(ids, key_hash, event.id, limit, per, event.starts_at, event.workspace)
         )
-        if turn := self._at_throttle:
-            turn.do(partial(self._store.throttles.add, asking))
+        if position := self._at_throttle:
+            position.do(partial(self._store.throttles.add, asking))
             if all(each.medium != INBOX for each in self._route.rounds[self._at.round + 1 :]):
-                turn.end()
+                position.end()
         else:
             self._store.throttles.add(asking)
         return set(ids) - await asking.wait()
 
     async def _fill(self, page: Page, round_: Round, fresh: list[Recipient]) -> None:
         media = self._policy.media
-        occasion = await occasion_of(
+        context = await context_of(
             self._event,
             self._routed,
             round_,
@@ -223,8 +223,8 @@ class Walk:
             self._throttled,
         )
         if round_.medium == INBOX:
-            await fill_inboxes(page, fresh, occasion, media.inbox_followers)
+            await fill_inboxes(page, fresh, context, media.inbox_followers)
         else:
-            await media.addressed[round_.medium].fill(page, fresh, occasion)
+            await media.addressed[round_.medium].fill(page, fresh, context)
         if round_.waiting.pacing.window and (page.counted or page.arrivals):
             page.kept_payload = kept_payload(self._event, self._route)

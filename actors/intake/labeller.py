@@ -2,7 +2,7 @@
 
 A claim needs the dedup key, to keep events with one key apart. Erasure needs the key, the
 addressee, the sender and the channel, to find an event that is scheduled for later, or has failed.
-A critical event leaves its workspace's line here, for one that has slots of its own.
+A critical event leaves its workspace's partition here, for one that has slots of its own.
 """
 
 import structlog
@@ -31,7 +31,7 @@ LONGEST_BATCH = 0.05
 
 async def label_events(database: Database, peers: Peers, intake: Mailbox[Due]) -> bool:
     """Labels one batch. True if there may be more."""
-    owner.set("labels")  # Every line waits for this task, so it queues behind none of them.
+    owner.set("labels")  # Every partition waits for this task, so it queues behind none of them.
 
     async def label_batch(size: int) -> bool:
         catalog = peers.catalog.value
@@ -69,7 +69,7 @@ def _label(catalog: Catalog, event: Unlabelled, is_critical: bool) -> Label:
     is_sensitive = catalog.is_sensitive(event.kind)
     return Label(
         event.id,
-        event.line,
+        event.partition,
         key,
         is_critical,
         is_sensitive,

@@ -6,11 +6,11 @@ from functools import partial
 import trio
 from attrs import frozen
 
-from actors.intake.hushes import Hushes
+from actors.intake.backoff import NotifyBackoff
 from actors.runtime.messages import Due
 from storage.connection.database import Database
 from storage.connection.wakeups import TOPICS, listen
-from storage.records import LINES, EventQueue
+from storage.records import PARTITIONS, EventQueue
 from supervision.mailbox import Mailbox
 
 
@@ -25,31 +25,33 @@ class Listener:
     streams: Mailbox[Due]
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
-        hushes = {
-            topic: Hushes(topic, partial(self._pass_on, topic), self.database, self.poll_interval)
+        backoffs = {
+            topic: NotifyBackoff(
+                topic, partial(self._pass_on, topic), self.database, self.poll_interval
+            )
             for topic in TOPICS
         }
 
         def on_wake(topic: str, since: datetime | None) -> None:
             self._pass_on(topic, since)
-            if of_topic := hushes.get(topic.partition(":")[0]):
+            if of_topic := backoffs.get(topic.partition(":")[0]):
                 of_topic.note_wakeup()
 
-        def on_hush(topic: str, seconds_left: float) -> None:
-            if of_topic := hushes.get(topic):
-                of_topic.note_hush(seconds_left)
+        def on_backoff(topic: str, seconds_left: float) -> None:
+            if of_topic := backoffs.get(topic):
+                of_topic.note_backoff(seconds_left)
 
         async with trio.open_nursery() as nursery:
-            for each in hushes.values():
-                nursery.start_soon(each.hush_bursts)
+            for each in backoffs.values():
+                nursery.start_soon(each.back_off_from_bursts)
                 nursery.start_soon(each.poll)
             task_status.started()
-            await self.database.retrying(listen, self.database, on_wake, on_hush)
+            await self.database.retrying(listen, self.database, on_wake, on_backoff)
 
     def _pass_on(self, topic: str, since: datetime | None = None) -> None:
-        topic, _, line = topic.partition(":")
-        if topic == "events" and line.isdecimal() and int(line) < LINES:
-            self.intake.offer(Due(EventQueue(self.first_size_class, int(line)), since))
+        topic, _, partition = topic.partition(":")
+        if topic == "events" and partition.isdecimal() and int(partition) < PARTITIONS:
+            self.intake.offer(Due(EventQueue(self.first_size_class, int(partition)), since))
         elif topic == "events":
             self.intake.offer(Due(is_anywhere=True))
         elif topic == "labels":

@@ -1,4 +1,4 @@
-"""Claims events. Each size class shares its own slots among the lines that wait for them."""
+"""Claims events. Each size class shares its own slots among the partitions that wait for them."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -16,7 +16,7 @@ from supervision.mailbox import Mailbox
 
 
 class EventSource:
-    """`capacities` gives each size class its slots, and how many of them one line may hold."""
+    """`capacities` gives each size class its slots, and how many of them one partition may hold."""
 
     def __init__(
         self,
@@ -46,11 +46,11 @@ class EventSource:
 
         quotas = {}
         for slots, queues in rivals.items():
-            capacity, line_capacity = self._capacities[queues[0].size_class]
+            capacity, partition_capacity = self._capacities[queues[0].size_class]
             free = capacity - taken[slots]
             for position, queue in enumerate(queues):
                 even_share = ceil(free / (len(queues) - position))
-                if (quota := min(even_share, line_capacity - held.get(queue, 0))) > 0:
+                if (quota := min(even_share, partition_capacity - held.get(queue, 0))) > 0:
                     quotas[queue] = quota
                     free -= quota
         return quotas

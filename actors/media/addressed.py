@@ -8,8 +8,8 @@ from uuid import UUID
 from attrs import evolve
 
 from actors.delivery.attempts import Checked
+from actors.media.context import RoundContext
 from actors.media.medium import Medium, WouldGet
-from actors.media.occasion import Occasion
 from actors.media.repeats import repeated, text_of
 from actors.rules.parsing.addresses import address_hash
 from actors.rules.policy.gate import Gate, Reason
@@ -19,11 +19,11 @@ from storage.batches.records import Batch, BatchKey
 from storage.delivery import deliveries
 from storage.directory import workspaces
 from storage.fanout import facts
-from storage.fanout.facts import RecipientRequest, StandingRequest, once_scope
+from storage.fanout.facts import AddressRequest, RecipientRequest, once_scope
 from storage.fanout.pages import AddressedSend, Page, Skip, Tally
 from storage.records import (
     Address,
-    AddressStanding,
+    AddressStatus,
     Brand,
     Content,
     Delivery,
@@ -77,22 +77,24 @@ class AddressedMedium(Medium):
 
     @classmethod
     def address_refusal(
-        cls, wants: Preferences, category: str | None, standing: AddressStanding | None, gate: Gate
+        cls, wants: Preferences, category: str | None, status: AddressStatus | None, gate: Gate
     ) -> str | None:
-        """`standing` is None for an address that cannot be used."""
+        """`status` is None for an address that cannot be used."""
         if reason := gate.switched_off(wants, cls.name, category):
             return reason
-        if standing is None:
+        if status is None:
             return Reason.INVALID_ADDRESS
-        if standing.is_unsubscribed and gate.heeds_unsubscribes(category):
+        if status.is_unsubscribed and gate.heeds_unsubscribes(category):
             return Reason.UNSUBSCRIBED
-        return Reason.SUPPRESSED if standing.is_suppressed else None
+        return Reason.SUPPRESSED if status.is_suppressed else None
 
-    async def fill(self, page: Page, recipients: Sequence[Recipient], occasion: Occasion) -> None:
+    async def fill(
+        self, page: Page, recipients: Sequence[Recipient], context: RoundContext
+    ) -> None:
         """Writes on the page a send for each recipient of one envelope, or why there is none."""
-        candidates = await self._candidates(page, recipients, occasion)
-        throttled = await occasion.throttled([each.key for each in candidates])
-        gate, waiting = occasion.gate, occasion.round.waiting
+        candidates = await self._candidates(page, recipients, context)
+        throttled = await context.throttled([each.key for each in candidates])
+        gate, waiting = context.gate, context.round.waiting
         key = waiting.batch_key(self.name, page.workspace)
         terms = waiting.pacing.for_message(gate.at, gate.now, page.priority)
         for who, recipient, address, content, failed_id in candidates:
@@ -110,11 +112,11 @@ class AddressedMedium(Medium):
                 page.wait(recipient, own_key, gathering[1], variant, given)
                 continue
             hold = gate.held(who, wants)
-            if (hold or waiting.pacing.waits) and self.has_gone_stale(page, who, wants, occasion):
+            if (hold or waiting.pacing.waits) and self.has_gone_stale(page, who, wants, context):
                 self._skip(page, who, Reason.EXPIRED)
                 continue
             self.count(page.tally, None)
-            page.files.update(occasion.round.files)
+            page.files.update(context.round.files)
             if waiting.pacing.waits:
                 page.wait(recipient, key, terms, variant, given)
                 continue
@@ -134,25 +136,25 @@ class AddressedMedium(Medium):
             )
 
     async def _candidates(
-        self, page: Page, recipients: Sequence[Recipient], occasion: Occasion
+        self, page: Page, recipients: Sequence[Recipient], context: RoundContext
     ) -> list[_Candidate]:
         """Those who pass the gate, and have not had this already. It records the others."""
-        gate, category, scope = occasion.gate, occasion.category, once_scope(page.event)
+        gate, category, scope = context.gate, context.category, once_scope(page.event)
         addresses = [self.address_of(who) for who in recipients]
         hashes = {address: self.hash_of(address) for address in addresses if address}
-        asked = [StandingRequest(each, category, page.workspace, scope) for each in hashes.values()]
-        standings = dict(zip(hashes, await occasion.standings(asked), strict=True))
+        asked = [AddressRequest(each, category, page.workspace, scope) for each in hashes.values()]
+        statuses = dict(zip(hashes, await context.address_statuses(asked), strict=True))
         keys = [
             who.id or str(hashes.get(address or ""))
             for who, address in zip(recipients, addresses, strict=True)
         ]
-        joined = await occasion.already_joined(keys)
+        joined = await context.already_joined(keys)
         # Another user's message stood for theirs then, and still does if the text has changed.
-        stood_in_for = await occasion.were_duplicates(
+        stood_in_for = await context.were_duplicates(
             [
                 who.id
                 for who, address in zip(recipients, addresses, strict=True)
-                if who.id and address and _is_shared(who, standings[address])
+                if who.id and address and _is_shared(who, statuses[address])
             ]
         )
 
@@ -160,23 +162,23 @@ class AddressedMedium(Medium):
         written: set[object] = set()
         revived: set[int | None] = set()
         for who, key, address in zip(recipients, keys, addresses, strict=True):
-            standing = standings[address] if address else AddressStanding()
+            status = statuses[address] if address else AddressStatus()
             wants, user_id = preferences_of(who), who.id or None
-            if any((e.event_id, e.user_id) == (page.event.id, user_id) for e in standing.earlier):
+            if any((e.event_id, e.user_id) == (page.event.id, user_id) for e in status.earlier):
                 continue  # An earlier envelope reached them.
             is_gathered = self.gathering(who, wants, gate, category) is not None
             if joined.get(key) and not is_gathered:
                 continue  # Likewise. What is in their digest came with the inbox row instead.
-            content = occasion.round.render(who)
+            content = context.round.render(who)
             reason = (
                 gate.refusal(who, wants, content)
-                or self.address_refusal(wants, category, standing if address else None, gate)
+                or self.address_refusal(wants, category, status if address else None, gate)
                 or self.unreachable(who, address)
             )
             if reason or address is None:
                 self._skip(page, who, reason or Reason.INVALID_ADDRESS)
                 continue
-            earlier = repeated(user_id, content, standing.earlier)
+            earlier = repeated(user_id, content, status.earlier)
             # One user's digest is no stand-in for another's message, which is due now.
             message = hashes[address], text_of(content), is_gathered
             if (
@@ -242,15 +244,13 @@ class AddressedMedium(Medium):
         users = [found[0] if found else None for found in people]
         sends = [await self._readdressed(*each) for each in zip(sends, users, strict=True)]
         asked = [
-            StandingRequest(
-                self.hash_of(each.target.address), each.content.category, each.workspace
-            )
+            AddressRequest(self.hash_of(each.target.address), each.content.category, each.workspace)
             for each in sends
         ]
-        [standings] = await facts.standings(database, [asked])
+        [statuses] = await facts.address_statuses(database, [asked])
         stored = await workspaces.settings(database, {each.workspace for each in sends})
         now, defaults = datetime.now(UTC), self.shared.catalog.defaults
-        for send, user, standing in zip(sends, users, standings, strict=True):
+        for send, user, status in zip(sends, users, statuses, strict=True):
             settings = stored[send.workspace]
             gate = Gate(
                 now=now,
@@ -263,18 +263,18 @@ class AddressedMedium(Medium):
                 email_from=settings.email_from,
                 reply_to=settings.reply_to,
             )
-            checked.append((offered, self._obstacle(send, user, standing, gate)))
+            checked.append((offered, self._obstacle(send, user, status, gate)))
         return checked
 
     def _obstacle(
-        self, send: Delivery[Address], user: Recipient | None, standing: AddressStanding, gate: Gate
+        self, send: Delivery[Address], user: Recipient | None, status: AddressStatus, gate: Gate
     ) -> Outcome | None:
         who = user or self.stranger(send.target.address)
         wants = preferences_of(who)
         # What is critical keeps the address that it was queued for.
         has_address = user is None or gate.critical or self.address_of(user)
         reason: str | None = gate.lasting_refusal(who, wants, send.content)
-        category, usable = send.content.category, standing if has_address else None
+        category, usable = send.content.category, status if has_address else None
         if reason := reason or self.address_refusal(wants, category, usable, gate):
             return Outcome(Verdict.CANCELLED, reason)
         if hold := gate.held(who, wants):
@@ -294,7 +294,7 @@ class AddressedMedium(Medium):
         return evolve(send, target=evolve(send.target, address=address))
 
 
-def _is_shared(who: Recipient, standing: AddressStanding) -> bool:
+def _is_shared(who: Recipient, status: AddressStatus) -> bool:
     """Whether the key has gone to their address, but only for other users."""
-    users = {each.user_id for each in standing.earlier if not each.has_failed}
-    return bool(users) and all(each.user_id != who.id for each in standing.earlier)
+    users = {each.user_id for each in status.earlier if not each.has_failed}
+    return bool(users) and all(each.user_id != who.id for each in status.earlier)

@@ -14,8 +14,8 @@ from actors.delivery.courier import Courier
 from actors.delivery.findings import Finding
 from actors.delivery.health import ProviderHealth
 from actors.delivery.limits import PipelineLimits
+from actors.media.context import RoundContext
 from actors.media.hooks import Hook, Receiver
-from actors.media.occasion import Occasion
 from actors.media.previews import Scene, Shown
 from actors.rules.catalog.current import CurrentCatalog
 from actors.rules.catalog.forms import EnvelopeForm
@@ -37,7 +37,7 @@ from storage.records import (
     Json,
     Recipient,
 )
-from supervision.rush import Rush
+from supervision.yielding import Yielding
 
 
 @frozen(kw_only=True)
@@ -46,7 +46,7 @@ class Shared:
 
     database: Database
     outbound: OutboundSettings
-    rush: Rush
+    yielding: Yielding
     app_url: str | None
     public_url: str | None
     serves_http: bool
@@ -160,7 +160,12 @@ class Medium:
         return self.has_switch
 
     def follow_inbox(
-        self, page: Page, who: Recipient, wants: Preferences, content: Content, occasion: Occasion
+        self,
+        page: Page,
+        who: Recipient,
+        wants: Preferences,
+        content: Content,
+        context: RoundContext,
     ) -> str | None:
         """Adds to the page what goes with one inbox row. Returns a reason to keep on that row."""
         raise NotImplementedError
@@ -176,10 +181,10 @@ class Medium:
         return False
 
     def has_gone_stale(
-        self, page: Page, who: Recipient, wants: Preferences, occasion: Occasion
+        self, page: Page, who: Recipient, wants: Preferences, context: RoundContext
     ) -> bool:
         """Whether fan-out is so late that the send has expired, and so must not begin to wait."""
-        gate, pacing = occasion.gate, occasion.round.waiting.pacing
+        gate, pacing = context.gate, context.round.waiting.pacing
         stale_at = self.limits.stale_at(gate.due(who, wants, pacing.ready_by(gate.at)))
         return page.expires_at is None and stale_at is not None and stale_at <= gate.now
 

@@ -65,7 +65,7 @@ def sample_delivery(platform: str, target: T, brand: Brand) -> Delivery[T]:
         claim=0,
         event_id=0,
         platform=platform,
-        lane=platform,
+        concurrency_key=platform,
         priority=Priority.DIRECT,
         attempts=1,
         target=target,

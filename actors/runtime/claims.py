@@ -15,7 +15,7 @@ from storage.connection.database import Database, DatabaseUnavailable, QueryTooS
 from storage.records import Claim, Priority, Queue, Share
 from supervision.drain import Drain
 from supervision.mailbox import Mailbox
-from supervision.rush import Rush
+from supervision.yielding import Yielding
 
 Q = TypeVar("Q", bound=Queue)
 
@@ -102,14 +102,14 @@ class Claimer:
         *,
         poll_interval: float,
         lease: float,
-        rush: Rush,
+        yielding: Yielding,
     ) -> None:
         self._source = source
         self._ledger = ledger
         self._database = database
         self._poll_interval = poll_interval
         self._lease = lease
-        self._rush = rush
+        self._yielding = yielding
         self._cursors: dict[Queue, tuple[datetime, int]] = {}
         self._named: set[int] = set()
         self._resting_until: dict[Queue, float] = {}
@@ -166,7 +166,7 @@ class Claimer:
             cursor = (hint.since or BEGINNING, 0)
             self._cursors[hint.queue] = min(cursor, self._cursors.get(hint.queue, cursor))
             if hint.queue.priority <= Priority.DIRECT:
-                self._rush.begin()
+                self._yielding.begin()
 
     async def _claim(self) -> bool:
         """False if there was nothing to ask for, or no room."""

@@ -8,14 +8,14 @@ from actors.rules.catalog.current import CurrentCatalog
 from actors.runtime.peers import Peers
 from commands.config.settings import Config, in_section
 from storage.connection.database import Database
-from supervision.rush import Rush
+from supervision.yielding import Yielding
 
 
 def make_media(
     config: Config,
     catalog: CurrentCatalog,
     database: Database,
-    rush: Rush | None = None,
+    yielding: Yielding | None = None,
     peers: Peers | None = None,
 ) -> Media:
     """Contacts nobody. Raises `ConfigError`."""
@@ -26,7 +26,7 @@ def make_media(
     shared = Shared(
         database=database,
         outbound=config.outbound,
-        rush=rush or Rush(),
+        yielding=yielding or Yielding(),
         app_url=config.app_url,
         public_url=config.http.public_url if config.http else None,
         serves_http=config.http is not None,

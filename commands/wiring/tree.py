@@ -38,8 +38,8 @@ from storage.records import Event
 from supervision.drain import Drain
 from supervision.mailbox import Mailbox
 from supervision.restart import RestartPolicy
-from supervision.rush import Rush
 from supervision.supervisor import Actor, Run
+from supervision.yielding import Yielding
 
 # An outage spends none of this, so an actor that does spend it has a fault of its own.
 RESTART_POLICY = RestartPolicy(restarts=5, within=60, first_delay=0.1, longest_delay=5)
@@ -79,11 +79,15 @@ def build_tree(
     extra_routes: Sequence[BaseRoute],
 ) -> Tree:
     """Reads files, but contacts nobody. Raises `ConfigError`."""
-    database, poll, rush = pools.main, config.poll_interval, Rush()
+    database, poll, yielding = pools.main, config.poll_interval, Yielding()
     catalog = peers.catalog
-    media = make_media(config, catalog, database, rush, peers)
+    media = make_media(config, catalog, database, yielding, peers)
     claimer = partial(
-        Claimer, database=database, poll_interval=poll, lease=config.sweeper.stuck_after, rush=rush
+        Claimer,
+        database=database,
+        poll_interval=poll,
+        lease=config.sweeper.stuck_after,
+        yielding=yielding,
     )
 
     pipelines = {
@@ -98,7 +102,7 @@ def build_tree(
     releaser = every(Releaser(pools.bulk, peers, media, claimers).release_due, poll)
 
     sizes = size_classes(config.fanout)
-    capacities = {size.name: (size.capacity, size.line_capacity) for size in sizes}
+    capacities = {size.name: (size.capacity, size.partition_capacity) for size in sizes}
     ledger = Ledger(drain)
     # Twice for critical lines, and twice again since an event that was waiting for another is
     # claimed on top of the shares.

@@ -192,7 +192,7 @@ delete from batches where id = any ($1::bigint[]);
 
 -- name: release
 -- A batch goes to its address or, if it has none, to each of its user's devices. An email takes
--- the lane of its newest member with files, or else of its newest.
+-- the concurrency key of its newest member with files, or else of its newest.
 with released as (
     update batches b
     set is_open = false, due_at = null, held_by = null, address = null, size = sent.size,
@@ -209,29 +209,29 @@ with released as (
 ), queued as (
     insert into deliveries (
         batch_id, event_id, user_id, notification_id, priority, stale_at, address, address_hash,
-        public_id, medium, lane, device_id
+        public_id, medium, concurrency_key, device_id
     )
     select r.id, r.event_id, r.user_id, r.notification_id, r.priority, r.stale_at,
         r.address, r.address_hash, case when r.address is not null then gen_random_uuid() end,
         target.*
     from released r
     cross join lateral (
-        select r.platform::medium, address_lane(r.platform, r.workspace, (
-            select c.extras ->> 'lane' from batch_members m
+        select r.platform::medium, address_concurrency_key(r.platform, r.workspace, (
+            select c.extras ->> 'concurrency_key' from batch_members m
             join contents c on c.event_id = m.event_id and c.variant = m.variant
             where m.batch_id = r.id and r.purpose in ('batch', 'delay')
             order by c.extras ? 'attachments' is true desc, m.event_id desc limit 1
         )) collate "C", null::bigint
         where r.address is not null
         union all
-        select d.platform, d.lane collate "C", d.id from live_devices d
+        select d.platform, d.concurrency_key collate "C", d.id from live_devices d
         where r.address is null and d.user_id = r.user_id and serves(d.workspaces, r.workspace)
           and d.platform = any ($10::text[]::medium[])
         offset 0
     ) target
-    returning lane, medium, priority
+    returning concurrency_key, medium, priority
 )
-select distinct medium::text, lane, priority from queued;
+select distinct medium::text, concurrency_key, priority from queued;
 
 -- name: waiting_envelopes
 -- The envelopes that have yet to word a message, and how many members wait for each.

@@ -252,10 +252,10 @@ async def _change_schema(
     """Every version takes effect here at once, since today's definitions may need all of them."""
     altered = [table for _, step in steps for table in step.altered_tables]
     await connection.execute(SQL["begin_upgrade"], schema.views + altered)
-    scripts = [step.script for _, step in steps]
-    await _run(
-        connection, "\n".join([schema.preparation, *scripts, schema.definitions, schema.completion])
-    )
+    before = [step.script for _, step in steps if not step.after_schema]
+    after = [step.script for _, step in steps if step.after_schema]
+    scripts = [schema.preparation, *before, schema.definitions, *after, schema.completion]
+    await _run(connection, "\n".join(scripts))
     await connection.execute(SQL["add_versions"], versions)
     # The last of these marks the upgrade as unfinished, while steps after the schema remain.
     names = [(version, step.name) for version, step in steps] + [(versions[0], "the schema")]

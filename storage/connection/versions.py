@@ -30,7 +30,8 @@ class Manner(StrEnum):
 @frozen
 class Step:
     """One that is `after_schema` runs once the application has today's functions, so no call can
-    add to what it fills in. No daemon starts until it has ended.
+    add to what it fills in. No daemon starts until it has ended. If it also runs with the schema,
+    it ends that transaction, so the views have no column that it adds.
     """
 
     name: str

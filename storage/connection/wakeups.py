@@ -16,31 +16,31 @@ TOPICS = ("events", "labels", "tombstones", "inbox")
 # A connection whose peer has vanished is silent, and so is a healthy one.
 PING_INTERVAL = 10.0
 PING_TIMEOUT = 5.0
-LONGEST_HUSH = 60.0
+LONGEST_BACKOFF = 60.0
 
 OnWake = Callable[[str, datetime | None], None]
-OnHush = Callable[[str, float], None]
+OnBackoff = Callable[[str, float], None]
 
 
-async def hush(database: Database, topic: str) -> None:
+async def back_off(database: Database, topic: str) -> None:
     """Stops the topic's notifications for a while, and says so to every daemon that listens."""
-    await database.fetch(SQL["hush"], topic)
+    await database.fetch(SQL["back_off"], topic)
 
 
-async def listen(database: Database, on_wake: OnWake, on_hush: OnHush) -> None:
+async def listen(database: Database, on_wake: OnWake, on_backoff: OnBackoff) -> None:
     """Calls `on_wake(topic, when its transaction began)` until the connection is lost.
 
-    `on_hush(topic, seconds left)` begins with each topic's last hush, which may have ended.
+    `on_backoff(topic, seconds left)` begins with each topic's last backoff, which may have ended.
     """
-    await in_asyncio(_listen, database, on_wake, on_hush)
+    await in_asyncio(_listen, database, on_wake, on_backoff)
 
 
-async def _listen(database: Database, on_wake: OnWake, on_hush: OnHush) -> None:
+async def _listen(database: Database, on_wake: OnWake, on_backoff: OnBackoff) -> None:
     def notified(_connection: object, _pid: int, _channel: str, payload: object) -> None:
         topic, _, seconds = str(payload).partition(" ")
         with suppress(ValueError, OverflowError, OSError):  # Any role can notify, with any text.
-            if topic.startswith("hush:"):
-                on_hush(topic.removeprefix("hush:"), min(LONGEST_HUSH, float(seconds)))
+            if topic.startswith("backoff:"):
+                on_backoff(topic.removeprefix("backoff:"), min(LONGEST_BACKOFF, float(seconds)))
             else:
                 on_wake(topic, datetime.fromtimestamp(float(seconds) - 0.001, UTC))
 
@@ -57,8 +57,8 @@ async def _listen(database: Database, on_wake: OnWake, on_hush: OnHush) -> None:
             await asyncio.Future()
         for topic in TOPICS:  # For whatever was committed while nobody listened.
             on_wake(topic, None)
-        for topic, seconds in await connection.fetch(SQL["hushes"], TOPICS, timeout=PING_TIMEOUT):
-            on_hush(topic, seconds)
+        for topic, seconds in await connection.fetch(SQL["backoffs"], TOPICS, timeout=PING_TIMEOUT):
+            on_backoff(topic, seconds)
         while True:
             with suppress(TimeoutError):
                 await asyncio.wait_for(lost.wait(), PING_INTERVAL)

@@ -95,7 +95,7 @@ async def scan(
 
 
 def queue_of(row: Row) -> DeliveryQueue:
-    """For a row that begins with a delivery's platform, lane and priority."""
+    """For a row that begins with a delivery's platform, concurrency key and priority."""
     return DeliveryQueue(row[0], row[1], Priority(row[2]))
 
 
@@ -112,7 +112,7 @@ async def claim(
     return [
         _claimed(
             row,
-            queues[row["medium"], row["lane"], row["priority"]],
+            queues[row["medium"], row["concurrency_key"], row["priority"]],
             texts.get((row["event_id"], row["variant"]), _NO_TEXT),
         )
         for row in rows
@@ -134,7 +134,7 @@ def _claimed(row: Row, queue: DeliveryQueue, shared: _Shared) -> Claimed:
         claim=row["claim"],
         event_id=row["event_id"],
         platform=queue.platform,
-        lane=queue.lane,
+        concurrency_key=queue.concurrency_key,
         priority=queue.priority,
         attempts=row["attempts"],
         target=None if obsolete else _destination(row),
@@ -210,8 +210,8 @@ async def held(database: Database) -> list[Held]:
     return [Held(*row) for row in await database.fetch(SQL["held"], MOST_COUNTED, MOST_HOLDS_SHOWN)]
 
 
-async def lift_hold(database: Database, lane: str) -> None:
-    await database.fetch(SQL["lift_hold"], lane)
+async def lift_hold(database: Database, concurrency_key: str) -> None:
+    await database.fetch(SQL["lift_hold"], concurrency_key)
 
 
 async def record(database: Database, endings: Sequence[Ending]) -> None:

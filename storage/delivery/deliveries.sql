@@ -7,23 +7,24 @@ with recursive heads as (
     select head.*
     from unnest($1::text[]::medium[]) as asked (medium)
     cross join lateral (
-        select d.medium, d.lane, d.priority, d.due_at from deliveries d
+        select d.medium, d.concurrency_key, d.priority, d.due_at from deliveries d
         where d.status = 'pending' and d.medium = asked.medium
-        order by d.lane, d.priority, d.due_at
+        order by d.concurrency_key, d.priority, d.due_at
         limit 1
     ) head
     union all
     select head.*
     from heads previous
     cross join lateral (
-        select d.medium, d.lane, d.priority, d.due_at from deliveries d
+        select d.medium, d.concurrency_key, d.priority, d.due_at from deliveries d
         where d.status = 'pending' and d.medium = previous.medium
-          and (d.lane, d.priority) >= (previous.lane, (previous.priority + 1)::smallint)
-        order by d.lane, d.priority, d.due_at
+          and (d.concurrency_key, d.priority)
+          >= (previous.concurrency_key, (previous.priority + 1)::smallint)
+        order by d.concurrency_key, d.priority, d.due_at
         limit 1
     ) head
 )
-select medium::text, lane, priority, due_at from heads where due_at <= now();
+select medium::text, concurrency_key, priority, due_at from heads where due_at <= now();
 
 -- name: claim
 -- Text comes with the first delivery that uses it, since a broadcast's rows all share one. A push
@@ -37,7 +38,8 @@ with offered as (
     from unnest(
         $1::text[]::medium[], $2::text[], $3::smallint[], $4::timestamptz[], $5::bigint[],
         $6::integer[]
-    ) with ordinality as share (medium, lane, priority, after_due_at, after_id, quota, position)
+    ) with ordinality as share (medium, concurrency_key, priority, after_due_at, after_id, quota,
+        position)
     cross join lateral (
         select id, weight, sum(weight) over (rows unbounded preceding) - weight as weight_before
         from (
@@ -46,7 +48,8 @@ with offered as (
                 where c.event_id = d.event_id and c.variant = d.variant
             ), 0) / 262144 end as weight
             from deliveries d
-            where d.status = 'pending' and d.medium = share.medium and d.lane = share.lane
+            where d.status = 'pending' and d.medium = share.medium
+              and d.concurrency_key = share.concurrency_key
               and d.priority = share.priority
               and (d.due_at, d.id) > (share.after_due_at, share.after_id)
               and d.due_at <= now()
@@ -60,7 +63,8 @@ with offered as (
             order by d.due_at, d.id
             -- A room's posts go one at a time, which keeps them in order and to its pace.
             limit case when share.medium = 'webhook' and exists (
-                select from live_webhooks w where w.id = share.lane and w.format <> 'standard'
+                select from live_webhooks w
+                where w.id = share.concurrency_key and w.format <> 'standard'
             ) then 1 else share.quota end
             for update of d skip locked
         ) locked
@@ -74,7 +78,8 @@ with offered as (
     where d.id = offered.id and offered.weight_before < (select sum(quota) from unnest($6) quota)
     returning d.*, offered.weight
 )
-select d.id, d.claim, d.weight, d.due_at, d.event_id, d.variant, d.medium::text, d.lane, d.priority,
+select d.id, d.claim, d.weight, d.due_at, d.event_id, d.variant, d.medium::text,
+    d.concurrency_key, d.priority,
     d.attempts, d.copies, d.user_id, d.notification_id, d.batch_id,
     coalesce(d.expires_at, d.stale_at) as expires_at,
     case
@@ -199,8 +204,8 @@ on conflict do nothing;
 
 -- name: held
 with refused as (
-    select distinct on (lane) medium, lane, event_id, error from refused_sends
-    order by lane, touched_at desc
+    select distinct on (concurrency_key) medium, concurrency_key, event_id, error from refused_sends
+    order by concurrency_key, touched_at desc
 )
 select r.medium::text, e.workspace, r.error, sum(waiting.count)::bigint,
     extract(epoch from now() - min(waiting.since))::float8
@@ -210,10 +215,12 @@ cross join lateral (
     select count(*), min(created_at) as since from (
         (
             select created_at from deliveries d
-            where d.status = 'pending' and d.medium = r.medium and d.lane = r.lane limit $1
+            where d.status = 'pending' and d.medium = r.medium
+              and d.concurrency_key = r.concurrency_key limit $1
         )
         union all
-        select created_at from deliveries d where d.status = 'sending' and d.lane = r.lane
+        select created_at from deliveries d
+        where d.status = 'sending' and d.concurrency_key = r.concurrency_key
     ) unsent
 ) waiting
 group by 1, 2, 3
@@ -224,7 +231,8 @@ limit $2;
 update deliveries set error = null, due_at = least(due_at, now())
 where id = any (array(
     select id from deliveries
-    where finished_at is null and split_part(error, ': ', 1) = 'sender_refused' and lane = $1
+    where finished_at is null and split_part(error, ': ', 1) = 'sender_refused'
+      and concurrency_key = $1
       and status <> 'sending'
     for update skip locked
 ));

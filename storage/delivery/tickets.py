@@ -29,7 +29,7 @@ def _delivery(row: Row) -> Delivery[Device]:
         claim=row["claim"],
         event_id=row["event_id"],
         platform=queue.platform,
-        lane=queue.lane,
+        concurrency_key=queue.concurrency_key,
         priority=queue.priority,
         attempts=row["attempts"],
         target=Device(row["device_id"], row["registration"], row["finished_at"], ""),

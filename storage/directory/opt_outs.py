@@ -11,18 +11,20 @@ from storage.sql import load_queries
 SQL = load_queries("directory/opt_outs")
 
 
-class Standing(NamedTuple):
+class SuppressionStatus(NamedTuple):
     is_unsubscribed: bool
     is_unsubscribed_everywhere: bool
     suppressed_for: str | None
     workspace: Workspace
 
 
-async def standing(database: Database, of: Subscription) -> Standing:
-    [row] = await database.fetch(SQL["standing"], of.address_hash, of.workspace, of.category)
+async def suppression_status(database: Database, of: Subscription) -> SuppressionStatus:
+    [row] = await database.fetch(
+        SQL["suppression_status"], of.address_hash, of.workspace, of.category
+    )
     is_left_here, is_left_everywhere, suppressed_for, workspace = row
     is_left = is_left_here if of.workspace else is_left_everywhere
-    return Standing(is_left, is_left_everywhere, suppressed_for, Workspace.of(workspace))
+    return SuppressionStatus(is_left, is_left_everywhere, suppressed_for, Workspace.of(workspace))
 
 
 async def unsubscribe(database: Database, of: Subscription, *, everywhere: bool) -> None:

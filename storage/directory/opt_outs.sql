@@ -1,4 +1,4 @@
--- name: standing
+-- name: suppression_status
 -- $2 is the workspace that the mail was from.
 select bool_and(exists (select from unsubscribed_from(a.hash, $2) where category = $3)),
     bool_and(

@@ -71,7 +71,7 @@ async def expire_deliveries(database: Database, size: int) -> bool:
 
 async def expire_stale(database: Database, platforms: Collection[str], size: int) -> bool:
     due = await deliveries.scan(database, platforms)
-    queues = columns([(each.platform, each.lane, each.priority) for each, _ in due], 3)
+    queues = columns([(each.platform, each.concurrency_key, each.priority) for each, _ in due], 3)
     return bool(due) and len(await database.fetch(SQL["expire_stale"], size, *queues)) == size
 
 

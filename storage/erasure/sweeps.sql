@@ -59,10 +59,12 @@ where id = any (array(
     select id from deliveries
     where id = any (array(
         select front.id
-        from unnest($2::text[]::medium[], $3::text[], $4::smallint[]) as q (medium, lane, priority)
+        from unnest($2::text[]::medium[], $3::text[], $4::smallint[]) as q (medium,
+            concurrency_key, priority)
         cross join lateral (
             select id, expires_at, stale_at from deliveries d
-            where d.status = 'pending' and d.medium = q.medium and d.lane = q.lane
+            where d.status = 'pending' and d.medium = q.medium
+              and d.concurrency_key = q.concurrency_key
               and d.priority = q.priority and d.due_at <= now()
             order by d.due_at, d.id limit $1
         ) front
@@ -260,14 +262,15 @@ from (
             case when error is null or error in ('quiet_hours', 'paused', 'hourly_limit') then due_at
                 else created_at end,
             is_retry(error),
-            case when webhook_number is null then error else lane || ': ' || error end
+            case when webhook_number is null then error else concurrency_key || ': ' || error end
         from deliveries where status = 'pending' and medium = platform limit $1
     ) waiting
     union all
     select medium::text, true,
         case when error is null or error in ('quiet_hours', 'paused', 'hourly_limit') then due_at
             else created_at end,
-        is_retry(error), case when webhook_number is null then error else lane || ': ' || error end
+        is_retry(error),
+            case when webhook_number is null then error else concurrency_key || ': ' || error end
     from deliveries where status = 'sending'
 ) unfinished
 group by queue;

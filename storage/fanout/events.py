@@ -25,7 +25,7 @@ class Refused(ValueError):
 @frozen
 class Unlabelled:
     id: int
-    line: int
+    partition: int
     kind: str
     payload: str
     has_key: bool
@@ -35,7 +35,7 @@ class Unlabelled:
 @frozen
 class Label:
     id: int
-    line: int
+    partition: int
     dedup_key: str | None
     is_critical: bool
     is_sensitive: bool
@@ -52,7 +52,7 @@ async def scan(database: Database) -> list[tuple[EventQueue, datetime]]:
 
 
 def _queues(rows: Sequence[Row]) -> list[tuple[EventQueue, datetime]]:
-    return [(EventQueue(size_class, line), due_at) for size_class, line, due_at in rows]
+    return [(EventQueue(size_class, partition), due_at) for size_class, partition, due_at in rows]
 
 
 async def claim(
@@ -84,7 +84,7 @@ async def renew(database: Database, claims: Collection[Claim[EventQueue]]) -> No
 async def unlabelled(
     database: Database, weight: int, critical_kinds: Sequence[str], kinds_left: Sequence[str] = ()
 ) -> list[Unlabelled]:
-    """The most urgent first. Any start of the list leaves no gap in a line."""
+    """The most urgent first. Any start of the list leaves no gap in a partition."""
     rows = await database.fetch(SQL["unlabelled"], weight, critical_kinds, kinds_left)
     return [Unlabelled(*row) for row in rows]
 
@@ -111,8 +111,8 @@ async def move(database: Database, moves: Sequence[tuple[Claim[EventQueue], str]
 
 async def place(database: Database, claim: Claim[EventQueue], workspace: str) -> EventQueue | None:
     """Gives up the claim at no cost in attempts, and returns the queue that its event waits in."""
-    line = await database.fetch_value(SQL["place"], claim.id, claim.token, workspace)
-    return None if line is None else EventQueue(claim.queue.size_class, line)
+    partition = await database.fetch_value(SQL["place"], claim.id, claim.token, workspace)
+    return None if partition is None else EventQueue(claim.queue.size_class, partition)
 
 
 async def try_later(database: Database, claim: Claim[EventQueue], after: float, error: str) -> None:

@@ -1,24 +1,24 @@
--- An event's size class is in the column `lane`.
-
 -- name: scan
 -- Hops from each queue's first row to the next queue's, so that it costs the number of queues and
 -- not the number of rows.
 with recursive heads as (
     (
-        select lane, line, due_at from events where status = 'pending' and not needs_label
-        order by lane, line, due_at limit 1
+        select size_class, partition, due_at from events
+        where status = 'pending' and not needs_label
+        order by size_class, partition, due_at limit 1
     )
     union all
     select head.*
     from heads previous
     cross join lateral (
-        select e.lane, e.line, e.due_at from events e
+        select e.size_class, e.partition, e.due_at from events e
         where e.status = 'pending' and not e.needs_label
-          and (e.lane, e.line) >= (previous.lane, (previous.line + 1)::smallint)
-        order by e.lane, e.line, e.due_at limit 1
+          and (e.size_class, e.partition)
+          >= (previous.size_class, (previous.partition + 1)::smallint)
+        order by e.size_class, e.partition, e.due_at limit 1
     ) head
 )
-select lane::text, line, due_at from heads where due_at <= now();
+select size_class::text, partition, due_at from heads where due_at <= now();
 
 -- name: claim
 -- Takes each queue's share from its cursor on, and the events in $6, which waited for another.
@@ -31,12 +31,12 @@ with offered as (
         sum(weight) over (order by share.position, weighed.due_at, weighed.id) - weight
         as weight_before
     from unnest($1::text[], $2::smallint[], $3::timestamptz[], $4::bigint[], $5::integer[])
-        with ordinality as share (lane, line, cursor_at, after_id, quota, position)
+        with ordinality as share (size_class, partition, cursor_at, after_id, quota, position)
     cross join lateral (select least(cursor_at, now() - interval '1 second') as after_due_at) start
     left join lateral (
         select u.due_at as until_due_at, u.id as until_id from events u
-        where share.lane = 'direct' and u.status = 'pending' and u.needs_label
-          and u.line = share.line and (u.due_at, u.id) > (after_due_at, share.after_id)
+        where share.size_class = 'direct' and u.status = 'pending' and u.needs_label
+          and u.partition = share.partition and (u.due_at, u.id) > (after_due_at, share.after_id)
           and u.kind <> all ($7::text[])
         order by u.due_at, u.id limit 1
     ) unlabelled on true
@@ -45,7 +45,8 @@ with offered as (
         from (
             select r.id, r.due_at, r.weight
             from claimable_events r
-            where r.lane = share.lane::event_lane and r.line = share.line and r.kind <> all ($7)
+            where r.size_class = share.size_class::size_class
+              and r.partition = share.partition and r.kind <> all ($7)
               and (r.due_at, r.id) > (after_due_at, share.after_id)
               and (r.due_at, r.id) < (coalesce(until_due_at, 'infinity'), coalesce(until_id, 0))
             order by r.due_at, r.id
@@ -68,7 +69,7 @@ update events e
 set status = 'processing', claim = nextval('claims'), attempts = e.attempts + 1, touched_at = now(),
     claimed_by = $8
 where e.id = any (array(select id from picked))
-returning e.id, e.claim, e.lane::text, e.line, e.due_at, e.weight, e.kind, e.payload,
+returning e.id, e.claim, e.size_class::text, e.partition, e.due_at, e.weight, e.kind, e.payload,
     greatest(e.run_at, e.created_at), e.attempts, e.pages, e.progress, e.mentions, e.key_hash,
     e.message_id, e.parent_id, e.sender, e.channel, e.workspace;
 
@@ -86,25 +87,26 @@ where id = any (array(
 ));
 
 -- name: unlabelled
--- Up to the weight $1: first what is due of the critical kinds $2, then a little from each line.
--- The lines come in a new order each time, since the labeller may have time for only the first.
--- The kinds in $3 are left to other daemons.
+-- Up to the weight $1: first what is due of the critical kinds $2, then a little from each
+-- partition. The partitions come in a new order each time, since the labeller may have time for
+-- only the first. The kinds in $3 are left to other daemons.
 with recursive heads as (
     (
-        select line, due_at from events
+        select partition, due_at from events
         where status = 'pending' and needs_label and kind <> all ($3::text[])
-        order by line, due_at limit 1
+        order by partition, due_at limit 1
     )
     union all
     select head.*
     from heads previous
     cross join lateral (
-        select e.line, e.due_at from events e
-        where e.status = 'pending' and e.needs_label and e.line > previous.line and e.kind <> all ($3)
-        order by e.line, e.due_at limit 1
+        select e.partition, e.due_at from events e
+        where e.status = 'pending' and e.needs_label and e.partition > previous.partition
+          and e.kind <> all ($3)
+        order by e.partition, e.due_at limit 1
     ) head
-), lines as (
-    select line, row_number() over (order by due_at > now(), random()) as turn
+), partitions as (
+    select partition, row_number() over (order by due_at > now(), random()) as turn
     from heads order by turn limit $1::integer
 ), offered as (
     select critical.*, 0 as place, 0 as turn
@@ -115,20 +117,22 @@ with recursive heads as (
         order by e.due_at, e.id limit ceil($1 / 2.0 / cardinality($2))
     ) critical
     union all
-    select first.*, row_number() over (partition by lines.line order by first.due_at, first.id),
-        lines.turn
-    from lines
+    select first.*, row_number() over (partition by partitions.partition
+        order by first.due_at, first.id),
+        partitions.turn
+    from partitions
     cross join lateral (
         select e.id, e.due_at, e.weight from events e
-        where e.status = 'pending' and e.needs_label and e.line = lines.line and e.kind <> all ($3)
-        order by e.due_at, e.id limit (select ceil($1::numeric / count(*)) from lines)
+        where e.status = 'pending' and e.needs_label and e.partition = partitions.partition
+          and e.kind <> all ($3)
+        order by e.due_at, e.id limit (select ceil($1::numeric / count(*)) from partitions)
     ) first
 ), weighed as (
     select id,
         sum(weight) over (order by min(place), min(turn), due_at, id) - weight as weight_before
     from offered group by id, due_at, weight
 )
-select e.id, e.line, e.kind, e.payload, e.key_hash is not null, e.due_at > now()
+select e.id, e.partition, e.kind, e.payload, e.key_hash is not null, e.due_at > now()
 from weighed
 cross join lateral (select * from events e where e.id = weighed.id offset 0) e
 where weight_before < $1
@@ -143,10 +147,10 @@ with labelled as (
         dedup_key = case when not label.is_sensitive then coalesce(e.dedup_key, label.dedup_key) end,
         key_hash = coalesce(e.key_hash, short_hash(label.dedup_key)),
         workspace = coalesce(e.workspace, label.workspace),
-        line = case
-            when e.message_id is not null then line_of(coalesce(e.workspace, label.workspace))
-            when label.is_critical = (e.line < 0) then e.line
-            else ~e.line
+        partition = case
+            when e.message_id is not null then partition_of(coalesce(e.workspace, label.workspace))
+            when label.is_critical = (e.partition < 0) then e.partition
+            else ~e.partition
         end,
         holds_secret = label.is_sensitive,
         addressee = label.addressee,
@@ -166,7 +170,7 @@ with labelled as (
             $1::bigint[], $2::smallint[], $3::text[], $4::boolean[], $5::boolean[], $6::text[],
             $7::text[], $8::text[], $9::text[], $10::boolean[]
         ) as asked (
-            id, line, dedup_key, is_critical, is_sensitive, addressee, error, sender, channel,
+            id, partition, dedup_key, is_critical, is_sensitive, addressee, error, sender, channel,
             is_blind
         )
         offset 0
@@ -174,11 +178,11 @@ with labelled as (
     where e.id = label.id and e.id = any ($1)
       -- Worded so that no partial index applies: the planner may think one empty, and read it all.
       and coalesce(e.status = 'pending' and e.needs_label, false)
-    returning e.lane, e.line, label.line as old_line, e.due_at
+    returning e.size_class, e.partition, label.partition as old_partition, e.due_at
 )
 select queue.*, min(due_at)
 from labelled
-cross join lateral (values (lane::text, line), ('direct', old_line)) queue
+cross join lateral (values (size_class::text, partition), ('direct', old_partition)) queue
 where due_at <= now()
 group by 1, 2;
 
@@ -205,24 +209,25 @@ where id = any (array(
 ));
 
 -- name: move
--- Each keeps its time, and with it its place in the line.
+-- Each keeps its time, and with it its place in the partition.
 update events e
-set status = 'pending', claim = null, lane = moved.lane::event_lane, error = null,
+set status = 'pending', claim = null, size_class = moved.size_class::size_class, error = null,
     attempts = e.attempts - 1
-from unnest($1::bigint[], $2::bigint[], $3::text[]) as moved (id, claim, lane)
+from unnest($1::bigint[], $2::bigint[], $3::text[]) as moved (id, claim, size_class)
 where e.id = moved.id and e.id = any ($1) and e.claim = moved.claim;
 
 -- name: place
--- A chat event whose workspace has only now become clear waits again, in that workspace's line.
+-- A chat event whose workspace has only now become clear waits again, in that workspace's
+-- partition.
 update events e
 set status = 'pending', claim = null, attempts = e.attempts - 1,
     -- One that has been withdrawn stays, since its tombstone may not reach into the workspace.
-    (workspace, line) = (
-        select $3, line_of($3) from live_events l where l.id = e.id
-        union all select e.workspace, e.line limit 1
+    (workspace, partition) = (
+        select $3, partition_of($3) from live_events l where l.id = e.id
+        union all select e.workspace, e.partition limit 1
     )
 where e.id = $1 and e.claim = $2
-returning e.line;
+returning e.partition;
 
 -- name: try_later
 update events

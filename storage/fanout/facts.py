@@ -10,7 +10,7 @@ from attrs import evolve
 
 from storage.connection.database import Connection, Database
 from storage.records import (
-    AddressStanding,
+    AddressStatus,
     Context,
     Disclosure,
     EarlierSend,
@@ -60,7 +60,7 @@ class RecipientRequest(NamedTuple):
         return self.most_text is not None and general + own >= self.most_text
 
 
-class StandingRequest(NamedTuple):
+class AddressRequest(NamedTuple):
     """`scope` is the `once_scope` of the event, where its earlier emails matter."""
 
     address_hash: UUID
@@ -153,12 +153,12 @@ async def people(
     }
 
 
-async def standings(
-    database: Database, requests: Sequence[Sequence[StandingRequest]]
-) -> list[list[AddressStanding]]:
+async def address_statuses(
+    database: Database, requests: Sequence[Sequence[AddressRequest]]
+) -> list[list[AddressStatus]]:
     asked = [each for request in requests for each in request]
-    rows = await database.fetch(SQL["standings"], *columns(asked, 4)) if asked else ()
-    found = (AddressStanding(row[0], row[1], list(map(EarlierSend._make, row[2]))) for row in rows)
+    rows = await database.fetch(SQL["address_statuses"], *columns(asked, 4)) if asked else ()
+    found = (AddressStatus(row[0], row[1], list(map(EarlierSend._make, row[2]))) for row in rows)
     return [[next(found) for _ in request] for request in requests]
 
 

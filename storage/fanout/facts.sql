@@ -1,7 +1,7 @@
 -- name: contexts
 -- One row for each event asked about, in order. A reply or a reaction takes the channel of the
--- message that it names, and an edit takes the sender too. A kind's own channel only marks its rows:
--- it has no members to ask, and no webhooks.
+-- message that it names, and an edit takes the sender too. A kind's own channel only marks its
+-- rows: it has no members to ask, and no webhooks.
 select place.channel, c.id is not null,
     case when not c.is_dm then coalesce(c.name, c.external_id, c.id) end,
     e.workspace, place.sender,
@@ -218,7 +218,7 @@ cross join lateral (
 ) s
 where exists (select from live_events l where l.id = e.id offset 0);
 
--- name: standings
+-- name: address_statuses
 select exists (select from suppressions s where s.address_hash = a.hash offset 0),
     exists (
         select from unsubscribed_from(a.hash, short_hash(a.workspace)) u

@@ -153,7 +153,7 @@ def variant_of(content: Content) -> int:
 
 
 @frozen
-class Receipt:
+class PageResult:
     """`queues` have new work from `at` on. `next_event` was waiting for this one to finish."""
 
     at: datetime
@@ -168,7 +168,7 @@ Join = Callable[[Connection, Sequence[Page]], Awaitable[bool]]
 
 async def commit(
     database: Database, pages: Sequence[Page], device_platforms: Collection[str], join: Join
-) -> list[Receipt | None]:
+) -> list[PageResult | None]:
     """Gives None for a page that was not written: its claim is gone, or its event withdrawn."""
     with joining.racing():
         return await database.transact(_commit, pages, device_platforms, join)
@@ -176,7 +176,7 @@ async def commit(
 
 async def _commit(
     connection: Connection, pages: Sequence[Page], device_platforms: Collection[str], join: Join
-) -> list[Receipt | None]:
+) -> list[PageResult | None]:
     rows = await connection.fetch(SQL["advance"], *columns([_advance(page) for page in pages], 15))
     advanced = {row[0]: row for row in rows}
     ours = [page for page in pages if page.event.id in advanced]
@@ -194,14 +194,14 @@ async def _commit(
         for key, content in page.files.items():
             await attachments.store_bytes(connection, page.event.id, key, content)
 
-    receipts: list[Receipt | None] = []
+    results: list[PageResult | None] = []
     for page in pages:
         if row := advanced.get(page.event.id):
-            receipts.append(Receipt(row[1], queues, row[2], has_due_batches))
+            results.append(PageResult(row[1], queues, row[2], has_due_batches))
             queues = []  # One hint for each queue is enough.
         else:
-            receipts.append(None)
-    return receipts
+            results.append(None)
+    return results
 
 
 def _advance(page: Page) -> tuple[object, ...]:

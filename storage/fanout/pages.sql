@@ -84,10 +84,12 @@ select wake('inbox') where $16 <> '[]';
 -- One statement finds the devices and queues their sends, so none has to travel to the daemon.
 with queued as (
     insert into deliveries (
-        event_id, variant, medium, lane, priority, user_id, notification_id, device_id, expires_at,
+        event_id, variant, medium, concurrency_key, priority, user_id, notification_id, device_id,
+        expires_at,
         stale_at
     )
-    select push.event_id, n.variant, d.platform, d.lane, push.priority, push.user_id, n.id, d.id,
+    select push.event_id, n.variant, d.platform, d.concurrency_key, push.priority, push.user_id,
+        n.id, d.id,
         push.expires_at, push.stale_at
     from unnest($1::bigint[], $2::text[], $3::smallint[], $4::timestamptz[], $5::timestamptz[])
         as push (event_id, user_id, priority, expires_at, stale_at)
@@ -96,14 +98,14 @@ with queued as (
         where n.event_id = push.event_id and n.user_id = push.user_id offset 0
     ) n
     cross join lateral (
-        select d.id, d.platform, d.lane from live_devices d
+        select d.id, d.platform, d.concurrency_key from live_devices d
         where d.user_id = push.user_id and d.platform = any ($6::text[]::medium[])
           and serves(d.workspaces, n.workspace)
         offset 0
     ) d
-    returning lane, medium, priority
+    returning concurrency_key, medium, priority
 )
-select distinct medium::text, lane, priority from queued;
+select distinct medium::text, concurrency_key, priority from queued;
 
 -- name: add_skips
 insert into skipped (event_id, user_id, medium, reason)
@@ -113,7 +115,9 @@ select * from unnest($1::bigint[], $2::text[], $3::text[], $4::text[]);
 -- A send that failed under the same key moves to the new event, with that event's text.
 -- One that quiet hours hold shows no error in `delivery_status`.
 with send as (
-    select *, address_lane(platform, workspace, extras ->> 'lane') as lane,
+    select *,
+        address_concurrency_key(platform, workspace, extras ->> 'concurrency_key')
+            as concurrency_key,
         nullif(held_by, 'quiet_hours') as error
     from unnest(
         $1::bigint[], $2::text[], $3::smallint[], $4::timestamptz[], $5::text[], $6::bigint[],
@@ -129,7 +133,8 @@ with send as (
         user_id = send.user_id, address = send.address, expires_at = send.expires_at,
         due_at = greatest(send.held_until, now()), status = 'pending', attempts = 0, stalls = 0,
         copies = 0, finished_at = null, error = send.error, batch_key = null, batch_position = null,
-        public_id = gen_random_uuid(), lane = send.lane, stale_at = send.stale_at
+        public_id = gen_random_uuid(), concurrency_key = send.concurrency_key,
+            stale_at = send.stale_at
     from send
     where d.id = send.failed_id and d.id = any (array_remove($11, null)) and d.status = 'failed'
     returning d.id
@@ -150,16 +155,18 @@ with send as (
     ) x
 ), queued as (
     insert into deliveries (
-        event_id, variant, medium, lane, priority, user_id, address, address_hash, once_key,
+        event_id, variant, medium, concurrency_key, priority, user_id, address, address_hash,
+        once_key,
         public_id, due_at, expires_at, stale_at, error
     )
-    select event_id, variant, platform::medium, lane, priority, user_id, address, address_hash,
+    select event_id, variant, platform::medium, concurrency_key, priority, user_id, address,
+        address_hash,
         short_hash(scope || ' ' || address_hash), gen_random_uuid(), greatest(held_until, now()),
         expires_at, stale_at, error
     from send
     where failed_id is null
 )
-select distinct platform, lane, priority from send;
+select distinct platform, concurrency_key, priority from send;
 
 -- name: add_skipped_addresses
 with skip as (
@@ -198,7 +205,8 @@ with event as (
     ) w
 ), calls as (
     insert into deliveries (
-        event_id, variant, medium, lane, priority, webhook_number, once_key, public_id, expires_at
+        event_id, variant, medium, concurrency_key, priority, webhook_number, once_key, public_id,
+        expires_at
     )
     select event_id, variant, 'webhook', id, $13, number, once, gen_random_uuid(), expires_at
     from called

@@ -43,8 +43,8 @@ select s.id, s.event_id, s.user_id, s.medium, s.status, s.error, s.device_id, s.
     (select reason from suppressions x where x.address_hash = d.address_hash) as suppressed,
     (
         select error from refused_sends r
-        where r.lane = d.lane and s.status in ('pending', 'sending')
-          and (r.id = s.id or r.lane <> s.medium)
+        where r.concurrency_key = d.concurrency_key and s.status in ('pending', 'sending')
+          and (r.id = s.id or r.concurrency_key <> s.medium)
         limit 1
     ) as refusal,
     (select jsonb_build_object('purpose', purpose, 'key', key, 'size', size)
@@ -55,7 +55,7 @@ select s.id, s.event_id, s.user_id, s.medium, s.status, s.error, s.device_id, s.
 from unnest($1::bigint[]) asked (id)
 cross join lateral (select * from delivery_status s where s.id = asked.id offset 0) s
 cross join lateral (
-    select batch_id, lane, address_hash from deliveries d where d.id = asked.id offset 0
+    select batch_id, concurrency_key, address_hash from deliveries d where d.id = asked.id offset 0
 ) d
 left join lateral (select kind, workspace from events e where e.id = s.event_id offset 0) e on true
 order by s.id;

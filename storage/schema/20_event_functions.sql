@@ -87,7 +87,7 @@ begin
     if octet_length(named) <= ${MAX_ID_BYTES} then
         event.workspace := named;
     end if;
-    event.line := line_of(event.workspace);
+    event.partition := partition_of(event.workspace);
     event.key_hash := short_hash(event.dedup_key);
     return event;
 end $$;
@@ -101,15 +101,16 @@ declare
     woken text;
 begin
     insert into events (
-        kind, payload, run_at, due_at, weight, dedup_key, key_hash, lane, line, needs_label,
+        kind, payload, run_at, due_at, weight, dedup_key, key_hash, size_class, partition,
+        needs_label,
         message_id, parent_id, sender, channel, workspace
     ) values (
         kind, payload, run_at, greatest(run_at, clock_timestamp()), event.weight, event.dedup_key,
-        event.key_hash, 'direct', event.line, event.needs_label,
+        event.key_hash, 'direct', event.partition, event.needs_label,
         event.message_id, event.parent_id, event.sender, event.channel, event.workspace
     )
     -- Waking here saves a statement of the application's time.
-    returning id, wake(case when needs_label then 'labels' else 'events:' || line end)
+    returning id, wake(case when needs_label then 'labels' else 'events:' || partition end)
     into event.id, woken;
     return event.id;
 end $$;

@@ -24,10 +24,10 @@ begin
         "user_agent": "string"}');
     made.platform := 'web';
     made.address := trimmed(device ->> 'endpoint');
-    made.lane := checked_origin('endpoint', made.address);
-    if made.lane like '%@%' then
+    made.concurrency_key := checked_origin('endpoint', made.address);
+    if made.concurrency_key like '%@%' then
         perform refuse('"endpoint" must not hold a user name or password');
-    elsif made.lane like '%://permanently-removed.invalid' then
+    elsif made.concurrency_key like '%://permanently-removed.invalid' then
         perform refuse('"endpoint" is a placeholder: this browser has no push service');
     end if;
 
@@ -62,14 +62,14 @@ begin
             'from getExpoPushTokenAsync()');
     end if;
     made.platform := platform;
-    made.lane := platform;
+    made.concurrency_key := platform;
     if platform = 'ios' then
         -- Apple's tokens are hex, which iOS prints in groups between angle brackets.
         if made.address ~ '^<?[0-9A-Fa-f ]+>?$' then
             made.address := nullif(lower(translate(made.address, '<> ', '')), '');
         end if;
         made.environment := coalesce(made.environment, 'production');
-        made.lane := 'ios:' || made.environment;
+        made.concurrency_key := 'ios:' || made.environment;
     end if;
     if made.address is null or made.address !~ '^[!-~]+$' then
         perform refuse('a native device needs "token": printable ASCII without spaces');
@@ -115,10 +115,11 @@ begin
 
     -- A new owner gets a new id, which orphans the pushes queued for the previous one.
     insert into devices as d (
-        user_id, platform, address, address_hash, lane, p256dh, auth, environment,
+        user_id, platform, address, address_hash, concurrency_key, p256dh, auth, environment,
         installation_id, user_agent
     ) values (
-        user_id, made.platform, made.address, made.address_hash, made.lane, made.p256dh, made.auth,
+        user_id, made.platform, made.address, made.address_hash, made.concurrency_key,
+        made.p256dh, made.auth,
         made.environment, made.installation_id, device ->> 'user_agent'
     )
     on conflict on constraint address_has_one_owner do update
@@ -127,7 +128,8 @@ begin
             case when d.user_id = excluded.user_id then d.installation_id end),
         user_agent = coalesce(excluded.user_agent,
             case when d.user_id = excluded.user_id then d.user_agent end),
-        user_id = excluded.user_id, platform = excluded.platform, lane = excluded.lane,
+        user_id = excluded.user_id, platform = excluded.platform,
+        concurrency_key = excluded.concurrency_key,
         p256dh = excluded.p256dh, auth = excluded.auth, environment = excluded.environment,
         registration = excluded.registration, registered_at = excluded.registered_at,
         workspaces = null

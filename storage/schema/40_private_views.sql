@@ -29,7 +29,7 @@ select created_at from events where status = 'pending' and needs_label
 union all
 select created_at from events
 where status = 'pending' and not needs_label
-  and lane = any (enum_range(null::event_lane)) and due_at <= now();
+  and size_class = any (enum_range(null::size_class)) and due_at <= now();
 
 -- Events with one key take turns, in the order that they came due. So do a message and its edits.
 -- One that has begun keeps its turn while it waits to be tried again.

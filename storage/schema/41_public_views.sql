@@ -37,7 +37,7 @@ select d.id, d.event_id, d.user_id, d.device_id, d.attempts,
     d.medium::text as medium,
     case when unsent.obsolete is null then d.status::text else 'cancelled' end as status,
     d.address,
-    case when d.medium = 'webhook' then d.lane end as webhook_id,
+    case when d.medium = 'webhook' then d.concurrency_key end as webhook_id,
     d.provider_id, d.created_at
 from checked_deliveries d
 -- Written once, or the plan would hold it three times, and cost enough to be compiled by JIT.

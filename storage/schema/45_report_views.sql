@@ -36,9 +36,9 @@ where status = 'failed' and not exists (
     select from dead_devices x where x.device_id = d.device_id and x.at >= d.created_at offset 0
 );
 
--- Sends whose own sender is refused, and which hold their lane. A held lane is probed every minute,
--- so an older refusal was mended while no daemon remembered it.
+-- Sends whose own sender is refused, and which hold their concurrency key. A held concurrency key
+-- is probed every minute, so an older refusal was mended while no daemon remembered it.
 create view refused_sends as
-select id, medium, lane, event_id, error, touched_at from deliveries
+select id, medium, concurrency_key, event_id, error, touched_at from deliveries
 where finished_at is null and split_part(error, ': ', 1) = 'sender_refused'
   and touched_at > now() - interval '10 minutes';

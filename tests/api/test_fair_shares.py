@@ -190,9 +190,10 @@ async def test_the_verdict_on_a_removed_device_is_pruned_with_its_delivery(app, 
         await app.call("register_device", "ana", {"platform": "android", "token": token})
     await app.execute(
         """insert into tocsin.dead_devices select id, registration, 'gone' from tocsin.devices;
-        insert into tocsin.deliveries (event_id, medium, lane, priority, device_id, status,
+        insert into tocsin.deliveries (event_id, medium, concurrency_key, priority, device_id,
+        status,
             finished_at)
-        select 1, platform, lane, 1, id, 'failed', now() from tocsin.devices"""
+        select 1, platform, concurrency_key, 1, id, 'failed', now() from tocsin.devices"""
     )
     await app.call("remove_device", "ana", "removed")
     await sweeps.prune_events(database, 0, 10)

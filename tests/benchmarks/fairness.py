@@ -28,12 +28,13 @@ select tocsin.set_member('small', 'ana'), tocsin.set_member('small', 'bo')
 IS_BUSY = """select (select true from tocsin.events where status = 'processing' limit 1)
     or (select true from tocsin.events where status = 'pending' and needs_label limit 1)
     or (select true from tocsin.events where status = 'pending' and not needs_label
-        and lane = 'direct' and line = tocsin.line_of('big') and due_at <= now() limit 1)
+        and size_class = 'direct' and partition = tocsin.partition_of('big')
+        and due_at <= now() limit 1)
     or (select true from tocsin.events where status = 'pending' and not needs_label
-        and lane = 'channel' limit 1)"""
+        and size_class = 'channel' limit 1)"""
 REPLIES = """
 insert into tocsin.events (
-    kind, payload, weight, needs_label, lane, due_at, status, finished_at,
+    kind, payload, weight, needs_label, size_class, due_at, status, finished_at,
     message_id, parent_id, channel, sender
 )
 select 'thread_reply', '{}', 1, false, 'direct', now(), 'done', now(), n, 'm', 'small', 'ana'

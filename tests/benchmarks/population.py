@@ -27,7 +27,7 @@ HISTORY = """
 with past as (
     insert into tocsin.events (
         kind, payload, weight, dedup_key, key_hash, message_id, sender, channel, needs_label,
-        status, lane, due_at, finished_at, attempts, pages, inserted, skipped
+        status, size_class, due_at, finished_at, attempts, pages, inserted, skipped
     )
     select 'dm_message', '{}', 1, 'message:past-' || n, md5(n::text)::uuid, 'past-' || n, 'ana',
         ($2::text[])[1 + n % cardinality($2)], false, 'done', 'direct', now(), now(), 1, 1, 1, 1
@@ -44,10 +44,10 @@ with past as (
     returning id, event_id, user_id
 ), sent as (
     insert into tocsin.deliveries (
-        event_id, variant, medium, lane, priority, user_id, notification_id, device_id,
+        event_id, variant, medium, concurrency_key, priority, user_id, notification_id, device_id,
         status, attempts, finished_at
     )
-    select i.event_id, 1, 'web', d.lane, 1, i.user_id, i.id, d.id, 'sent', 1, now()
+    select i.event_id, 1, 'web', d.concurrency_key, 1, i.user_id, i.id, d.id, 'sent', 1, now()
     from inbox i join tocsin.devices d using (user_id)
     returning id
 )

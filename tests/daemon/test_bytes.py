@@ -55,18 +55,22 @@ async def test_one_claim_takes_few_large_events_however_many_lines_offer_one(app
     assert len(await events.claim(database, shares, ())) == 3
 
 
-async def queue_sends(app, medium, lanes, *, body, device_id=None, data=None):
+async def queue_sends(app, medium, concurrency_keys, *, body, device_id=None, data=None):
     event_id = await app.call("enqueue", "notify", {"user": "bo", "title": "Hi", "data": data})
     await app.execute(
         """with text as (insert into tocsin.contents values ($1, 0, 'notify', null, '', $4))
-        insert into tocsin.deliveries (event_id, variant, medium, lane, priority, device_id)
+        insert into tocsin.deliveries (event_id, variant, medium, concurrency_key, priority,
+            device_id)
         select $1, 0, $2::text::tocsin.medium, unnest($3::text[]), 1, $5""",
-        *(event_id, medium, lanes, body, device_id),
+        *(event_id, medium, concurrency_keys, body, device_id),
     )
 
 
-def shares_of(medium, lanes, quota):
-    queues = [DeliveryQueue(medium, lane, Priority.DIRECT) for lane in lanes]
+def shares_of(medium, concurrency_keys, quota):
+    queues = [
+        DeliveryQueue(medium, concurrency_key, Priority.DIRECT)
+        for concurrency_key in concurrency_keys
+    ]
     return [Share(queue, (BEGINNING, 0), quota) for queue in queues]
 
 

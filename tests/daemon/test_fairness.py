@@ -63,7 +63,7 @@ async def test_the_first_batch_labels_what_is_critical_and_every_workspace(app, 
     assert [queue.is_critical for queue, _ in await events.scan(database)].count(True) == 1
 
 
-async def test_a_line_that_is_slow_to_label_does_not_begin_every_batch(app, database):
+async def test_a_partition_that_is_slow_to_label_does_not_begin_every_batch(app, database):
     await app.execute(FLOOD, 3, "invoice", None)
     await app.call("enqueue", *NEIGHBOURS[1])
 
@@ -149,7 +149,7 @@ async def test_messages_to_a_larger_channel_keep_their_order(app, daemons):
     assert await app.column(INBOX_ORDER, "bo") == ids
 
 
-async def test_a_serializable_enqueue_reads_nothing_and_still_finds_its_line(app, database):
+async def test_a_serializable_enqueue_reads_nothing_and_still_finds_its_partition(app, database):
     await make_workspaces(app)
     await app.call("enqueue", *NEIGHBOURS[0])
     async with app.transaction() as strict:
@@ -162,5 +162,5 @@ async def test_a_serializable_enqueue_reads_nothing_and_still_finds_its_line(app
         database, Peers(database, CurrentCatalog(parse_catalog(CATALOG, "en"))), Mailbox(10)
     )
 
-    first, second = await app.tuples("select line, needs_label from tocsin.events")
+    first, second = await app.tuples("select partition, needs_label from tocsin.events")
     assert first == second != (0, False)

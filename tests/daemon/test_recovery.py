@@ -116,7 +116,8 @@ async def test_a_stale_event_is_queued_again_and_fails_on_its_fifth_attempt(app,
 
 async def test_a_delivery_fails_when_its_claim_has_gone_stale_five_times(app, database):
     await app.execute(
-        "insert into tocsin.deliveries (event_id, medium, lane, priority) values (1, 'web', 'a', 1)"
+        """insert into tocsin.deliveries (event_id, medium, concurrency_key, priority)
+        values (1, 'web', 'a', 1)"""
     )
     statuses = []
     for _ in range(5):

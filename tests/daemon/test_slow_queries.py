@@ -162,7 +162,7 @@ async def test_the_backlog_counts_only_what_it_has_time_for(app, database):
 async def fill_thread(app, replies, senders):
     await app.execute(
         """insert into tocsin.events (
-            kind, payload, weight, needs_label, lane, due_at, status, finished_at,
+            kind, payload, weight, needs_label, size_class, due_at, status, finished_at,
             message_id, parent_id, channel, sender
         )
         select 'thread_reply', '{}', 1, false, 'direct', now(), 'done', now(),

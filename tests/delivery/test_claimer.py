@@ -11,7 +11,7 @@ from actors.runtime.messages import Due
 from storage.connection.database import Database, QueryTooSlow
 from storage.records import Claim, EventQueue
 from supervision.drain import Drain
-from supervision.rush import Rush
+from supervision.yielding import Yielding
 
 QUEUE = EventQueue("direct")
 POLL = 100
@@ -52,7 +52,7 @@ class Rows:
 async def claiming(rows):
     ledger = Ledger(Drain())
     unused = Database("", size=1, time_limit=1, index_plans=False, name="tocsin")
-    claimer = Claimer(rows, ledger, unused, poll_interval=POLL, lease=POLL, rush=Rush())
+    claimer = Claimer(rows, ledger, unused, poll_interval=POLL, lease=POLL, yielding=Yielding())
     async with trio.open_nursery() as nursery:
         await nursery.start(claimer.run)
         await trio.testing.wait_all_tasks_blocked()

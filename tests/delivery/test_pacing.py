@@ -16,10 +16,10 @@ from storage.records import DeliveryQueue, Priority
 SECONDS = st.floats(0.001, 100_000)
 
 
-def limits(concurrency, lane_concurrency, batch_size=200):
+def limits(concurrency, key_concurrency, batch_size=200):
     return PipelineLimits(
         concurrency=concurrency,
-        lane_concurrency=lane_concurrency,
+        key_concurrency=key_concurrency,
         batch_size=batch_size,
         max_attempts=1,
         retry_base=1,
@@ -27,8 +27,8 @@ def limits(concurrency, lane_concurrency, batch_size=200):
     )
 
 
-def queue(lane, priority=Priority.DIRECT):
-    return DeliveryQueue("web", lane, priority)
+def queue(concurrency_key, priority=Priority.DIRECT):
+    return DeliveryQueue("web", concurrency_key, priority)
 
 
 def saturate(ready, within, held=None, allowance=lambda _: None):
@@ -59,13 +59,16 @@ def test_delays_double_and_are_spread_even_at_the_cap():
     st.integers(1, 300),
     st.lists(st.builds(queue, st.sampled_from("abcde"), st.sampled_from(Priority)), unique=True),
 )
-def test_no_limit_is_passed_and_something_is_always_sent(concurrency, per_lane, batch_size, ready):
-    held = saturate(ready, limits(concurrency, min(per_lane, concurrency), batch_size))
+def test_no_limit_is_passed_and_something_is_always_sent(concurrency, per_key, batch_size, ready):
+    held = saturate(ready, limits(concurrency, min(per_key, concurrency), batch_size))
 
     assert held.total() <= concurrency
     assert bool(held) == bool(ready)
-    for lane in "abcde":
-        assert sum(count for each, count in held.items() if each.lane == lane) <= per_lane
+    for concurrency_key in "abcde":
+        assert (
+            sum(count for each, count in held.items() if each.concurrency_key == concurrency_key)
+            <= per_key
+        )
 
 
 def test_each_priority_finds_room_beside_those_below_it():
@@ -75,26 +78,28 @@ def test_each_priority_finds_room_beside_those_below_it():
         assert held[queue("email", priority)] > 0
 
 
-def test_many_lanes_that_hang_leave_room_for_another():
+def test_many_keys_that_hang_leave_room_for_another():
     within = limits(128, 8)
     held = saturate([queue(f"stuck-{number}") for number in range(40)], within)
     assert share_out([queue("fine")], held, within, lambda _: None)
 
 
-def test_a_paused_lane_gets_only_its_probe():
+def test_a_paused_key_gets_only_its_probe():
     allowances = {"paused": 0, "probing": 1, "fine": None}
-    ready = [queue(lane, priority) for lane in allowances for priority in Priority]
+    ready = [
+        queue(concurrency_key, priority) for concurrency_key in allowances for priority in Priority
+    ]
 
-    held = saturate(ready, limits(64, 32), allowance=lambda each: allowances[each.lane])
+    held = saturate(ready, limits(64, 32), allowance=lambda each: allowances[each.concurrency_key])
 
-    assert {each: count for each, count in held.items() if each.lane != "fine"} == {
+    assert {each: count for each, count in held.items() if each.concurrency_key != "fine"} == {
         queue("probing", Priority.CRITICAL): 1
     }
 
 
 @pytest.mark.parametrize("settings", [PushSettings, WebhookSettings])
 @pytest.mark.parametrize("concurrency", [4, 8, 16, 128])
-def test_a_lane_of_a_small_pool_sends_several_at_once_and_leaves_room(settings, concurrency):
+def test_a_key_of_a_small_pool_sends_several_at_once_and_leaves_room(settings, concurrency):
     within = settings(concurrency=concurrency).limits
     held = saturate([queue("stuck")], within)
     assert 1 < held.total() < concurrency

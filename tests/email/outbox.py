@@ -57,7 +57,8 @@ class Outbox:
         """Queues and claims an email to each name, at example.org unless it has a domain."""
         event_id = await self.app.call("enqueue", "notify", {"users": [], "title": "Hello"})
         ids = await self.app.column(
-            """insert into tocsin.deliveries (event_id, medium, lane, priority, address, public_id)
+            """insert into tocsin.deliveries
+                (event_id, medium, concurrency_key, priority, address, public_id)
             select $3, 'email', 'email', $2, unnest($1::text[]), gen_random_uuid() returning id""",
             [name if "@" in name else f"{name}@example.org" for name in names],
             priority,
@@ -89,7 +90,7 @@ def _delivery(row):
         claim=row["claim"],
         event_id=row["event_id"],
         platform="email",
-        lane="email",
+        concurrency_key="email",
         priority=Priority(row["priority"]),
         attempts=1,
         target=Address(row["address"], row["public_id"].hex, key, row["batch_position"]),

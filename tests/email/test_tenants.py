@@ -16,7 +16,8 @@ subject = "{{ title }}"
 text = "Hello"
 """
 SENT = "select count(*) from tocsin.delivery_status where status = 'sent'"
-REFUSED = "select count(distinct lane) from tocsin.deliveries where error like 'sender_refused%'"
+REFUSED = """select count(distinct concurrency_key) from tocsin.deliveries
+    where error like 'sender_refused%'"""
 
 
 def notice(workspace, **target):

@@ -24,7 +24,7 @@ from actors.rules.parsing.addresses import hash_if_usable
 from actors.rules.parsing.named_addresses import NamedAddress
 from actors.rules.parsing.times import as_time
 from actors.rules.text.links import ANY_LINK, WEB_LINK, find_links
-from actors.rules.tokens.read_tokens import read_receipt, sign_receipt
+from actors.rules.tokens.read_tokens import delivery_of_read_token, sign_read_token
 from actors.rules.tokens.unsubscribe import read_token, sign_token
 from actors.transport.replies import excerpt
 from storage.api.snapshots import Snapshot
@@ -34,7 +34,7 @@ from tests.templates.support import catalog_of, letter_of
 KEY, HOME = b"k" * 32, "https://app.example.org/"
 MESSAGE = "> @bo: `x`\n\n- _hi @ana_, see [it](https://a.example/p_(1)?q=@cy). **@channel**\n```\n"
 URL = "https://user@bücher.example:8443/a b/../c?d=%20#e"
-TOKENS = sign_token(KEY, UUID(int=1), "news", UUID(int=2)), sign_receipt(KEY, 7)
+TOKENS = sign_token(KEY, UUID(int=1), "news", UUID(int=2)), sign_read_token(KEY, 7)
 MARKDOWN = catalog_of(markdown="# {{ v }}\n\n{{ v }} `{{ v }}` [a](/{{ v }})")
 PLAIN = catalog_of(text="{{ v }}")
 DEEP = [opening * 1100 for opening in "(:[>"]  # More than Python's stack has room for.
@@ -92,7 +92,7 @@ def addresses(text):
 
 def tokens(text):
     assert (read_token(KEY, text) is not None) == (text.rstrip("=") == TOKENS[0])
-    assert (read_receipt(KEY, text) is not None) == (text == TOKENS[1])
+    assert (delivery_of_read_token(KEY, text) is not None) == (text == TOKENS[1])
 
 
 def times(text):

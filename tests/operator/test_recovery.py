@@ -80,7 +80,7 @@ async def test_an_email_keeps_its_batch_only_while_the_batch_is_kept(app, daemon
     await app.execute(
         """insert into tocsin.contents values (tocsin.enqueue('a', '{}'), 1, 'a', null, 'Hi', '');
         insert into tocsin.email_batches values (md5('1')::uuid, '');
-        insert into tocsin.deliveries (event_id, variant, medium, lane, priority, status,
+        insert into tocsin.deliveries (event_id, variant, medium, concurrency_key, priority, status,
             finished_at, attempts, stalls, batch_key, batch_position)
         select 1, 1, 'email', 'email', 1, 'failed', now(), 8, 2, md5(n::text)::uuid, 4
         from generate_series(1, 2) n"""

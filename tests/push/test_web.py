@@ -189,7 +189,7 @@ async def test_subscriptions_of_an_old_key_cannot_starve_the_others(sandbox, ref
     async with (courier := push_courier(sandbox, clock=Clock())).connect():
         await send_all(courier, stale)
         assert health(courier, "web").state == "paused"
-        assert courier.allowance(good.platform, good.lane) is None
+        assert courier.allowance(good.platform, good.concurrency_key) is None
         assert (await send(courier, good)).verdict is SENT
         # They now spend attempts, and so come to an end.
         assert {outcome.verdict for outcome in await send_all(courier, stale)} == {RETRY}

@@ -55,7 +55,7 @@ def test_each_limit_ends_its_own_block():
     ],
 )
 def test_a_slow_template_fails_its_event(source, monkeypatch):
-    monkeypatch.setattr(template, "TIME_LIMIT", 0.05)
+    monkeypatch.setattr("actors.rules.templates.template.TIME_LIMIT", 0.05)
     with pytest.raises(PlanError, match=r"email\[1\].text takes more than 0.05 s to render"):
         email({"a": MANY, "lists": [MANY[:9]] * 20_000, "word": "a" * 500_000}, text=source)
 

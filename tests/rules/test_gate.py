@@ -9,7 +9,7 @@ from actors.media.email.medium import Email
 from actors.media.push.medium import Push
 from actors.rules.policy.gate import Gate
 from actors.rules.policy.preferences import preferences_of
-from storage.records import AddressStanding, Content, Recipient
+from storage.records import AddressStatus, Content, Recipient
 
 NOON = datetime(2030, 6, 1, 12, tzinfo=UTC)
 MESSAGE = Content("channel_message", "messages", "Hi")
@@ -106,17 +106,17 @@ def test_what_stops_a_push(wants, platforms, reason):
 
 
 @pytest.mark.parametrize(
-    ("wants", "standing", "reason", "when_critical"),
+    ("wants", "status", "reason", "when_critical"),
     [
-        ({"email": False}, AddressStanding(), "email_off", None),
+        ({"email": False}, AddressStatus(), "email_off", None),
         ({}, None, "invalid_address", "invalid_address"),
-        ({}, AddressStanding(is_unsubscribed=True), "unsubscribed", None),
-        ({}, AddressStanding(is_suppressed=True), "suppressed", "suppressed"),
-        ({}, AddressStanding(), None, None),
+        ({}, AddressStatus(is_unsubscribed=True), "unsubscribed", None),
+        ({}, AddressStatus(is_suppressed=True), "suppressed", "suppressed"),
+        ({}, AddressStatus(), None, None),
     ],
 )
-def test_what_stops_an_email(wants, standing, reason, when_critical):
+def test_what_stops_an_email(wants, status, reason, when_critical):
     preferences = preferences_of(member(wants))
-    assert Email.address_refusal(preferences, "billing", standing, GATE) == reason
+    assert Email.address_refusal(preferences, "billing", status, GATE) == reason
     critical = Gate(now=NOON, critical=True)
-    assert Email.address_refusal(preferences, "billing", standing, critical) == when_critical
+    assert Email.address_refusal(preferences, "billing", status, critical) == when_critical

@@ -161,7 +161,9 @@ async def test_keys_and_tokens_are_taken_as_people_send_them(app):
     await app.call("register_device", "ana", web(keys=keys))
     await app.call("register_device", "ana", {"platform": "iOS", "token": "<AB12 cd34>"})
 
-    assert await app.tuples("select address, p256dh, lane from tocsin.devices order by id") == [
+    assert await app.tuples(
+        "select address, p256dh, concurrency_key from tocsin.devices order by id"
+    ) == [
         ("https://push.example/1", POINT, "https://push.example"),
         ("ab12cd34", None, "ios:production"),
     ]

@@ -179,7 +179,7 @@ async def write_inbox(app, users, title="Hello", *, workspace=None, channel=None
     return await app.column(
         """
         with event as (
-            insert into tocsin.events (kind, payload, weight, needs_label, lane, due_at,
+            insert into tocsin.events (kind, payload, weight, needs_label, size_class, due_at,
                 status, finished_at, workspace, channel, dedup_key, key_hash)
             values ('notify', $5, 1, false, 'direct', now(), 'done', now(), $3, $4, $2,
                 tocsin.short_hash($2))
@@ -202,7 +202,7 @@ async def write_inbox(app, users, title="Hello", *, workspace=None, channel=None
 
 FILL_INBOX = """
 with event as (
-    insert into tocsin.events (kind, payload, weight, needs_label, lane, due_at, status,
+    insert into tocsin.events (kind, payload, weight, needs_label, size_class, due_at, status,
         finished_at, workspace, channel)
     select 'notify', '{}', 1, false, 'direct', now(), 'done', now(), $4, $5
     from generate_series(1, $2)

@@ -5,7 +5,8 @@
 CAMPAIGN = """
 with event as (
     insert into tocsin.events (
-        kind, payload, weight, dedup_key, key_hash, needs_label, status, lane, due_at, finished_at,
+        kind, payload, weight, dedup_key, key_hash, needs_label, status, size_class, due_at,
+        finished_at,
         pages, inserted
     )
     values ('hello', '{}', 1, $1, tocsin.short_hash($1), false, 'done', 'broadcast', now(), now(),
@@ -39,7 +40,8 @@ with event as (
     select event_id, recipient, 'email', id from event, digests
 )
 insert into tocsin.deliveries (
-    event_id, variant, medium, lane, priority, user_id, notification_id, device_id, due_at
+    event_id, variant, medium, concurrency_key, priority, user_id, notification_id, device_id,
+    due_at
 )
 select event_id, variant, 'web', 'https://push.example', 1, user_id, id, id,
     now() + interval '1 day'

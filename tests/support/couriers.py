@@ -48,7 +48,9 @@ def push_courier(sandbox, *, app_url=None, clock=time.time, network=None, **chan
     return PushCourier(settings, outbound(sandbox, **network or {}), app_url, clock=clock)
 
 
-def delivery(platform, lane, target, *, title="Ada", body="Lunch?", url="/c/7", **changes):
+def delivery(
+    platform, concurrency_key, target, *, title="Ada", body="Lunch?", url="/c/7", **changes
+):
     number = next(_ids)
     fields = {
         "id": number,
@@ -60,7 +62,9 @@ def delivery(platform, lane, target, *, title="Ada", body="Lunch?", url="/c/7", 
         "user_id": "bob",
         "notification_id": 1000 + number,
     }
-    return Delivery(platform=platform, lane=lane, target=target, **fields | changes)
+    return Delivery(
+        platform=platform, concurrency_key=concurrency_key, target=target, **fields | changes
+    )
 
 
 def device(address, **fields):

@@ -10,8 +10,8 @@ from unittest.mock import patch
 
 import pytest
 from attrs import evolve
-from storage.versions import Manner, Step, own_schema
 
+from storage.connection.versions import Manner, Step, own_schema
 from tests.support.api import API_KEY, TOKEN_SECRET
 from tests.support.daemon import ROOT, clean_environment, merged, tocsin
 

@@ -7,7 +7,7 @@ from actors.api.calls import Call, whole_number
 from actors.api.problems import Problem
 from actors.rules.parsing.ids import as_id
 from actors.rules.parsing.times import as_time
-from actors.rules.tokens.read_tokens import read_receipt
+from actors.rules.tokens.read_tokens import delivery_of_read_token
 from storage.api import calls, inbox
 from storage.connection import installation
 
@@ -28,7 +28,7 @@ async def mark_read(call: Call) -> Response:
 async def mark_clicked(call: Call) -> Response:
     """The receipt is the credential. One whose row has gone is answered like any other."""
     key = await installation.signing_key(call.database)
-    if (delivery_id := read_receipt(key, call.request.path_params["receipt"])) is None:
+    if (delivery_id := delivery_of_read_token(key, call.request.path_params["receipt"])) is None:
         raise Problem(404, "the receipt is damaged")
     await inbox.mark_pushed_read(call.database, delivery_id)
     call.services.hub.wake()

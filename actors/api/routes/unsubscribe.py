@@ -26,10 +26,10 @@ def tidied_path(path: str) -> str | None:
 async def show_subscription(call: Call) -> Response:
     """Changes nothing, since mail scanners follow every link."""
     subscription = await _subscription(call)
-    standing = await opt_outs.standing(call.database, subscription)
-    state = "done" if standing.is_unsubscribed else "ask"
-    everywhere = subscription.shares_sender and standing.is_unsubscribed_everywhere
-    return subscription_page(call, state, subscription, standing, everywhere=everywhere)
+    status = await opt_outs.suppression_status(call.database, subscription)
+    state = "done" if status.is_unsubscribed else "ask"
+    everywhere = subscription.shares_sender and status.is_unsubscribed_everywhere
+    return subscription_page(call, state, subscription, status, everywhere=everywhere)
 
 
 async def unsubscribe(call: Call) -> Response:
@@ -38,11 +38,11 @@ async def unsubscribe(call: Call) -> Response:
     if (everywhere := call.flag("everywhere")) and not subscription.shares_sender:
         raise Problem(422, "the link is not from a workspace that shares its sender")
     # Read first: once the change is made, no failure may leave a page saying that it was not.
-    standing = await opt_outs.standing(call.database, subscription)
+    status = await opt_outs.suppression_status(call.database, subscription)
     change = opt_outs.resubscribe if is_undo else opt_outs.unsubscribe
     await change(call.database, subscription, everywhere=everywhere)
     state = "undone" if is_undo else "done"
-    return subscription_page(call, state, subscription, standing, everywhere=everywhere)
+    return subscription_page(call, state, subscription, status, everywhere=everywhere)
 
 
 async def _subscription(call: Call) -> Subscription:

@@ -13,7 +13,7 @@ from actors.rules.localization import locales
 from actors.rules.localization.wording import Words
 from actors.rules.parsing.named_addresses import NamedAddress
 from actors.rules.text.colors import palette
-from storage.directory.opt_outs import Standing
+from storage.directory.opt_outs import SuppressionStatus
 from storage.records import Brand, Subscription
 
 HEADERS = {
@@ -37,11 +37,16 @@ _PAGE = Environment(
 
 
 def subscription_page(
-    call: Call, state: str, subscription: Subscription, standing: Standing, *, everywhere: bool
+    call: Call,
+    state: str,
+    subscription: Subscription,
+    status: SuppressionStatus,
+    *,
+    everywhere: bool,
 ) -> Response:
     """`state` is `ask`, `done` or `undone`. `everywhere` says that it goes past the workspace."""
     request, services = call.request, call.services
-    catalog, workspace, category = services.catalog, standing.workspace, subscription.category
+    catalog, workspace, category = services.catalog, status.workspace, subscription.category
     locale = _locale(request, services, catalog.category(category).label)
     words = catalog.wording.words(locale)
     usual_sender = _sender_name(services.email_from, catalog.brand)
@@ -63,7 +68,7 @@ def subscription_page(
     text = words.say(f"unsubscribe_{state}_text", emails=emails)
     if category in catalog.defaults.locked:  # It was not when the mail was sent.
         state, text, button = "locked", words.say("unsubscribe_locked_text", emails=emails), ""
-    elif state == "undone" and standing.suppressed_for:
+    elif state == "undone" and status.suppressed_for:
         state, text = "blocked", words.say("unsubscribe_blocked_text")
     brand = workspace.brand.over(catalog.brand)
     page = _render(

@@ -95,10 +95,14 @@ class EmailCourier:
                 await stack.enter_async_context(client.connect())
             yield
 
-    def allowance(self, platform: str, lane: str) -> int | None:
+    def allowance(self, platform: str, concurrency_key: str) -> int | None:
         allowances = [provider.health.allowance() for provider in self._providers]
         best = None if None in allowances else max((each or 0 for each in allowances), default=None)
-        limits = best, self._holds.allowance(lane), self._file_slots.allowance(lane)
+        limits = (
+            best,
+            self._holds.allowance(concurrency_key),
+            self._file_slots.allowance(concurrency_key),
+        )
         return min((each for each in limits if each is not None), default=None)
 
     async def deliver(self, batch: Sequence[Delivery[Address]], attempts: Attempts) -> None:
@@ -107,8 +111,10 @@ class EmailCourier:
         def conclude(delivery: Delivery[Address], outcome: Outcome) -> None:
             if outcome.reason == SENDER_REFUSED:
                 outcome = self._holds.hold(delivery, outcome)
-            elif outcome.verdict is Verdict.SENT and self._holds.lift(delivery.lane, outcome):
-                lifted.append(delivery.lane)
+            elif outcome.verdict is Verdict.SENT and self._holds.lift(
+                delivery.concurrency_key, outcome
+            ):
+                lifted.append(delivery.concurrency_key)
             attempts.report(delivery, outcome)
 
         mails = await self._compose(batch, attempts, conclude)
@@ -117,16 +123,16 @@ class EmailCourier:
                 if mail.letter.attachments:
                     nursery.start_soon(self._send_with_files, mail, conclude)
             await self._send([mail for mail in mails if not mail.letter.attachments], conclude)
-        for lane in lifted:
+        for concurrency_key in lifted:
             with suppress(DatabaseFailure):  # The mail then goes when it is next due.
-                await deliveries.lift_hold(self._database, lane)
+                await deliveries.lift_hold(self._database, concurrency_key)
 
     async def _send_with_files(self, mail: Mail, report: Report) -> None:
         delivery = mail.delivery
         if self._file_slots.is_full:  # Several claims were made before any had begun.
             report(delivery, Outcome(Verdict.DEFERRED))
             return
-        with self._file_slots.take(delivery.lane), mail.attempts.isolated(delivery):
+        with self._file_slots.take(delivery.concurrency_key), mail.attempts.isolated(delivery):
             gathered = await self._fetcher.gather(mail.letter.attachments)
             if isinstance(gathered, Outcome) and mail.is_repeat:
                 gathered = list(mail.letter.attachments)  # Its call names the files that it had.

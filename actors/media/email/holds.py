@@ -1,4 +1,4 @@
-"""Which lanes of email must wait: those whose sender is refused, and those that carry files."""
+"""Which email must wait: that whose sender is refused, and that which carries files."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from actors.media.email.envelope.extras import WITH_FILES
 from storage.delivery.deliveries import SENDER_REFUSED
 from storage.records import Address, Delivery, Outcome, Verdict
 
-# Of one lane's emails with files, whose host may hang.
+# Of one concurrency key's emails with files, whose host may hang.
 FILES_IN_A_LANE = 4
 
 
@@ -20,26 +20,28 @@ def sender_refused(provider: str, words: str | None) -> Outcome:
 
 
 class SenderHolds:
-    """A lane whose own sender is refused is paused and probed as a whole provider would be."""
+    """Mail whose own sender is refused is paused and probed as a whole provider would be."""
 
     def __init__(self) -> None:
         self._held: dict[str, ProviderHealth] = {}
 
-    def allowance(self, lane: str) -> int | None:
-        return self._held[lane].allowance() if lane in self._held else None
+    def allowance(self, concurrency_key: str) -> int | None:
+        return self._held[concurrency_key].allowance() if concurrency_key in self._held else None
 
     def hold(self, delivery: Delivery[Address], outcome: Outcome) -> Outcome:
         """Gives the outcome the wait until the next probe."""
-        if delivery.lane == delivery.platform:  # Queued before it had a sender, among other mail.
+        if (
+            delivery.concurrency_key == delivery.platform
+        ):  # Queued before it had a sender, among other mail.
             return evolve(outcome, retry_after=LONGEST_PROBE_GAP)
         name = f"email of {delivery.workspace or 'no workspace'}"
-        health = self._held.setdefault(delivery.lane, ProviderHealth(name))
+        health = self._held.setdefault(delivery.concurrency_key, ProviderHealth(name))
         health.observe(evolve(outcome, reason=f"{outcome.reason}: {outcome.reply}"))
         return evolve(outcome, retry_after=health.probe_in)
 
-    def lift(self, lane: str, sent: Outcome) -> bool:
-        """Whether the lane was held."""
-        if health := self._held.pop(lane, None):
+    def lift(self, concurrency_key: str, sent: Outcome) -> bool:
+        """Whether the concurrency key was held."""
+        if health := self._held.pop(concurrency_key, None):
             health.observe(sent)
         return health is not None
 
@@ -51,19 +53,21 @@ class FileSlots:
         self._most = max(1, concurrency * 2 // 5)
         self._in_lane: Counter[str] = Counter()
 
-    def allowance(self, lane: str) -> int | None:
-        if not lane.endswith(WITH_FILES):
+    def allowance(self, concurrency_key: str) -> int | None:
+        if not concurrency_key.endswith(WITH_FILES):
             return None
-        return min(FILES_IN_A_LANE, self._in_lane[lane] + self._most - self._in_lane.total())
+        return min(
+            FILES_IN_A_LANE, self._in_lane[concurrency_key] + self._most - self._in_lane.total()
+        )
 
     @property
     def is_full(self) -> bool:
         return self._in_lane.total() >= self._most
 
     @contextmanager
-    def take(self, lane: str) -> Iterator[None]:
-        self._in_lane[lane] += 1
+    def take(self, concurrency_key: str) -> Iterator[None]:
+        self._in_lane[concurrency_key] += 1
         try:
             yield
         finally:
-            self._in_lane -= Counter([lane])
+            self._in_lane -= Counter([concurrency_key])

@@ -10,6 +10,7 @@ from attrs import evolve
 from actors.delivery.attempts import Checked
 from actors.delivery.findings import Finding
 from actors.media.addressed import AddressedMedium
+from actors.media.context import RoundContext
 from actors.media.email import batches, digest
 from actors.media.email.content.layout_files import LAYOUT_FILES
 from actors.media.email.digest import DIGEST_CATEGORY, DIGEST_TYPES, ENTRIES_IN_A_DIGEST
@@ -19,7 +20,6 @@ from actors.media.email.envelope.extras import Extras
 from actors.media.email.settings import EmailSettings
 from actors.media.hooks import Hook
 from actors.media.medium import Provider, Shared
-from actors.media.occasion import Occasion
 from actors.media.previews import Scene, Shown, sample_delivery
 from actors.rules.catalog.forms import EnvelopeForm
 from actors.rules.parsing.addresses import (
@@ -39,7 +39,7 @@ from storage.fanout import facts
 from storage.fanout.pages import Page, Skip, Tally
 from storage.records import (
     Address,
-    AddressStanding,
+    AddressStatus,
     Content,
     Delivery,
     Json,
@@ -144,12 +144,14 @@ class Email(AddressedMedium):
         tally.emails_queued += reason is None
         tally.emails_refused += reason in FAILURES
 
-    async def fill(self, page: Page, recipients: Sequence[Recipient], occasion: Occasion) -> None:
+    async def fill(
+        self, page: Page, recipients: Sequence[Recipient], context: RoundContext
+    ) -> None:
         """Says which addresses will be left out. They stay listed, and are judged at sending."""
         known = set(page.variants)
-        await super().fill(page, recipients, occasion)
-        copies = CopyGate(self.normalise, occasion.standings)
-        heeds_unsubscribes = occasion.gate.heeds_unsubscribes(occasion.category)
+        await super().fill(page, recipients, context)
+        copies = CopyGate(self.normalise, context.address_statuses)
+        heeds_unsubscribes = context.gate.heeds_unsubscribes(context.category)
         for content in page.variants.keys() - known:
             _, reasons = await copies.check(content, page.workspace, heeds_unsubscribes)
             if content.extras and reply_to.usable(Extras.of(content).reply_to)[1]:
@@ -157,9 +159,14 @@ class Email(AddressedMedium):
             page.skips += [Skip(None, self.name, reason) for reason in reasons]
 
     def follow_inbox(
-        self, page: Page, who: Recipient, wants: Preferences, content: Content, occasion: Occasion
+        self,
+        page: Page,
+        who: Recipient,
+        wants: Preferences,
+        content: Content,
+        context: RoundContext,
     ) -> None:
-        gate, after = occasion.gate, self._settings.unread_after
+        gate, after = context.gate, self._settings.unread_after
         if gate.is_history:
             return
         if gathering := self.gathering(who, wants, gate, content.category):
@@ -213,15 +220,15 @@ class Email(AddressedMedium):
         ]
 
     async def _copies_checked(self, email: Delivery[Address]) -> Delivery[Address]:
-        async def standings(asked: list[facts.StandingRequest]) -> list[AddressStanding]:
-            return (await facts.standings(self.shared.database, [asked]))[0]
+        async def address_statuses(asked: list[facts.AddressRequest]) -> list[AddressStatus]:
+            return (await facts.address_statuses(self.shared.database, [asked]))[0]
 
         if email.content.extras is None or not (given := Extras.of(email.content)).copies:
             return email
         if await email_batches.reached_copies(self.shared.database, email):
             alone = evolve(given, cc=(), bcc=()).as_json()
             return evolve(email, content=evolve(email.content, extras=alone))
-        copies = CopyGate(self.normalise, standings)
+        copies = CopyGate(self.normalise, address_statuses)
         content, reasons = await copies.check(email.content, email.workspace, email.can_unsubscribe)
         return evolve(email, content=content) if reasons else email
 

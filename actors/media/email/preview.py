@@ -47,7 +47,7 @@ def preview(settings: EmailSettings, scene: Scene, rendered: Rendered) -> Shown:
         claim=0,
         event_id=0,
         platform="email",
-        lane="email",
+        concurrency_key="email",
         priority=Priority.CRITICAL if scene.plan.critical else Priority.DIRECT,
         attempts=1,
         target=Address(to, "0" * 32),

@@ -54,7 +54,7 @@ class EmailSettings:
         in_flight = self.batch_size * BATCHES_IN_FLIGHT
         return PipelineLimits(
             concurrency=in_flight,
-            lane_concurrency=in_flight,
+            key_concurrency=in_flight,
             batch_size=self.batch_size,
             max_attempts=self.max_attempts,
             retry_base=self.retry_base,

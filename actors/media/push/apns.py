@@ -106,8 +106,8 @@ class Apns:
         self._packer = Packer(lambda data: (entry for entry in data.items() if entry[0] != "aps"))
         self._token = self._sign()
 
-    def allowance(self, lane: str) -> int | None:
-        pause = self.health.pause(lane)  # A key can be limited to one environment.
+    def allowance(self, concurrency_key: str) -> int | None:
+        pause = self.health.pause(concurrency_key)  # A key can be limited to one environment.
         return pause.allowance() if pause else None
 
     async def prepare(self) -> None:
@@ -160,8 +160,8 @@ class Apns:
         wait = retry_after(response) or (self._outage_wait if response.is_server_error else 0)
         return Outcome(verdict, reason, reply, wait, apns_id)
 
-    def observe(self, lane: str, outcome: Outcome) -> None:
-        self.health.observe_lane(lane, outcome)
+    def observe(self, concurrency_key: str, outcome: Outcome) -> None:
+        self.health.observe_lane(concurrency_key, outcome)
         if outcome.reason == "Forbidden":
             self.health.advise(
                 "Apple forbids some pushes; check the app and the key in the Apple Developer "

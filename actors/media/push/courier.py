@@ -29,8 +29,8 @@ from actors.transport.replies import unanswered
 from actors.transport.requests import Flight, Unsendable
 from actors.transport.settings import OutboundSettings
 from storage.records import Brand, Delivery, Device, Outcome, Priority, Verdict
-from supervision.rush import Rush
 from supervision.workers import Workers
+from supervision.yielding import Yielding
 
 T = TypeVar("T")
 
@@ -56,7 +56,7 @@ class PushCourier:
         outbound: OutboundSettings,
         app_url: str | None,
         *,
-        rush: Rush | None = None,
+        yielding: Yielding | None = None,
         clock: Clock = time.time,
     ) -> None:
         self.vapid_public_key: str | None = None
@@ -81,7 +81,7 @@ class PushCourier:
             health.get(platform) or ProviderHealth(name, missing=missing)
             for platform, (name, missing) in UNCONFIGURED.items()
         ]
-        self._rush = rush or Rush()
+        self._yielding = yielding or Yielding()
         self._workers = Workers(WORKER, settings.workers)
         self._ttl = settings.ttl
         self._clock = clock
@@ -98,11 +98,11 @@ class PushCourier:
             await stack.enter_async_context(self._workers.open())
             yield
 
-    def allowance(self, platform: str, lane: str) -> int | None:
+    def allowance(self, platform: str, concurrency_key: str) -> int | None:
         if self.expo and platform == "expo":
             return self.expo.health.allowance()
         provider = self._providers.get(platform)
-        return provider.allowance(lane) if provider else None
+        return provider.allowance(concurrency_key) if provider else None
 
     async def deliver(self, batch: Sequence[Delivery[Device]], attempts: Attempts) -> None:
         by_platform: dict[str, list[Delivery[Device]]] = defaultdict(list)
@@ -156,7 +156,7 @@ class PushCourier:
         self, provider: Provider, deliveries: Sequence[Delivery[Device]], attempts: Attempts
     ) -> None:
         if failure := await provider.prepare():
-            provider.observe(deliveries[0].lane, failure)
+            provider.observe(deliveries[0].concurrency_key, failure)
             for delivery in deliveries:
                 attempts.report(delivery, failure)
             return
@@ -170,12 +170,12 @@ class PushCourier:
                     outcome = provider.outcome(delivery, request, reply)
                 else:
                     outcome = unanswered(reply)
-                provider.observe(delivery.lane, outcome)
+                provider.observe(delivery.concurrency_key, outcome)
             except Exception as error:  # `isolated` would cost every push a generator.
                 outcome = attempts.fault(delivery, error)
             attempts.report(delivery, outcome)
 
-        priority, rush = deliveries[0].priority, self._rush
+        priority, yielding = deliveries[0].priority, self._yielding
         gives_way = priority > Priority.DIRECT
         with Flight(on_reply) as flight:
             for start in range(0, len(deliveries), RUN):
@@ -183,16 +183,16 @@ class PushCourier:
                 async with self._turns[priority]:
                     for delivery in run:
                         built.append(self._build(provider.request, delivery, attempts))
-                        if gives_way and rush.is_due:
-                            await rush.give_way()
+                        if gives_way and yielding.is_due:
+                            await yielding.give_way()
                 if priority is Priority.BULK:
                     built = await encrypt_on_a_worker(built, self._workers)
                 async with self._turns[priority]:
                     for delivery, request in await self._finish_requests(run, built, attempts):
                         flight.start((delivery, request), provider.transport, request)
                         attempts.leaving(delivery)
-                        if gives_way and rush.is_due:
-                            await rush.give_way()
+                        if gives_way and yielding.is_due:
+                            await yielding.give_way()
                     await trio.lowlevel.checkpoint()
                     flight.collect()
             await flight.land()
@@ -215,8 +215,8 @@ class PushCourier:
                     attempts.report(delivery, Outcome(Verdict.DROP, str(error)))
                 except Exception as error:
                     attempts.report(delivery, attempts.fault(delivery, error))
-                if number % STRETCH == 0 or (gives_way and self._rush.is_due):
-                    await self._rush.give_way()
+                if number % STRETCH == 0 or (gives_way and self._yielding.is_due):
+                    await self._yielding.give_way()
         return ready
 
     def _build(

@@ -62,7 +62,7 @@ class Fcm:
         project = quote(account.project_id, safe=":")
         self._url = parse_url(f"{base_url}/v1/projects/{project}/messages:send")
 
-    def allowance(self, lane: str) -> int | None:
+    def allowance(self, concurrency_key: str) -> int | None:
         return self.health.allowance()
 
     async def prepare(self) -> Outcome | None:
@@ -104,7 +104,7 @@ class Fcm:
         wait = self._least_wait(response) if verdict is Verdict.RETRY else 0
         return Outcome(verdict, code or f"http_{status}", reply, wait)
 
-    def observe(self, lane: str, outcome: Outcome) -> None:
+    def observe(self, concurrency_key: str, outcome: Outcome) -> None:
         self.health.observe(outcome)
         if outcome.reason in THIRD_PARTY_REFUSALS:
             self.health.advise(

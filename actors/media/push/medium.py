@@ -8,8 +8,8 @@ from attrs import evolve
 
 from actors.delivery.attempts import Checked
 from actors.delivery.findings import Finding
+from actors.media.context import RoundContext
 from actors.media.medium import Chore, Medium, Provider, Shared, WouldGet
-from actors.media.occasion import Occasion
 from actors.media.previews import Scene, Shown
 from actors.media.push.settings import PushSettings
 from actors.media.push.summary import LINES_IN_A_PUSH, summary_push
@@ -18,7 +18,7 @@ from actors.rules.policy.gate import Gate, Reason
 from actors.rules.policy.preferences import Preferences
 from actors.rules.policy.summaries import Message
 from actors.rules.text.phrasing import in_a_row, moment
-from actors.rules.tokens.read_tokens import sign_receipt
+from actors.rules.tokens.read_tokens import sign_read_token
 from storage.api import inbox
 from storage.batches.records import BatchKey, Item, Purpose, Terms
 from storage.connection import installation
@@ -54,7 +54,7 @@ class Push(Medium):
         from actors.media.push.expo.receipts import ExpoReceipts
 
         super().__init__(settings, shared)
-        courier = PushCourier(settings, shared.outbound, shared.app_url, rush=shared.rush)
+        courier = PushCourier(settings, shared.outbound, shared.app_url, yielding=shared.yielding)
         self.courier = self._courier = courier
         self.limits = settings.limits
         self.health = courier.health
@@ -74,19 +74,24 @@ class Push(Medium):
         return Reason.PROVIDER_UNCONFIGURED if self.configured.isdisjoint(who.platforms) else None
 
     def follow_inbox(
-        self, page: Page, who: Recipient, wants: Preferences, content: Content, occasion: Occasion
+        self,
+        page: Page,
+        who: Recipient,
+        wants: Preferences,
+        content: Content,
+        context: RoundContext,
     ) -> str | None:
         """Returns why there is no push, or none for some device."""
-        gate, waiting = occasion.gate, occasion.round.waiting
+        gate, waiting = context.gate, context.round.waiting
         if not waiting.pushes:
             return Reason.INBOX_ONLY
         if reason := gate.switched_off(wants, self.name, content.category) or self.unreachable(who):
             return reason
 
-        pacing, is_active = waiting.pacing, who.id in occasion.active
+        pacing, is_active = waiting.pacing, who.id in context.active
         is_paced = pacing.delay or pacing.window or is_active
         gathering = None if is_paced else self.gathering(who, wants, gate, content.category)
-        if (is_paced or gathering) and self.has_gone_stale(page, who, wants, occasion):
+        if (is_paced or gathering) and self.has_gone_stale(page, who, wants, context):
             return Reason.EXPIRED
         if is_paced:
             key = waiting.batch_key(self.name, page.workspace)
@@ -135,7 +140,7 @@ class Push(Medium):
         if message.batch.key.purpose is Purpose.QUIET_HOURS and len(message.items) > 1:
             content = summary_push(message, self.shared.catalog.wording)
             data = {"count": len(message.items)}
-            return evolve(delivery, content=content, data=data, read_receipt=None)
+            return evolve(delivery, content=content, data=data, delivery_of_read_token=None)
         item, text = message.shown[-1]
         delivery = evolve(delivery, content=text.content, data=json.loads(text.data or "null"))
         if text.counted_in is None:
@@ -154,7 +159,9 @@ class Push(Medium):
                 evolve(
                     each,
                     badge=badges.get(each.target.id),
-                    read_receipt=sign_receipt(key, each.id) if each.platform == "web" else None,
+                    delivery_of_read_token=sign_read_token(key, each.id)
+                    if each.platform == "web"
+                    else None,
                 )
                 for each in batch
             ]

@@ -26,7 +26,7 @@ class Provider(Protocol):
     @property
     def health(self) -> ProviderHealth: ...
 
-    def allowance(self, lane: str) -> int | None:
+    def allowance(self, concurrency_key: str) -> int | None:
         """As `Courier.allowance`."""
 
     async def prepare(self) -> Outcome | None:
@@ -40,7 +40,7 @@ class Provider(Protocol):
     ) -> Outcome:
         """What the provider's answer means."""
 
-    def observe(self, lane: str, outcome: Outcome) -> None:
+    def observe(self, concurrency_key: str, outcome: Outcome) -> None:
         """Updates the provider's health after an attempt."""
 
     async def check(self) -> Finding:
@@ -48,7 +48,7 @@ class Provider(Protocol):
 
 
 class LaneHealth(ProviderHealth):
-    """A provider whose lanes pause separately. It shows as paused while any of them is."""
+    """A provider whose concurrency keys pause separately. It shows as paused while any is."""
 
     def __init__(self, name: str, clock: Callable[[], float] = time.monotonic) -> None:
         super().__init__(name, clock=clock)
@@ -60,7 +60,10 @@ class LaneHealth(ProviderHealth):
 
     @property
     def reason(self) -> str | None:
-        reasons = [f"{lane}: {health.reason}" for lane, health in self._paused.items()]
+        reasons = [
+            f"{concurrency_key}: {health.reason}"
+            for concurrency_key, health in self._paused.items()
+        ]
         if len(reasons) > 4:
             reasons[3:] = [f"and {len(reasons) - 3} more"]
         return "; ".join(reasons) or None
@@ -70,21 +73,23 @@ class LaneHealth(ProviderHealth):
         longest_paused = next(iter(self._paused.values()), None)
         return longest_paused.setbacks if longest_paused else super().setbacks
 
-    def pause(self, lane: str) -> ProviderHealth | None:
-        """The lane's own health, while it is paused."""
-        return self._paused.get(lane)
+    def pause(self, concurrency_key: str) -> ProviderHealth | None:
+        """The concurrency key's own health, while it is paused."""
+        return self._paused.get(concurrency_key)
 
-    def observe_lane(self, lane: str, outcome: Outcome) -> None:
+    def observe_lane(self, concurrency_key: str, outcome: Outcome) -> None:
         verdict = outcome.verdict
         if verdict is not Verdict.PAUSED:
             self.observe(outcome)
-        elif lane not in self._paused:
+        elif concurrency_key not in self._paused:
             if len(self._paused) >= MOST_LANES:
                 del self._paused[next(iter(self._paused))]
-            self._paused[lane] = ProviderHealth(f"{self.name} {lane}", clock=self._clock)
+            self._paused[concurrency_key] = ProviderHealth(
+                f"{self.name} {concurrency_key}", clock=self._clock
+            )
         # A service may refuse an address or a message before it looks at our credentials, so
         # only a push that it accepts shows them to be good.
-        if lane in self._paused and verdict not in (Verdict.GONE, Verdict.DROP):
-            self._paused[lane].observe(outcome)
+        if concurrency_key in self._paused and verdict not in (Verdict.GONE, Verdict.DROP):
+            self._paused[concurrency_key].observe(outcome)
             if verdict is Verdict.SENT:
-                del self._paused[lane]
+                del self._paused[concurrency_key]

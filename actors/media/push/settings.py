@@ -4,7 +4,7 @@ import os
 
 from attrs import field, frozen
 
-from actors.delivery.limits import PipelineLimits, lane_share
+from actors.delivery.limits import PipelineLimits, key_share
 from supervision.settings import count, optional, positive, secret
 
 # FCM refuses a longer time to live, and the others keep nothing much longer.
@@ -72,7 +72,7 @@ class PushSettings:
     def limits(self) -> PipelineLimits:
         return PipelineLimits(
             concurrency=self.concurrency,
-            lane_concurrency=lane_share(self.concurrency, lanes=2),
+            key_concurrency=key_share(self.concurrency, concurrency_keys=2),
             batch_size=self.batch_size,
             max_attempts=self.max_attempts,
             retry_base=self.retry_base,

@@ -55,15 +55,19 @@ class WebPush:
         self._packer = Packer(lambda data: data.items())
         self._service = lru_cache(MOST_LANES)(lambda _lane: _Service())
 
-    def allowance(self, lane: str) -> int | None:
-        return None  # A pause holds back devices, in `request`, and never the lane.
+    def allowance(self, concurrency_key: str) -> int | None:
+        return None  # A pause holds back devices, in `request`, and never the concurrency_key.
 
     async def prepare(self) -> None:
         return None
 
     def request(self, delivery: Delivery[Device], ttl: int) -> Unencrypted | Outcome:
-        device, service, now = delivery.target, self._service(delivery.lane), self._clock()
-        if device.id in service.refusals and (pause := self.health.pause(delivery.lane)):
+        device, service, now = (
+            delivery.target,
+            self._service(delivery.concurrency_key),
+            self._clock(),
+        )
+        if device.id in service.refusals and (pause := self.health.pause(delivery.concurrency_key)):
             if delivery.enqueued_at and now - delivery.enqueued_at.timestamp() > LONGEST_PAUSE:
                 return Outcome(Verdict.DROP, pause.reason)
             if wait := pause.probe_in:
@@ -83,7 +87,7 @@ class WebPush:
         self, delivery: Delivery[Device], request: httpx.Request, response: httpx.Response
     ) -> Outcome:
         device, status = delivery.target, response.status_code
-        service = self._service(delivery.lane)
+        service = self._service(delivery.concurrency_key)
         if 200 <= status < 300:
             service.refusals.accepted(device.id)
             return _discarded(response) or _SENT
@@ -111,8 +115,8 @@ class WebPush:
             )
         return outcome
 
-    def observe(self, lane: str, outcome: Outcome) -> None:
-        self.health.observe_lane(lane, outcome)
+    def observe(self, concurrency_key: str, outcome: Outcome) -> None:
+        self.health.observe_lane(concurrency_key, outcome)
 
     async def check(self) -> Finding:
         return Finding(
@@ -163,8 +167,8 @@ def _render(
         ]
     if delivery.badge is not None:  # Safari's versions differ on where they look for it.
         message["app_badge"] = shown["app_badge"] = delivery.badge
-    if delivery.read_receipt:
-        message["receipt"] = delivery.read_receipt
+    if delivery.delivery_of_read_token:
+        message["receipt"] = delivery.delivery_of_read_token
     if home is None:
         return message
     shown["navigate"] = navigate(home, delivery.content.url)

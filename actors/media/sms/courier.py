@@ -56,7 +56,7 @@ class SmsCourier:
     def connect(self) -> AbstractAsyncContextManager[object]:
         return self._transport.connect()
 
-    def allowance(self, platform: str, lane: str) -> int | None:
+    def allowance(self, platform: str, concurrency_key: str) -> int | None:
         return self.health.allowance()
 
     async def deliver(self, batch: Sequence[Delivery[Address]], attempts: Attempts) -> None:

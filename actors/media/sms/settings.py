@@ -45,7 +45,7 @@ class SmsSettings:
         in_flight = min(max(wanted, FEWEST_IN_FLIGHT), MOST_IN_FLIGHT)
         return PipelineLimits(
             concurrency=in_flight,
-            lane_concurrency=in_flight,
+            key_concurrency=in_flight,
             batch_size=in_flight,
             max_attempts=self.max_attempts,
             retry_base=self.retry_base,

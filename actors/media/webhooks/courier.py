@@ -25,8 +25,8 @@ class WebhookCourier:
     def connect(self) -> AbstractAsyncContextManager[object]:
         return self._transport.connect()
 
-    def allowance(self, platform: str, lane: str) -> int | None:
-        return self._slowdowns.allowance(lane)
+    def allowance(self, platform: str, concurrency_key: str) -> int | None:
+        return self._slowdowns.allowance(concurrency_key)
 
     async def deliver(self, batch: Sequence[Delivery[Webhook]], attempts: Attempts) -> None:
         # A call waits for nothing here, so the check that it has just passed is its last.
@@ -34,9 +34,9 @@ class WebhookCourier:
             with attempts.isolated(delivery):
                 outcome = _outcome(delivery.target, reply)
                 if outcome.verdict is Verdict.SENT:
-                    self._slowdowns.succeeded(delivery.lane)
+                    self._slowdowns.succeeded(delivery.concurrency_key)
                 elif isinstance(reply, httpx.Response) and reply.status_code in OVERLOADED:
-                    self._slowdowns.overloaded(delivery.lane, outcome.retry_after)
+                    self._slowdowns.overloaded(delivery.concurrency_key, outcome.retry_after)
                 attempts.report(delivery, outcome)
 
         with Flight(on_reply) as flight:

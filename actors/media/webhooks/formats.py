@@ -23,9 +23,9 @@ class ByFormat:
         async with self.signed.connect(), self.posted.connect():
             yield
 
-    def allowance(self, platform: str, lane: str) -> int | None:
-        paced = self.posted.allowance(platform, lane)
-        return self.signed.allowance(platform, lane) if paced is None else paced
+    def allowance(self, platform: str, concurrency_key: str) -> int | None:
+        paced = self.posted.allowance(platform, concurrency_key)
+        return self.signed.allowance(platform, concurrency_key) if paced is None else paced
 
     async def deliver(self, batch: Sequence[Delivery[Webhook]], attempts: Attempts) -> None:
         signed, posted = [], []

@@ -2,7 +2,7 @@
 
 from attrs import frozen
 
-from actors.delivery.limits import PipelineLimits, lane_share
+from actors.delivery.limits import PipelineLimits, key_share
 from supervision.settings import positive
 
 # So many endpoints must hang at once before another has to wait.
@@ -21,7 +21,7 @@ class WebhookSettings:
     def limits(self) -> PipelineLimits:
         return PipelineLimits(
             concurrency=self.concurrency,
-            lane_concurrency=lane_share(self.concurrency, LANES),
+            key_concurrency=key_share(self.concurrency, LANES),
             batch_size=self.concurrency,
             max_attempts=self.max_attempts,
             retry_base=self.retry_base,

@@ -20,27 +20,29 @@ class _Slowdown:
 
 
 class Slowdowns:
-    """After a rest, a lane gets one call at a time, then one more for each round that succeeds."""
+    """After a rest, a webhook gets one call at a time, then one more for each good round."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._lanes: dict[str, _Slowdown] = {}
 
-    def allowance(self, lane: str) -> int | None:
-        if (slowdown := self._lanes.get(lane)) is None:
+    def allowance(self, concurrency_key: str) -> int | None:
+        if (slowdown := self._lanes.get(concurrency_key)) is None:
             return None
         rested_for = self._clock() - slowdown.rests_until
         if rested_for >= FORGET_AFTER:
-            del self._lanes[lane]
+            del self._lanes[concurrency_key]
             return None
         return int(slowdown.calls_at_once) if rested_for >= 0 else 0
 
-    def overloaded(self, lane: str, retry_after: float) -> None:
+    def overloaded(self, concurrency_key: str, retry_after: float) -> None:
         until = self._clock() + min(max(retry_after, SHORTEST_REST), LONGEST_REST)
-        earlier = self._lanes.get(lane)
-        self._lanes[lane] = _Slowdown(max(until, earlier.rests_until) if earlier else until)
+        earlier = self._lanes.get(concurrency_key)
+        self._lanes[concurrency_key] = _Slowdown(
+            max(until, earlier.rests_until) if earlier else until
+        )
 
-    def succeeded(self, lane: str) -> None:
+    def succeeded(self, concurrency_key: str) -> None:
         # An answer during the rest is to a call from before it, and proves nothing.
-        if allowed := self.allowance(lane):
-            self._lanes[lane].calls_at_once += 1 / allowed
+        if allowed := self.allowance(concurrency_key):
+            self._lanes[concurrency_key].calls_at_once += 1 / allowed

@@ -14,17 +14,17 @@ SIGNATURE_BYTES = 16
 ID_BYTES = 8
 
 
-def sign_receipt(key: bytes, delivery_id: int) -> str:
+def sign_read_token(key: bytes, delivery_id: int) -> str:
     claim = delivery_id.to_bytes(ID_BYTES)
     signature = hmac.digest(key, PURPOSE + claim, "sha256")[:SIGNATURE_BYTES]
     return base64.urlsafe_b64encode(signature + claim).decode()
 
 
-def read_receipt(key: bytes, receipt: str) -> int | None:
+def delivery_of_read_token(key: bytes, token: str) -> int | None:
     """The delivery's id if `key` signed it, or None for any other text."""
     try:
-        delivery_id = int.from_bytes(from_base64(receipt)[-ID_BYTES:])
+        delivery_id = int.from_bytes(from_base64(token)[-ID_BYTES:])
     except ValueError:
         return None
-    is_signed = hmac.compare_digest(receipt.encode(), sign_receipt(key, delivery_id).encode())
+    is_signed = hmac.compare_digest(token.encode(), sign_read_token(key, delivery_id).encode())
     return delivery_id if is_signed else None

@@ -1,6 +1,14 @@
--- A call that began before the schema changed may still need the private functions of its release.
--- So these go last: building an index concurrently, above, has waited for every such call to end.
+-- A call that began before the schema changed may still need the private functions and columns of
+-- its release. So these go last: building an index concurrently, above, has waited for every such
+-- call to end.
+
+-- step: drop_old_event_columns, after the schema
+alter table events drop column lane cascade, drop column line;
+
+-- step: drop_old_device_columns, after the schema
+alter table devices drop column lane cascade;
 
 -- step: drop_old_functions, after the schema
 drop function if exists rename_in_use, addresses_of(record), may_be_in, workspace_of, chat_line,
-    mailbox_hashes;
+    mailbox_hashes, copy_old_columns, line_of, address_lane, hush, hush_left, hush_length;
+drop sequence events_hushed_at, labels_hushed_at, tombstones_hushed_at, inbox_hushed_at;

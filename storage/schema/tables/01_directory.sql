@@ -120,7 +120,7 @@ create table devices (
     platform medium not null,
     address text not null,
     address_hash uuid not null constraint address_has_one_owner unique,
-    lane text collate "C" not null,
+    concurrency_key text collate "C" not null,
     p256dh bytea,
     auth bytea,
     environment text,

@@ -3,7 +3,7 @@
 create type event_state as enum ('pending', 'processing', 'done', 'failed', 'cancelled');
 
 -- Each has its own share of the daemon, so that small events never queue behind large ones.
-create type event_lane as enum ('direct', 'channel', 'broadcast');
+create type size_class as enum ('direct', 'channel', 'broadcast');
 
 create sequence claims;
 
@@ -29,7 +29,7 @@ create table events (
     addressee text collate "C", -- The only user that a scheduled or failed event is for.
 
     status event_state not null default 'pending',
-    lane event_lane not null,
+    size_class size_class not null,
     due_at timestamptz not null,
     attempts integer not null default 0,
     claim bigint,
@@ -48,7 +48,7 @@ create table events (
     emails_refused integer not null default 0,
 
     needs_purge boolean not null default false, -- Cancelled, but its rows are still to be deleted.
-    line smallint not null default 0, -- See `line_of`.
+    partition smallint not null default 0, -- See `partition_of`.
     -- Labelled while no running daemon knew its kind, so it has no key and no mark of secrecy.
     has_blind_label boolean not null default false,
     -- Lets `explain` name the preference that stopped an event of which no text was stored.
@@ -59,9 +59,9 @@ create table events (
 
     constraint finished_when_ended check ((finished_at is null) = (status <= 'processing'))
 );
-create index events_ready_in_line on events (lane, line, due_at, id)
+create index events_ready_in_partition on events (size_class, partition, due_at, id)
     where status = 'pending' and not needs_label;
-create index events_to_label_in_line on events (line, due_at, id)
+create index events_to_label_in_partition on events (partition, due_at, id)
     where status = 'pending' and needs_label;
 -- Finds the critical ones. Only the daemon has the catalog that says which kinds those are.
 create index events_to_label_by_kind on events (kind, due_at, id)
@@ -124,7 +124,8 @@ create table contents (
     url text,
     html text,
     locale text,
-    -- The start of a Markdown message without its marks, for pushes and digests. Null means the body.
+    -- The start of a Markdown message without its marks, for pushes and digests. Null means the
+    -- body.
     plain_body text,
     -- What a medium sends besides the text, such as an email's copies. Only that medium reads it.
     extras jsonb,

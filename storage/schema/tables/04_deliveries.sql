@@ -7,7 +7,7 @@ create table deliveries (
     event_id bigint not null,
     variant bigint, -- Null when the text is composed from a batch at each attempt.
     medium medium not null,
-    lane text collate "C" not null,
+    concurrency_key text collate "C" not null,
     priority smallint not null,
     user_id text collate "C",
     notification_id bigint,
@@ -47,7 +47,7 @@ create table deliveries (
 
     constraint finished_when_ended check ((finished_at is null) = (status <= 'sending'))
 );
-create index deliveries_ready on deliveries (medium, lane, priority, due_at, id)
+create index deliveries_ready on deliveries (medium, concurrency_key, priority, due_at, id)
     where status = 'pending';
 create index deliveries_in_flight on deliveries (id) where status = 'sending';
 create index deliveries_failed on deliveries (finished_at) where status = 'failed';
@@ -69,7 +69,7 @@ create index deliveries_by_provider_id on deliveries (provider_id)
     where address is not null and provider_id is not null;
 create index deliveries_awaiting_receipts on deliveries (receipt_due_at)
     where receipt_due_at is not null;
-create index deliveries_held on deliveries (split_part(error, ': ', 1), lane)
+create index deliveries_held on deliveries (split_part(error, ': ', 1), concurrency_key)
     where finished_at is null
       and split_part(error, ': ', 1) in ('sender_refused', 'internal_error', 'hourly_limit');
 

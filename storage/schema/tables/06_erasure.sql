@@ -14,7 +14,8 @@ create table tombstones (
     -- tombstone covers every workspace but those that are `spared`.
     workspace text collate "C",
     spared text[] collate "C",
-    -- The call named no workspace, and which one it means depends on events that may have no label yet.
+    -- The call named no workspace, and which one it means depends on events that may have no label
+    -- yet.
     is_undecided boolean not null default false
 );
 create index tombstones_by_subject on tombstones (subject);
@@ -33,8 +34,8 @@ create table ambiguous_erasures (
 create table deleted_users (id_hash uuid not null);
 create index deleted_users_by_hash on deleted_users (id_hash);
 
--- A user's tokens from before their latest row are refused. It outlives them, as ids are used again.
--- Like `deleted_users`, it has no unique key. Streams find new rows by `xid`.
+-- A user's tokens from before their latest row are refused. It outlives them, as ids are used
+-- again. Like `deleted_users`, it has no unique key. Streams find new rows by `xid`.
 create table token_revocations (
     user_hash uuid not null,
     revoked_at timestamptz not null default clock_timestamp(),

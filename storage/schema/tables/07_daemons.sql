@@ -18,12 +18,12 @@ create table daemons (
     reconnected_at timestamptz -- When that last changed.
 );
 
--- For each topic of `wake`, when it was last hushed, in milliseconds since 1970. A sequence is read
--- with no row lock and no snapshot, so no isolation level can fail the application over it.
-create sequence events_hushed_at;
-create sequence labels_hushed_at;
-create sequence tombstones_hushed_at;
-create sequence inbox_hushed_at;
+-- For each topic of `wake`, when its last backoff began, in milliseconds since 1970. A sequence is
+-- read with no row lock and no snapshot, so no isolation level can fail the application over it.
+create sequence events_backoff_at;
+create sequence labels_backoff_at;
+create sequence tombstones_backoff_at;
+create sequence inbox_backoff_at;
 
 -- One row. The key signs unsubscribe links, so every daemon must have the same one.
 create table installation (

@@ -28,7 +28,7 @@ class PigeonCourier:
     def connect(self):
         return nullcontext()
 
-    def allowance(self, platform, lane):
+    def allowance(self, platform, concurrency_key):
         return None
 
     async def deliver(self, batch, attempts):
@@ -54,7 +54,7 @@ class Pigeon(AddressedMedium):
     )
     address_field = "handle"
     limits = PipelineLimits(
-        concurrency=4, lane_concurrency=4, batch_size=4, max_attempts=2, retry_base=1, retry_cap=1
+        concurrency=4, key_concurrency=4, batch_size=4, max_attempts=2, retry_base=1, retry_cap=1
     )
 
     def __init__(self, settings, shared):

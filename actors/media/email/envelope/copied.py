@@ -7,14 +7,14 @@ from attrs import evolve, frozen
 from actors.media.email.envelope.extras import Extras
 from actors.rules.parsing.addresses import address_hash
 from actors.rules.policy.gate import Reason
-from storage.fanout.facts import StandingRequest
-from storage.records import AddressStanding, Content
+from storage.fanout.facts import AddressRequest
+from storage.records import AddressStatus, Content
 
 
 @frozen
 class CopyGate:
     normalise: Callable[[str], str | None]
-    standings: Callable[[list[StandingRequest]], Awaitable[Sequence[AddressStanding]]]
+    address_statuses: Callable[[list[AddressRequest]], Awaitable[Sequence[AddressStatus]]]
 
     async def check(
         self, content: Content, workspace: str | None, heeds_unsubscribes: bool
@@ -27,13 +27,13 @@ class CopyGate:
         usable = {text: each for text, each in addresses.items() if each and each.isascii()}
         reasons = {text: Reason.INVALID_ADDRESS for text in addresses if text not in usable}
         asked = [
-            StandingRequest(address_hash(each), content.category, workspace)
+            AddressRequest(address_hash(each), content.category, workspace)
             for each in usable.values()
         ]
-        for text, standing in zip(usable, await self.standings(asked), strict=True):
-            if standing.is_suppressed:
+        for text, status in zip(usable, await self.address_statuses(asked), strict=True):
+            if status.is_suppressed:
                 reasons[text] = Reason.SUPPRESSED
-            elif standing.is_unsubscribed and heeds_unsubscribes:
+            elif status.is_unsubscribed and heeds_unsubscribes:
                 reasons[text] = Reason.UNSUBSCRIBED
         kept = evolve(
             extras,

@@ -25,7 +25,7 @@ KEYS = ("from", "reply_to", "cc", "bcc", "headers", "thread", "attachments")
 # Resend's limit for one field, and half of what every SMTP server takes.
 MOST_COPIES = 50
 MOST_HEADERS = 20
-# The end of the lanes whose mail has files.
+# The end of the concurrency keys whose mail has files.
 WITH_FILES = "+files"
 
 _MAILBOX = Part("mailbox", 2_000, is_one_line=True)
@@ -45,7 +45,7 @@ _EXAMPLE = 'must give one address, such as "Acme <help@example.org>"'
 
 @frozen(kw_only=True)
 class Extras:
-    """As it is stored with the text. `lane` is shared by mail that is slow or refused together."""
+    """As it is stored with the text. Mail that is slow or refused together shares a key."""
 
     sender: str | None = None
     reply_to: str | None = None  # One address on each line.
@@ -54,7 +54,7 @@ class Extras:
     headers: Mapping[str, str] = field(factory=dict)
     thread: str | None = None
     attachments: Sequence[Attachment] = ()
-    lane: str | None = None
+    concurrency_key: str | None = None
 
     @classmethod
     def of(cls, content: Content) -> Self:
@@ -132,7 +132,7 @@ class Rule:
             bcc=_copies(payload, self.bcc),
             thread=self.thread.render(variables).strip() if self.thread else None,
             attachments=attachments,
-            lane=_lane(sender, attachments),
+            concurrency_key=_concurrency_key(sender, attachments),
         )
         if len(shared.copies) > MOST_COPIES:
             raise PlanError(f"{self.where} has more than {MOST_COPIES} copies")
@@ -227,7 +227,7 @@ def _copies(payload: Json, name: str | None) -> list[str]:
     return [address for address in addresses if address]
 
 
-def _lane(sender: NamedAddress | None, attachments: Sequence[Attachment]) -> str | None:
+def _concurrency_key(sender: NamedAddress | None, attachments: Sequence[Attachment]) -> str | None:
     """Mail from one address is refused together, and files from one host are slow together."""
     if not (sender or attachments):
         return None

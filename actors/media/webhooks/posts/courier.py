@@ -44,16 +44,22 @@ class PostCourier:
     def __init__(self, outbound: OutboundSettings, database: Database) -> None:
         self._transport = Transport(outbound, guarded=True)
         self._database = database
-        self._rooms: dict[str, tuple[str, Pace]] = {}  # By lane, with the webhook's format.
+        self._rooms: dict[
+            str, tuple[str, Pace]
+        ] = {}  # By concurrency_key, with the webhook's format.
         self._services: dict[str, Pace] = defaultdict(Pace)  # For a rest that all must take.
         self._forgets_at = 0.0
 
     def connect(self) -> AbstractAsyncContextManager[object]:
         return self._transport.connect()
 
-    def allowance(self, platform: str, lane: str) -> int | None:
+    def allowance(self, platform: str, concurrency_key: str) -> int | None:
         self._forget_idle_rooms()
-        return int(self._wait(*self._rooms[lane]) <= LONGEST_HOLD) if lane in self._rooms else None
+        return (
+            int(self._wait(*self._rooms[concurrency_key]) <= LONGEST_HOLD)
+            if concurrency_key in self._rooms
+            else None
+        )
 
     async def deliver(self, batch: Sequence[Delivery[Webhook]], attempts: Attempts) -> None:
         async def send(delivery: Delivery[Webhook], pace: Pace) -> None:
@@ -116,7 +122,7 @@ class PostCourier:
 
     async def _has_room(self, delivery: Delivery[Webhook], rate: Rate) -> bool:
         """Counts in the database, so that neither a restart nor a second daemon can exceed it."""
-        asked = ThrottleRequest([delivery.lane], THROTTLE_KEY, delivery.event_id, *rate)
+        asked = ThrottleRequest([delivery.concurrency_key], THROTTLE_KEY, delivery.event_id, *rate)
         [admitted] = await throttles.admit(self._database, [asked])
         return bool(admitted)
 
@@ -124,17 +130,17 @@ class PostCourier:
         return max(pace.wait, self._services[format_].wait)
 
     def _pace_of(self, delivery: Delivery[Webhook]) -> Pace:
-        lane, format_ = delivery.lane, delivery.target.format
-        if lane not in self._rooms or self._rooms[lane][0] != format_:
-            self._rooms[lane] = format_, Pace(SERVICES[format_].rate)
-        return self._rooms[lane][1]
+        concurrency_key, format_ = delivery.concurrency_key, delivery.target.format
+        if concurrency_key not in self._rooms or self._rooms[concurrency_key][0] != format_:
+            self._rooms[concurrency_key] = format_, Pace(SERVICES[format_].rate)
+        return self._rooms[concurrency_key][1]
 
     def _forget_idle_rooms(self) -> None:
         if (now := trio.current_time()) >= self._forgets_at:
             self._forgets_at = now + FORGET_AFTER
             self._rooms = {
-                lane: (format_, pace)
-                for lane, (format_, pace) in self._rooms.items()
+                concurrency_key: (format_, pace)
+                for concurrency_key, (format_, pace) in self._rooms.items()
                 if pace.turn.locked() or now - pace.last_used < FORGET_AFTER
             }
 

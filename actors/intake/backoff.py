@@ -15,12 +15,12 @@ from supervision.mailbox import Mailbox
 # at a distant standby cannot reach a high one.
 BURST, BURST_WITHIN = 10, 0.2
 QUICK_POLL = 0.01
-# A transaction that sent no wake-up may commit long after the hush. So polling slows by degrees,
+# A transaction that sent no wake-up may commit long after the backoff. So polling slows by degrees,
 # and finds it within this share of the time that it has stayed open since.
 SLOWING = 0.1
 
 
-class Hushes:
+class NotifyBackoff:
     """Of one topic. Any daemon may begin one, and each polls for itself, by calling `look`."""
 
     def __init__(
@@ -41,15 +41,15 @@ class Hushes:
             self._woken_at.clear()
             self._bursts.offer(None)
 
-    def note_hush(self, seconds_left: float) -> None:
+    def note_backoff(self, seconds_left: float) -> None:
         self._ends_at = trio.current_time() + seconds_left
         self._begun.offer(None)
 
-    async def hush_bursts(self) -> None:
+    async def back_off_from_bursts(self) -> None:
         with self._bursts.receiver() as bursts:
             async for _ in bursts:
                 with suppress(DatabaseFailure):  # Then wake-ups go on.
-                    await wakeups.hush(self._database, self._topic)
+                    await wakeups.back_off(self._database, self._topic)
 
     async def poll(self) -> None:
         with self._begun.receiver() as begun:

@@ -6,12 +6,12 @@ import trio
 DURATION = 0.03
 # A query needs a few turns of the event loop to start, and a few to end.
 TURNS = 4
-# Seconds for which a long computation may keep the event loop: in a rush, and otherwise.
-SLICE_IN_A_RUSH = 0.0003
+# Seconds for which a long computation may keep the event loop: in a yielding, and otherwise.
+URGENT_SLICE = 0.0003
 SLICE = 0.002
 
 
-class Rush:
+class Yielding:
     def __init__(self) -> None:
         self._until = self._gave_way_at = float("-inf")
 
@@ -22,7 +22,7 @@ class Rush:
     def is_due(self) -> bool:
         """Whether it is time to give way."""
         now = trio.current_time()
-        return now - self._gave_way_at > (SLICE_IN_A_RUSH if now < self._until else SLICE)
+        return now - self._gave_way_at > (URGENT_SLICE if now < self._until else SLICE)
 
     async def give_way(self) -> None:
         for _ in range(TURNS):

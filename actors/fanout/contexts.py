@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from actors.fanout.policy import Policy
 from actors.fanout.routing import Routed
 from actors.fanout.store import Store
-from actors.media.occasion import Occasion
+from actors.media.context import RoundContext
 from actors.rules.policy.gate import Gate
 from actors.rules.routes import Round, Route
 from storage.batches import joining
@@ -15,7 +15,7 @@ from storage.fanout import facts
 from storage.records import INBOX, Event, Recipient
 
 
-async def occasion_of(
+async def context_of(
     event: Event,
     routed: Routed,
     round_: Round,
@@ -24,7 +24,7 @@ async def occasion_of(
     policy: Policy,
     may_repeat: bool,
     throttled: Callable[[Sequence[str]], Awaitable[Set[str]]],
-) -> Occasion:
+) -> RoundContext:
     route, database = routed.route, store.database
 
     async def already_joined(ids: Sequence[str]) -> Mapping[str, bool]:
@@ -43,7 +43,7 @@ async def occasion_of(
     asks_presence = policy.media.heed_presence and round_.medium == INBOX and not route.critical
     if asks_presence and (with_devices := [who.id for who in recipients if who.platforms]):
         active = await store.active.ask(with_devices)
-    return Occasion(
+    return RoundContext(
         round=round_,
         gate=Gate(
             now=datetime.now(UTC),
@@ -56,7 +56,7 @@ async def occasion_of(
         ),
         category=route.category,
         active=active,
-        standings=store.standings.ask,
+        address_statuses=store.address_statuses.ask,
         already_joined=already_joined,
         were_duplicates=were_duplicates,
         throttled=throttled,

@@ -6,19 +6,19 @@ from attrs import frozen
 
 from actors.rules.policy.gate import Gate
 from actors.rules.routes import Round
-from storage.fanout.facts import StandingRequest
-from storage.records import AddressStanding
+from storage.fanout.facts import AddressRequest
+from storage.records import AddressStatus
 
 
 @frozen(kw_only=True)
-class Occasion:
+class RoundContext:
     """Recipients are named by user id or, if they are no user, by their address's hash."""
 
     round: Round
     gate: Gate
     category: str | None
     active: Set[str]
-    standings: Callable[[list[StandingRequest]], Awaitable[list[AddressStanding]]]
+    address_statuses: Callable[[list[AddressRequest]], Awaitable[list[AddressStatus]]]
     # Who has joined a batch with this event (True), or with another that has its dedup key.
     already_joined: Callable[[Sequence[str]], Awaitable[Mapping[str, bool]]]
     # Who was skipped as a duplicate by another event with its dedup key.

@@ -4,35 +4,35 @@ from collections import deque
 from collections.abc import Callable, Hashable
 
 
-class Turns:
+class Sequencer:
     def __init__(self) -> None:
-        self._queues: dict[Hashable, deque[Turn]] = {}
+        self._queues: dict[Hashable, deque[Position]] = {}
 
-    def take(self, queue: Hashable) -> "Turn":
-        """A turn after every other in the queue."""
+    def take(self, queue: Hashable) -> "Position":
+        """A position after every other in the queue."""
         return self._take(queue, at_throttle=self._take((queue, "throttle")))
 
-    def _take(self, queue: Hashable, at_throttle: "Turn | None" = None) -> "Turn":
+    def _take(self, queue: Hashable, at_throttle: "Position | None" = None) -> "Position":
         waiting = self._queues.setdefault(queue, deque())
-        waiting.append(Turn(waiting, at_throttle))
+        waiting.append(Position(waiting, at_throttle))
         return waiting[-1]
 
 
-class Turn:
+class Position:
     """Nothing here waits, so a whole queue can go into one batch.
 
-    Which events pass a throttle depends on their order too. `at_throttle` is a turn for asking,
+    Which events pass a throttle depends on their order too. `at_throttle` is a position for asking,
     which can end before there is a page to write.
     """
 
-    def __init__(self, waiting: "deque[Turn]", at_throttle: "Turn | None") -> None:
+    def __init__(self, waiting: "deque[Position]", at_throttle: "Position | None") -> None:
         self.at_throttle = at_throttle
         self._waiting = waiting
         self._actions: deque[Callable[[], None]] = deque()
         self._has_ended = False
 
     def do(self, action: Callable[[], None]) -> None:
-        """Calls `action` once every earlier turn has ended, or at once if this one has."""
+        """Calls `action` once every earlier position has ended, or at once if this one has."""
         if self._has_ended:
             action()
         else:

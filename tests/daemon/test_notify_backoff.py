@@ -6,7 +6,7 @@ import asyncpg
 import pytest
 import trio
 
-from actors.intake.hushes import BURST, BURST_WITHIN, QUICK_POLL, Hushes
+from actors.intake.backoff import BURST, BURST_WITHIN, QUICK_POLL, NotifyBackoff
 from actors.runtime.claims import BEGINNING
 from storage.connection import wakeups
 from storage.fanout import events
@@ -17,14 +17,14 @@ from tests.support.database import PATIENCE, connect
 NO_POLL = {"poll_interval": 3600}
 HTTP = {"http": {"listen": "127.0.0.1:0", "api_key": API_KEY, "user_token_secret": TOKEN_SECRET}}
 HELLO = "notify", {"user": "ana", "title": "Hello"}
-IS_HUSHED = "select coalesce(tocsin.hush_left($1) > 0, false)"
-HUSH_FROM = """select setval(
-    'tocsin.' || $1 || '_hushed_at', (1000 * (extract(epoch from now()) + $2))::bigint
+IS_BACKING_OFF = "select coalesce(tocsin.backoff_left($1) > 0, false)"
+BACKOFF_FROM = """select setval(
+    'tocsin.' || $1 || '_backoff_at', (1000 * (extract(epoch from now()) + $2))::bigint
 )"""
 
 
 async def topics_sent(app, action):
-    """What `action` notifies, but for hushes. A last notification shows that all have come."""
+    """What `action` notifies, but for backoffs. A last notification shows that all have come."""
     heard = []
     async with connect(app.url) as listener:
         await listener.listen("tocsin", heard)
@@ -33,25 +33,25 @@ async def topics_sent(app, action):
         with trio.fail_after(PATIENCE):
             while "end" not in heard:
                 await listener.execute("select")
-    return {each.split()[0].split(":")[0] for each in heard} - {"end", "hush"}
+    return {each.split()[0].split(":")[0] for each in heard} - {"end", "backoff"}
 
 
-async def lengthen_hushes(app):
+async def lengthen_backoffs(app):
     """So that none ends in the middle of a test, however slow the machine."""
     await app.execute(
-        "create or replace function tocsin.hush_length() returns float8 language sql return 60"
+        "create or replace function tocsin.backoff_length() returns float8 language sql return 60"
     )
 
 
-async def test_a_burst_is_hushed_and_all_of_it_arrives_in_order(app, daemons):
+async def test_a_burst_backs_off_and_all_of_it_arrives_in_order(app, daemons):
     await app.call("set_user", "ana", {})
     await daemons.start(NO_POLL)
     await app.send(*HELLO)
-    assert not await app.value(IS_HUSHED, "events")
+    assert not await app.value(IS_BACKING_OFF, "events")
 
     sent = []
     with trio.fail_after(PATIENCE):
-        while len(sent) < 100 or not await app.value(IS_HUSHED, "events"):
+        while len(sent) < 100 or not await app.value(IS_BACKING_OFF, "events"):
             sent.append(await app.call("enqueue", *HELLO))
     sent.append(await app.call("enqueue", *HELLO))
 
@@ -59,27 +59,27 @@ async def test_a_burst_is_hushed_and_all_of_it_arrives_in_order(app, daemons):
     assert (await app.column("select event_id from tocsin.inbox order by id"))[1:] == sent
 
 
-async def test_a_transaction_that_outlasts_the_hush_is_found(app, database, daemons):
+async def test_a_transaction_that_outlasts_the_backoff_is_found(app, database, daemons):
     await app.call("set_user", "ana", {})
     await daemons.start(NO_POLL)
     await app.send(*HELLO)
 
     async def commit_late():
         async with app.transaction() as slow:
-            await wakeups.hush(database, "events")
+            await wakeups.back_off(database, "events")
             late.append(await slow.call("enqueue", *HELLO))
-            await app.until("select tocsin.hush_left('events') < -0.5")
+            await app.until("select tocsin.backoff_left('events') < -0.5")
 
     late = []
     assert "events" not in await topics_sent(app, commit_late)
     assert (await app.finished(late[0]))["status"] == "done"
 
 
-async def test_each_daemon_polls_for_every_topic_whoever_began_the_hush(app, database, daemons):
+async def test_each_daemon_polls_for_every_topic_whoever_began_the_backoff(app, database, daemons):
     await app.call("set_user", "ana", {})
-    await lengthen_hushes(app)
-    await wakeups.hush(database, "labels")
-    await wakeups.hush(database, "inbox")
+    await lengthen_backoffs(app)
+    await wakeups.back_off(database, "labels")
+    await wakeups.back_off(database, "inbox")
     daemon = await daemons.start(NO_POLL | HTTP)
 
     async def work():
@@ -91,41 +91,41 @@ async def test_each_daemon_polls_for_every_topic_whoever_began_the_hush(app, dat
         await app.send(*HELLO)
 
     async with Client(daemon.url) as client, client.follow("ana") as stream:
-        await wakeups.hush(database, "events")
-        await wakeups.hush(database, "tombstones")
+        await wakeups.back_off(database, "events")
+        await wakeups.back_off(database, "tombstones")
         assert await topics_sent(app, work) == set()
 
 
-async def test_a_hush_covers_one_topic_for_its_own_time(app):
+async def test_a_backoff_covers_one_topic_for_its_own_time(app):
     async def call_both():
         await app.call("enqueue", *HELLO)
         await app.call("retract", "key")
 
     assert await topics_sent(app, call_both) == {"events", "tombstones"}
-    await lengthen_hushes(app)
-    await app.execute(HUSH_FROM, "events", -1)
+    await lengthen_backoffs(app)
+    await app.execute(BACKOFF_FROM, "events", -1)
     assert await topics_sent(app, call_both) == {"tombstones"}
     # Its daemon has died; or it came with a dump or a standby, from a clock that was ahead.
     for began in -61, 3600:
-        await app.execute(HUSH_FROM, "events", began)
+        await app.execute(BACKOFF_FROM, "events", began)
         assert await topics_sent(app, call_both) == {"events", "tombstones"}
 
 
-async def test_a_time_in_the_future_does_not_prevent_a_hush(app, database):
-    await lengthen_hushes(app)
-    await app.execute(HUSH_FROM, "events", 3600)
-    await wakeups.hush(database, "events")
-    assert await app.value(IS_HUSHED, "events")
+async def test_a_time_in_the_future_does_not_prevent_a_backoff(app, database):
+    await lengthen_backoffs(app)
+    await app.execute(BACKOFF_FROM, "events", 3600)
+    await wakeups.back_off(database, "events")
+    assert await app.value(IS_BACKING_OFF, "events")
 
 
 @pytest.mark.parametrize("isolation", ["repeatable read", "serializable"])
-async def test_a_hush_neither_waits_for_the_application_nor_fails_it(
+async def test_a_backoff_neither_waits_for_the_application_nor_fails_it(
     app, database, cluster, isolation
 ):
     name = await app.value("select current_database()")
     await app.execute(f"create role {name}_app login")
     await app.call("grant_access", f"{name}_app")
-    await lengthen_hushes(app)
+    await lengthen_backoffs(app)
 
     async def enqueue():
         await limited.call("enqueue", *HELLO)
@@ -135,11 +135,11 @@ async def test_a_hush_neither_waits_for_the_application_nor_fails_it(
         await limited.execute(f"begin isolation level {isolation}")
         await limited.call("retract", "key")
         for topic in wakeups.TOPICS:
-            await wakeups.hush(database, topic)
+            await wakeups.back_off(database, topic)
         assert await topics_sent(app, enqueue) == {"tombstones"}
 
         with pytest.raises(asyncpg.InsufficientPrivilegeError):
-            await limited.call("hush", "events")
+            await limited.call("back_off", "events")
 
 
 async def test_an_event_behind_the_cursor_is_not_overtaken_by_its_successor(app, database):
@@ -170,12 +170,14 @@ async def test_an_event_behind_the_cursor_is_not_overtaken_by_its_successor(app,
 
 async def test_polling_slows_to_a_tenth_of_the_time_since_and_then_stops(autojump_clock, nursery):
     looks = []
-    hushes = Hushes("events", lambda: looks.append(trio.current_time()), None, poll_interval=1)
-    nursery.start_soon(hushes.poll)
+    backoffs = NotifyBackoff(
+        "events", lambda: looks.append(trio.current_time()), None, poll_interval=1
+    )
+    nursery.start_soon(backoffs.poll)
     await trio.sleep(100)
     assert looks == []
 
-    hushes.note_hush(2)
+    backoffs.note_backoff(2)
     await trio.sleep(100)
 
     assert 10 <= looks[-1] - 102 < 11
@@ -188,11 +190,11 @@ async def test_steady_wake_ups_are_no_burst(autojump_clock, nursery):
         async def fetch(self, _query, topic):
             self.append(topic)
 
-    hushed = Recording()
-    hushes = Hushes("events", None, hushed, poll_interval=1)
-    nursery.start_soon(hushes.hush_bursts)
+    begun = Recording()
+    backoffs = NotifyBackoff("events", None, begun, poll_interval=1)
+    nursery.start_soon(backoffs.back_off_from_bursts)
     for gap, wanted in (0.05, []), (BURST_WITHIN / BURST, ["events"]):
         for _ in range(BURST + 5):
-            hushes.note_wakeup()
+            backoffs.note_wakeup()
             await trio.sleep(gap)
-        assert hushed == wanted
+        assert begun == wanted
