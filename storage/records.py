@@ -321,7 +321,7 @@ class Delivery(Generic[T_co]):
 
     Once its medium has checked it again, `brand` is its workspace's over the configured one.
     `email_from` and `reply_to` are the workspace's own, if it has any. A push may then have
-    a `badge` and a `delivery_of_read_token`.
+    a `badge` and a `read_token`.
     """
 
     id: int
@@ -349,7 +349,7 @@ class Delivery(Generic[T_co]):
     email_from: str | None = None
     reply_to: str | None = None
     badge: int | None = None
-    delivery_of_read_token: str | None = field(default=None, repr=False)
+    read_token: str | None = field(default=None, repr=False)
 
 
 class Verdict(StrEnum):

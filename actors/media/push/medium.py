@@ -140,7 +140,7 @@ class Push(Medium):
         if message.batch.key.purpose is Purpose.QUIET_HOURS and len(message.items) > 1:
             content = summary_push(message, self.shared.catalog.wording)
             data = {"count": len(message.items)}
-            return evolve(delivery, content=content, data=data, delivery_of_read_token=None)
+            return evolve(delivery, content=content, data=data, read_token=None)
         item, text = message.shown[-1]
         delivery = evolve(delivery, content=text.content, data=json.loads(text.data or "null"))
         if text.counted_in is None:
@@ -159,9 +159,7 @@ class Push(Medium):
                 evolve(
                     each,
                     badge=badges.get(each.target.id),
-                    delivery_of_read_token=sign_read_token(key, each.id)
-                    if each.platform == "web"
-                    else None,
+                    read_token=sign_read_token(key, each.id) if each.platform == "web" else None,
                 )
                 for each in batch
             ]

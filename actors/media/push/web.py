@@ -167,8 +167,8 @@ def _render(
         ]
     if delivery.badge is not None:  # Safari's versions differ on where they look for it.
         message["app_badge"] = shown["app_badge"] = delivery.badge
-    if delivery.delivery_of_read_token:
-        message["receipt"] = delivery.delivery_of_read_token
+    if delivery.read_token:
+        message["receipt"] = delivery.read_token
     if home is None:
         return message
     shown["navigate"] = navigate(home, delivery.content.url)
