@@ -135,7 +135,12 @@ async def test_a_text_that_a_pause_overtakes_has_a_day_from_its_end(app, sandbox
     until = datetime.now(UTC) + 72 * HOUR
     await app.call("set_preferences", "ana", {"paused_until": until.isoformat()})
     state = "select status || ' ' || error from tocsin.delivery_status where medium = 'sms'"
-    await app.until(state, equals="pending paused")
+    # The review of their new preferences may bring the text forward, to be put off once more.
+    await app.until(
+        """select error = 'paused' and due_at > now() + interval '1 day'
+            and not exists (select from tocsin.hold_reviews)
+        from tocsin.deliveries where medium = 'sms' and status = 'pending'"""
+    )
     await daemon.stop()
 
     await pass_time(app, 95)
