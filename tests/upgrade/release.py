@@ -42,14 +42,14 @@ def from_release(version):
     return pytest.mark.parametrize("version", [version])
 
 
-def with_steps_before(script_for):
+def with_steps_before(script_for, manner=Manner.IN_A_TRANSACTION):
     """Today's schema, with `script_for(step)` run before each step that it gives a script for."""
 
     def steps(migration):
         for step in migration.steps:
             if script := script_for(step):
                 name = f"before_{step.name}"
-                yield Step(name, Manner.IN_A_TRANSACTION, script, step.after_schema)
+                yield Step(name, manner, script, step.after_schema)
             yield step
 
     *earlier, last = own_schema().migrations

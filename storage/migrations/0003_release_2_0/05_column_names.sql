@@ -28,18 +28,23 @@ alter table devices rename lane to concurrency_key;
 alter table events add column lane size_class, add column line smallint;
 alter table devices add column lane text;
 
-create function copy_old_columns() returns trigger language plpgsql as $$
+-- Such a call may have got its row from one of today's functions, so the old columns can be null.
+create function fill_new_columns() returns trigger language plpgsql as $$
 begin
     if tg_table_name = 'events' then
-        new.size_class := new.lane;
-        new.partition := coalesce(new.line, 0);
+        new.size_class := 'direct';
+        new.partition := tocsin.partition_of(new.workspace);
     else
-        new.concurrency_key := new.lane;
+        new.concurrency_key := case new.platform
+            when 'web' then tocsin.checked_origin('endpoint', new.address)
+            when 'ios' then 'ios:' || new.environment
+            else new.platform::text
+        end;
     end if;
     return new;
 end $$;
 
-create trigger copy_old_columns before insert on events
-for each row when (new.lane is not null) execute function copy_old_columns();
-create trigger copy_old_columns before insert or update of lane on devices
-for each row when (new.lane is not null) execute function copy_old_columns();
+create trigger fill_new_columns before insert on events
+for each row when (new.size_class is null) execute function fill_new_columns();
+create trigger fill_new_columns before insert or update of lane on devices
+for each row execute function fill_new_columns();

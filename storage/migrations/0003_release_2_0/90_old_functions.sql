@@ -3,12 +3,14 @@
 -- call to end.
 
 -- step: drop_old_event_columns, after the schema
-alter table events drop column lane cascade, drop column line;
+drop trigger fill_new_columns on events;
+alter table events drop column lane, drop column line;
 
 -- step: drop_old_device_columns, after the schema
-alter table devices drop column lane cascade;
+drop trigger fill_new_columns on devices;
+alter table devices drop column lane;
 
 -- step: drop_old_functions, after the schema
 drop function if exists rename_in_use, addresses_of(record), may_be_in, workspace_of, chat_line,
-    mailbox_hashes, copy_old_columns, line_of, address_lane, hush, hush_left, hush_length;
+    mailbox_hashes, fill_new_columns, line_of, address_lane, hush, hush_left, hush_length;
 drop sequence events_hushed_at, labels_hushed_at, tombstones_hushed_at, inbox_hushed_at;
