@@ -351,6 +351,11 @@ class Delivery(Generic[T_co]):
     badge: int | None = None
     read_token: str | None = field(default=None, repr=False)
 
+    @property
+    def reference(self: "Delivery[Address]") -> str:
+        """Names it in a provider's metadata: up to 51 digits, small letters and a hyphen."""
+        return f"{self.id}-{self.target.message_id}"
+
 
 class Verdict(StrEnum):
     SENT = "sent"

@@ -48,3 +48,15 @@ def count(default: int, *, at_most: int) -> Any:
             raise SettingError(field.name, f"must be from 0 to {at_most}, not {value}")
 
     return attrs.field(default=default, validator=check)
+
+
+def secrets_of(settings: Any) -> list[str]:
+    """The values of a section's secrets, and of those in its own sections."""
+    found = []
+    for field in attrs.fields(type(settings)):
+        value = getattr(settings, field.name)
+        if attrs.has(type(value)):
+            found += secrets_of(value)
+        elif value and field.metadata.get(SECRET):
+            found.append(value.strip())
+    return found

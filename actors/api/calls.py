@@ -19,7 +19,7 @@ from actors.api.settings import HttpSettings
 from actors.api.streams.hub import Hub
 from actors.api.streams.presence import Presence
 from actors.api.tokens import Token, TokenReader
-from actors.media.hooks import Receiver
+from actors.delivery.hooks import Receiver
 from actors.rules.catalog.current import CurrentCatalog
 from actors.rules.catalog.kinds import Catalog
 from actors.rules.parsing.ids import as_id

@@ -16,7 +16,7 @@ from actors.api.settings import HttpSettings
 from actors.api.streams.hub import Hub
 from actors.api.streams.presence import Presence
 from actors.api.tokens import TokenReader
-from actors.media.hooks import Receiver
+from actors.delivery.hooks import Receiver
 from actors.rules.catalog.current import CurrentCatalog
 from actors.transport.settings import OutboundSettings
 from storage.records import Recipient

@@ -23,6 +23,8 @@ SHORTEST_FAULT_WAIT, LONGEST_FAULT_WAIT = 1.0, 60.0
 INTERRUPTED = Outcome(Verdict.RETRY, "interrupted", "the outcome is unknown")
 # It returns to its queue, and is made afresh at its next claim.
 NOT_SENT = Outcome(Verdict.DEFERRED)
+NO_DATABASE = Outcome(Verdict.DEFERRED, "database_unavailable", retry_after=1)
+CLAIM_LOST = Outcome(Verdict.DEFERRED, "claim_lost")
 
 
 class Check(Protocol):
@@ -30,7 +32,7 @@ class Check(Protocol):
 
 
 class Attempts:
-    """What a courier is given with a batch. For each delivery, it must:
+    """What a dispatcher is given with a batch. For each delivery, it must:
 
     1. build and send it inside `isolated`, so that an exception stops no other;
     2. ask `last_check` after its last wait;
@@ -44,7 +46,7 @@ class Attempts:
         self._check = check
         self._on_end = on_end
         self._unreported = {delivery.id: delivery for delivery in batch}  # As they were claimed.
-        self._passed: dict[int, Delivery[Any]] = {}  # As the courier was given them.
+        self._passed: dict[int, Delivery[Any]] = {}  # As the dispatcher was given them.
         self._obstacles: dict[int, Outcome] = {}
         self._cleared: set[int] = set()  # Past their last wait.
         self._left: set[int] = set()

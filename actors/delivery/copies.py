@@ -5,7 +5,7 @@ from typing import Any
 
 from attrs import evolve, frozen
 
-from actors.delivery.courier import CLAIM_LOST, NO_DATABASE
+from actors.delivery.attempts import CLAIM_LOST, NO_DATABASE
 from storage.connection.database import Database, DatabaseFailure
 from storage.delivery import deliveries
 from storage.records import Delivery, Outcome, Verdict

@@ -4,8 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any
 
-from actors.delivery.attempts import Batch, Checked
-from actors.delivery.courier import CLAIM_LOST
+from actors.delivery.attempts import CLAIM_LOST, Batch, Checked
 from actors.delivery.limits import PipelineLimits
 from storage.connection.database import Database
 from storage.delivery import deliveries, hourly_limits

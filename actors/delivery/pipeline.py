@@ -11,7 +11,7 @@ from datetime import datetime
 from typing import Any
 
 from actors.delivery.attempts import Batch
-from actors.delivery.courier import Courier
+from actors.delivery.dispatcher import Dispatcher
 from actors.delivery.last_check import LastCheck, Step
 from actors.delivery.limits import PipelineLimits
 from actors.delivery.recorder import Attempt, Recorder
@@ -30,7 +30,7 @@ class Pipeline:
     def __init__(
         self,
         platforms: Collection[str],
-        courier: Courier[Any],
+        dispatcher: Dispatcher[Any],
         recheck: Step,
         limits: PipelineLimits,
         database: Database,
@@ -39,7 +39,7 @@ class Pipeline:
         make_claimer: Callable[[Source[Any], Ledger], Claimer],
     ) -> None:
         self._platforms = platforms
-        self._courier = courier
+        self._dispatcher = dispatcher
         self._limits = limits
         self._database = database
         self._peers = peers
@@ -50,7 +50,7 @@ class Pipeline:
         self.hints = ledger.hints
         self.claimer = make_claimer(self, ledger)
         check = LastCheck(database, recheck, limits)
-        self.sender = Sender(courier, check, self._batches, self._ended)
+        self.sender = Sender(dispatcher, check, self._batches, self._ended)
         self.recorder = Recorder(database, ledger, self._ended, limits)
 
     async def scan(self) -> Iterable[tuple[DeliveryQueue, datetime]]:
@@ -84,4 +84,4 @@ class Pipeline:
         await deliveries.renew(self._database, claims)
 
     def _allowance(self, queue: DeliveryQueue) -> int | None:
-        return self._courier.allowance(queue.platform, queue.concurrency_key)
+        return self._dispatcher.allowance(queue.platform, queue.concurrency_key)

@@ -1,4 +1,4 @@
-"""Hands claimed batches to a courier, each in a task of its own."""
+"""Hands claimed batches to a dispatcher, each in a task of its own."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import trio
 from attrs import frozen
 
 from actors.delivery.attempts import Attempts, Batch, Check
-from actors.delivery.courier import Courier
+from actors.delivery.dispatcher import Dispatcher
 from actors.delivery.recorder import Attempt
 from storage.records import Delivery, Outcome
 from supervision.mailbox import Mailbox
@@ -14,18 +14,18 @@ from supervision.mailbox import Mailbox
 
 @frozen
 class Sender:
-    courier: Courier[Any]
+    dispatcher: Dispatcher[Any]
     check: Check
     batches: Mailbox[Batch]
     ended: Mailbox[Attempt]
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
-        async with self.courier.connect(), trio.open_nursery() as nursery:
+        async with self.dispatcher.connect(), trio.open_nursery() as nursery:
             task_status.started()
             with self.batches.receiver() as batches:
                 async for batch in batches:
                     attempts = Attempts(batch, self.check, self._end)
-                    nursery.start_soon(attempts.make, self.courier.deliver)
+                    nursery.start_soon(attempts.make, self.dispatcher.deliver)
 
     def _end(self, delivery: Delivery[Any], outcome: Outcome) -> None:
         self.ended.put((delivery, outcome))

@@ -1,11 +1,11 @@
 """The media, which carry a notification beyond the inbox. A new one is a package, and a line here.
 
 The configuration, the catalog's keys, the tree, the filters and the reports are all built from
-this list. Every command imports it, so a medium imports its courier only when it makes one.
+this list. Every command imports it, so a medium imports its dispatcher only when it makes one.
 """
 
+from actors.delivery.hooks import Hook
 from actors.media.email.medium import Email
-from actors.media.hooks import Hook
 from actors.media.medium import Medium, Provider
 from actors.media.push.medium import Push
 from actors.media.sms.medium import Sms

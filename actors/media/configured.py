@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 from uuid import UUID
 
-from actors.delivery.health import ProviderHealth
+from actors.delivery.breaker import Breaker
 from actors.media.addressed import AddressedMedium
 from actors.media.medium import Medium
 from storage.batches.records import Batch
@@ -54,5 +54,5 @@ class Media:
         return reports
 
     @property
-    def health(self) -> list[ProviderHealth]:
+    def health(self) -> list[Breaker]:
         return [provider for medium in self for provider in medium.health]

@@ -10,12 +10,12 @@ from attrs import evolve, frozen
 
 from actors.batches.composing import compose
 from actors.delivery.attempts import Checked
-from actors.delivery.courier import Courier
+from actors.delivery.breaker import Breaker
+from actors.delivery.dispatcher import Dispatcher
 from actors.delivery.findings import Finding
-from actors.delivery.health import ProviderHealth
+from actors.delivery.hooks import Hook, Receiver
 from actors.delivery.limits import PipelineLimits
 from actors.media.context import RoundContext
-from actors.media.hooks import Hook, Receiver
 from actors.media.previews import Scene, Shown
 from actors.rules.catalog.current import CurrentCatalog
 from actors.rules.catalog.forms import EnvelopeForm
@@ -135,9 +135,9 @@ class Medium:
     # Its own words for reasons, in place of those in `explanations`.
     reasons: ClassVar[Mapping[str, str]] = {}
 
-    courier: Courier[Any]
+    dispatcher: Dispatcher[Any]
     limits: PipelineLimits
-    health: Sequence[ProviderHealth] = ()
+    health: Sequence[Breaker] = ()
     # For each of its hooks that is set up, by name.
     receivers: Mapping[str, Receiver] = MappingProxyType({})
     chores: Sequence[Chore] = ()

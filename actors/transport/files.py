@@ -20,9 +20,9 @@ class TooLarge(httpx.ReadError):
     """The reply is longer than the request's `most_bytes`."""
 
 
-def uploads(settings: OutboundSettings) -> Transport:
+def uploads(settings: OutboundSettings, *, guarded: bool = False) -> Transport:
     """Posts the file as the body."""
-    return Transport(settings, guarded=False, handle=_Upload)
+    return Transport(settings, guarded=guarded, handle=_Upload)
 
 
 def downloads(settings: OutboundSettings, *, guarded: bool = True) -> Transport:

@@ -92,7 +92,14 @@ def build_tree(
 
     pipelines = {
         each: Pipeline(
-            each.platforms, each.courier, each.recheck, each.limits, database, drain, peers, claimer
+            each.platforms,
+            each.dispatcher,
+            each.recheck,
+            each.limits,
+            database,
+            drain,
+            peers,
+            claimer,
         )
         for each in media
     }

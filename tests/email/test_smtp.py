@@ -142,7 +142,7 @@ async def test_mail_beyond_the_rate_goes_back_to_wait_in_the_database(outbox, sa
 
 async def test_throttling_holds_back_the_next_email(outbox, sandbox, monkeypatch):
     monkeypatch.setattr("actors.media.email.smtp.LONGEST_HOLD", 0.2)
-    monkeypatch.setattr("actors.delivery.turns.REST", 10)
+    monkeypatch.setattr("actors.delivery.limiter.REST", 10)
     sandbox.smtp.inject(Answer(454, "Maximum sending rate exceeded"), times=1)
     async with outbox.courier("smtp") as courier:
         for name in ("ada", "bob"):

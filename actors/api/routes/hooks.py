@@ -6,7 +6,7 @@ from starlette.responses import Response
 
 from actors.api.calls import Call
 from actors.api.problems import RETRY_SOON, Problem
-from actors.media.hooks import Hook, HookCall, HookRefused
+from actors.delivery.hooks import Hook, HookCall, HookRefused
 
 
 def handler_of(hook: Hook) -> Callable[[Call], Awaitable[Response]]:

@@ -4,8 +4,8 @@ from typing import Any
 
 from actors.api.routes.events import LONGEST_WAIT, USUAL_WAIT
 from actors.api.routes.listing import LARGEST_PAGE, MOST_CATEGORIES, USUAL_PAGE
+from actors.delivery.hooks import Hook
 from actors.media import all_hooks, grid_columns
-from actors.media.hooks import Hook
 from actors.rules.policy.timing import WEEKDAYS
 
 Schema = dict[str, Any]

@@ -6,11 +6,10 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 import trio
 from attrs import evolve
 
-from actors.delivery.attempts import Attempts
+from actors.delivery.attempts import CLAIM_LOST, NO_DATABASE, Attempts
+from actors.delivery.breaker import Breaker
 from actors.delivery.copies import SPENT
-from actors.delivery.courier import CLAIM_LOST, NO_DATABASE
 from actors.delivery.findings import Finding
-from actors.delivery.health import ProviderHealth
 from actors.media.email.batches import older_half
 from actors.media.email.content import mime
 from actors.media.email.content.attachments import TOO_LARGE, Fetcher
@@ -280,8 +279,8 @@ class EmailCourier:
         return evolve(outcome, retry_after=max(wait, SHORTEST_DEFERRAL))
 
 
-def _health(name: str, key: str, credentials: str | None) -> ProviderHealth:
-    return ProviderHealth(name, missing=None if credentials else f"{key} is not set")
+def _health(name: str, key: str, credentials: str | None) -> Breaker:
+    return Breaker(name, missing=None if credentials else f"{key} is not set")
 
 
 def _needs_smtp(mail: Mail) -> bool:

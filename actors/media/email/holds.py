@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from attrs import evolve
 
-from actors.delivery.health import LONGEST_PROBE_GAP, ProviderHealth
+from actors.delivery.breaker import LONGEST_PROBE_GAP, Breaker
 from actors.media.email.envelope.extras import WITH_FILES
 from storage.delivery.deliveries import SENDER_REFUSED
 from storage.records import Address, Delivery, Outcome, Verdict
@@ -23,7 +23,7 @@ class SenderHolds:
     """Mail whose own sender is refused is paused and probed as a whole provider would be."""
 
     def __init__(self) -> None:
-        self._held: dict[str, ProviderHealth] = {}
+        self._held: dict[str, Breaker] = {}
 
     def allowance(self, concurrency_key: str) -> int | None:
         return self._held[concurrency_key].allowance() if concurrency_key in self._held else None
@@ -35,7 +35,7 @@ class SenderHolds:
         ):  # Queued before it had a sender, among other mail.
             return evolve(outcome, retry_after=LONGEST_PROBE_GAP)
         name = f"email of {delivery.workspace or 'no workspace'}"
-        health = self._held.setdefault(delivery.concurrency_key, ProviderHealth(name))
+        health = self._held.setdefault(delivery.concurrency_key, Breaker(name))
         health.observe(evolve(outcome, reason=f"{outcome.reason}: {outcome.reply}"))
         return evolve(outcome, retry_after=health.probe_in)
 

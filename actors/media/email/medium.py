@@ -9,6 +9,7 @@ from attrs import evolve
 
 from actors.delivery.attempts import Checked
 from actors.delivery.findings import Finding
+from actors.delivery.hooks import Hook
 from actors.media.addressed import AddressedMedium
 from actors.media.context import RoundContext
 from actors.media.email import batches, digest
@@ -18,7 +19,6 @@ from actors.media.email.envelope import extras, reply_to
 from actors.media.email.envelope.copied import CopyGate
 from actors.media.email.envelope.extras import Extras
 from actors.media.email.settings import EmailSettings
-from actors.media.hooks import Hook
 from actors.media.medium import Provider, Shared
 from actors.media.previews import Scene, Shown, sample_delivery
 from actors.rules.catalog.forms import EnvelopeForm
@@ -123,7 +123,7 @@ class Email(AddressedMedium):
             app_url=shared.app_url,
             catalog=shared.current_catalog,
         )
-        self.courier = self._courier = courier
+        self.dispatcher = self._courier = courier
         self.limits = settings.limits
         self.health = courier.health
         self.configured = frozenset(self.platforms if settings.configured else ())

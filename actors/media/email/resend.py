@@ -14,10 +14,9 @@ from weakref import WeakValueDictionary
 import trio
 from attrs import evolve, frozen
 
-from actors.delivery.attempts import Attempts
-from actors.delivery.courier import CLAIM_LOST, NO_DATABASE
+from actors.delivery.attempts import CLAIM_LOST, NO_DATABASE, Attempts
+from actors.delivery.breaker import Breaker
 from actors.delivery.findings import Finding
-from actors.delivery.health import ProviderHealth
 from actors.media.email.content.attachments import ERASED
 from actors.media.email.content.letters import Letter
 from actors.media.email.resend_bodies import email_of, sender_of
@@ -77,7 +76,7 @@ class Resend:
         outbound: OutboundSettings,
         sender: NamedAddress,
         database: Database,
-        health: ProviderHealth,
+        health: Breaker,
     ) -> None:
         self._client = ResendClient(settings, outbound, sender, database, health)
         self._database = database

@@ -10,9 +10,9 @@ import httpx
 from attrs import evolve
 
 from actors.delivery.attempts import NOT_SENT, Attempts, Batch
+from actors.delivery.breaker import Breaker
 from actors.delivery.findings import Finding
-from actors.delivery.health import ProviderHealth
-from actors.delivery.turns import Pacer, Slots
+from actors.delivery.limiter import ConcurrencyLimiter, RateLimiter
 from actors.media.email import resend_replies
 from actors.media.email.content.attachments import NotSpooled, spooled
 from actors.media.email.holds import sender_refused
@@ -44,7 +44,7 @@ class ResendClient:
         outbound: OutboundSettings,
         sender: NamedAddress,
         database: Database,
-        health: ProviderHealth,
+        health: Breaker,
     ) -> None:
         self._api_key = (settings.api_key or "").strip()
         if not self._api_key or not all("!" <= character <= "~" for character in self._api_key):
@@ -53,8 +53,8 @@ class ResendClient:
         self._outbound = outbound
         self._transport = Transport(outbound, guarded=False)
         self._uploads = uploads(outbound)
-        self._upload_slots = Slots(UPLOADS)
-        self._pacer = Pacer(settings.rate)
+        self._upload_slots = ConcurrencyLimiter(UPLOADS)
+        self._pacer = RateLimiter(settings.rate)
         self._configured_sender = sender.address.lower()
         self._database = database
         self._health = health
@@ -122,7 +122,7 @@ class ResendClient:
         priority = members[0].priority
 
         async def in_turn(transport: Transport, request: httpx.Request) -> httpx.Response | None:
-            await self._pacer.turn(priority)
+            await self._pacer.acquire(priority)
             if await attempts.last_check(*members):
                 return None
             return await transport.handle_async_request(

@@ -9,7 +9,7 @@ from typing import Any
 import structlog
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from actors.media.hooks import HookCall, HookRefused
+from actors.delivery.hooks import HookCall, HookRefused
 from actors.rules.parsing.addresses import address_hash, normalise_address
 from actors.rules.parsing.encoding import webhook_key
 from actors.transport.replies import excerpt, provider_id

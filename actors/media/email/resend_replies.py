@@ -7,7 +7,7 @@ from typing import Any
 import httpx
 from attrs import evolve, frozen
 
-from actors.delivery.turns import Pacer
+from actors.delivery.limiter import RateLimiter
 from actors.transport.client import NeverSent
 from actors.transport.replies import excerpt, json_object, provider_id, retry_after, unanswered
 from storage.records import Outcome, Verdict
@@ -74,7 +74,7 @@ def no_answer(error: httpx.TransportError) -> Refusal:
     return Refusal(outcome, nothing_sent=isinstance(error, NeverSent))
 
 
-def follow_rate_limit(response: httpx.Response, pacer: Pacer) -> None:
+def follow_rate_limit(response: httpx.Response, pacer: RateLimiter) -> None:
     """The limit is the whole team's, so other senders may have used what our pace left free."""
     if limit := _number(response, "ratelimit-limit"):
         window = re.search(r"\bw=([1-9][0-9]{0,5})", response.headers.get("ratelimit-policy", ""))

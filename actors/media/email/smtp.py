@@ -12,10 +12,10 @@ from aiosmtplib import SMTP, SMTPAuthenticationError, SMTPException
 from attrs import evolve
 
 from actors.delivery.attempts import Attempts
+from actors.delivery.breaker import Breaker
 from actors.delivery.copies import CopyLimit
 from actors.delivery.findings import Finding
-from actors.delivery.health import ProviderHealth
-from actors.delivery.turns import LONGEST_HOLD, Pacer, Slots
+from actors.delivery.limiter import LONGEST_HOLD, ConcurrencyLimiter, RateLimiter
 from actors.media.email import smtp_replies
 from actors.media.email.content import mime
 from actors.media.email.content.attachments import NotSpooled, spooled
@@ -53,7 +53,7 @@ class Smtp:
         outbound: OutboundSettings,
         sender: NamedAddress,
         database: Database,
-        health: ProviderHealth,
+        health: Breaker,
         max_attempts: int,
     ) -> None:
         self._server = Server.parse(settings.url or "", oauth=settings.oauth is not None)
@@ -63,13 +63,13 @@ class Smtp:
             self._tokens = AccessTokens(OAuthClient.parse(settings.oauth), self._transport)
         self._outbound = outbound
         self._sender = sender
-        self._slots = Slots(settings.connections)
+        self._slots = ConcurrencyLimiter(settings.connections)
         # Files take long to send, so they leave connections to other mail.
         self._slots_for_files = trio.Semaphore(max(1, settings.connections // 2))
         self._waits_for_copies = min(WAITS_FOR_COPIES, max_attempts - 1)
         self._database = database
         self._probing = False
-        self._pacer = Pacer(settings.rate or math.inf)
+        self._pacer = RateLimiter(settings.rate or math.inf)
         self._idle: list[SMTP] = []
         self.copies = CopyLimit(database, MOST_COPIES)
         self.health = health
@@ -103,7 +103,7 @@ class Smtp:
     ) -> Outcome:
         with trio.move_on_after(LONGEST_HOLD) as waiting:
             async with self._slots.take(delivery.priority):
-                await self._pacer.turn(delivery.priority)
+                await self._pacer.acquire(delivery.priority)
                 waiting.deadline = math.inf
                 if obstacle := await attempts.last_check(delivery):
                     return obstacle

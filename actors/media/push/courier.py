@@ -11,8 +11,8 @@ import httpx
 import trio
 
 from actors.delivery.attempts import Attempts
+from actors.delivery.breaker import Breaker
 from actors.delivery.findings import Finding
-from actors.delivery.health import ProviderHealth
 from actors.media.previews import sample_delivery
 from actors.media.push.apns import Apns
 from actors.media.push.encryption import WORKER, Built, Unencrypted, encrypt_on_a_worker
@@ -78,7 +78,7 @@ class PushCourier:
             health["expo"] = self.expo.health
         self.platforms = frozenset(health)
         self.health = [
-            health.get(platform) or ProviderHealth(name, missing=missing)
+            health.get(platform) or Breaker(name, missing=missing)
             for platform, (name, missing) in UNCONFIGURED.items()
         ]
         self._yielding = yielding or Yielding()

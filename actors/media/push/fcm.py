@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 import httpx
 
+from actors.delivery.breaker import Breaker
 from actors.delivery.findings import Finding
-from actors.delivery.health import ProviderHealth
 from actors.media.push.google import ServiceAccount
 from actors.media.push.payloads import Packer, app_data, present, tag, to_json, with_display
 from actors.media.push.provider import Clock
@@ -53,7 +53,7 @@ class Fcm:
         clock: Clock = time.time,
     ) -> None:
         self.transport = Transport(outbound, guarded=False, bursts=True)
-        self.health = ProviderHealth("fcm", clock=clock)
+        self.health = Breaker("fcm", clock=clock)
         self._account = account
         self._settings = settings
         self._tokens = AccessTokens(account, self.transport, clock)

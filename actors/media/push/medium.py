@@ -55,7 +55,7 @@ class Push(Medium):
 
         super().__init__(settings, shared)
         courier = PushCourier(settings, shared.outbound, shared.app_url, yielding=shared.yielding)
-        self.courier = self._courier = courier
+        self.dispatcher = self._courier = courier
         self.limits = settings.limits
         self.health = courier.health
         self._active_delay = settings.active_delay or 0

@@ -6,8 +6,8 @@ from typing import Protocol
 
 import httpx
 
+from actors.delivery.breaker import Breaker, Setbacks
 from actors.delivery.findings import Finding
-from actors.delivery.health import ProviderHealth, Setbacks
 from actors.media.push.encryption import Built
 from actors.transport.client import Transport
 from storage.records import Delivery, Device, Outcome, Verdict
@@ -24,7 +24,7 @@ class Provider(Protocol):
     def transport(self) -> Transport: ...
 
     @property
-    def health(self) -> ProviderHealth: ...
+    def health(self) -> Breaker: ...
 
     def allowance(self, concurrency_key: str) -> int | None:
         """As `Courier.allowance`."""
@@ -47,12 +47,12 @@ class Provider(Protocol):
         """Checks the credentials as far as that can be done without notifying anyone."""
 
 
-class LaneHealth(ProviderHealth):
+class LaneHealth(Breaker):
     """A provider whose concurrency keys pause separately. It shows as paused while any is."""
 
     def __init__(self, name: str, clock: Callable[[], float] = time.monotonic) -> None:
         super().__init__(name, clock=clock)
-        self._paused: dict[str, ProviderHealth] = {}
+        self._paused: dict[str, Breaker] = {}
 
     @property
     def state(self) -> str:
@@ -73,7 +73,7 @@ class LaneHealth(ProviderHealth):
         longest_paused = next(iter(self._paused.values()), None)
         return longest_paused.setbacks if longest_paused else super().setbacks
 
-    def pause(self, concurrency_key: str) -> ProviderHealth | None:
+    def pause(self, concurrency_key: str) -> Breaker | None:
         """The concurrency key's own health, while it is paused."""
         return self._paused.get(concurrency_key)
 
@@ -84,7 +84,7 @@ class LaneHealth(ProviderHealth):
         elif concurrency_key not in self._paused:
             if len(self._paused) >= MOST_LANES:
                 del self._paused[next(iter(self._paused))]
-            self._paused[concurrency_key] = ProviderHealth(
+            self._paused[concurrency_key] = Breaker(
                 f"{self.name} {concurrency_key}", clock=self._clock
             )
         # A service may refuse an address or a message before it looks at our credentials, so

@@ -6,8 +6,8 @@ from functools import lru_cache, partial
 import httpx
 from attrs import evolve
 
+from actors.delivery.breaker import FIRST_PROBE_AFTER
 from actors.delivery.findings import Finding
-from actors.delivery.health import FIRST_PROBE_AFTER
 from actors.media.push.encryption import Unencrypted
 from actors.media.push.links import home_of, navigate, whole_url
 from actors.media.push.payloads import Packer, own_data, tag, with_display

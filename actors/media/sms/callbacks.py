@@ -11,8 +11,8 @@ import structlog
 from attrs import frozen
 
 from actors.delivery import metrics
-from actors.delivery.health import ProviderHealth
-from actors.media.hooks import HookCall, HookRefused
+from actors.delivery.breaker import Breaker
+from actors.delivery.hooks import HookCall, HookRefused
 from actors.media.sms.codes import ADVICE, STOPPED, outcome_of_failure
 from actors.media.sms.numbers import hash_of_typed
 from actors.transport.replies import provider_id
@@ -50,7 +50,7 @@ class TwilioReceiver:
 
     _auth_token: str
     url: str
-    health: ProviderHealth
+    health: Breaker
 
     async def __call__(self, call: HookCall) -> None:
         try:

@@ -11,11 +11,10 @@ import trio
 from attrs import evolve
 
 from actors.delivery.attempts import Attempts
+from actors.delivery.breaker import Breaker, Suspects
 from actors.delivery.copies import SPENT, CopyLimit
 from actors.delivery.findings import Finding
-from actors.delivery.health import ProviderHealth
-from actors.delivery.suspects import Suspects
-from actors.delivery.turns import Pacer
+from actors.delivery.limiter import RateLimiter
 from actors.media.sms.account import Account
 from actors.media.sms.codes import ADVICE, BAD_SENDER, NO_ROUTE, outcome_of_reply
 from actors.media.sms.segments import size_of
@@ -44,12 +43,12 @@ class SmsCourier:
         callback_url: str | None,
     ) -> None:
         missing = None if account else "sms.twilio.account_sid is not set"
-        self.health = ProviderHealth("twilio", missing=missing)
+        self.health = Breaker("twilio", missing=missing)
         self._account = account
         self._max_segments = settings.max_segments
         self._callback_url = callback_url
         self._transport = Transport(outbound, guarded=False)
-        self._pacer = Pacer(settings.twilio.rate)
+        self._pacer = RateLimiter(settings.twilio.rate)
         self._copies = CopyLimit(database, MOST_COPIES)
         self._suspects = Suspects()
 
@@ -90,7 +89,7 @@ class SmsCourier:
         if not text:
             return Outcome(Verdict.DROP, "empty_text")
 
-        await self._pacer.turn(send.priority, size_of(text).segments)
+        await self._pacer.acquire(send.priority, size_of(text).segments)
         if obstacle := await attempts.last_check(send):
             return obstacle
         if self.health.allowance() == 0:

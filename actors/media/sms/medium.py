@@ -8,8 +8,8 @@ from uuid import UUID
 from attrs import evolve
 
 from actors.delivery.findings import Finding
+from actors.delivery.hooks import Hook
 from actors.media.addressed import AddressedMedium
-from actors.media.hooks import Hook
 from actors.media.medium import Provider, Shared, WouldGet
 from actors.media.previews import Scene, Shown, sample_delivery
 from actors.media.sms.codes import REVIVABLE, STOPPED
@@ -89,7 +89,7 @@ class Sms(AddressedMedium):
         self._account = account = Account(settings.twilio) if settings.twilio.is_set else None
         url = _hook_url(shared.public_url)
         courier = SmsCourier(settings, account, shared.outbound, shared.database, url)
-        self.courier = self._courier = courier
+        self.dispatcher = self._courier = courier
         self.limits = settings.limits
         self.health = [courier.health]
         self.configured = frozenset(self.platforms if account else ())

@@ -7,7 +7,7 @@ import trio
 from attrs import frozen
 
 from actors.delivery.attempts import Attempts
-from actors.delivery.courier import Courier
+from actors.delivery.dispatcher import Dispatcher
 from storage.records import Delivery, Outcome, Verdict, Webhook
 
 FORMAT_CHANGED = Outcome(Verdict.CANCELLED, "format_changed")
@@ -15,8 +15,8 @@ FORMAT_CHANGED = Outcome(Verdict.CANCELLED, "format_changed")
 
 @frozen
 class ByFormat:
-    signed: Courier[Webhook]
-    posted: Courier[Webhook]
+    signed: Dispatcher[Webhook]
+    posted: Dispatcher[Webhook]
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[None]:

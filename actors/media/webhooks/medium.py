@@ -26,7 +26,7 @@ class Webhooks(Medium):
         from actors.media.webhooks.posts.courier import PostCourier
 
         super().__init__(settings, shared)
-        self.courier = ByFormat(
+        self.dispatcher = ByFormat(
             WebhookCourier(shared.outbound),
             PostCourier(shared.outbound, shared.database),
         )

@@ -7,8 +7,8 @@ from typing import ClassVar
 
 from attrs import frozen
 
+from actors.delivery.breaker import Breaker
 from actors.delivery.findings import Finding
-from actors.delivery.health import ProviderHealth
 from actors.delivery.limits import PipelineLimits
 from actors.media.addressed import AddressedMedium
 from actors.rules.catalog.forms import EnvelopeForm
@@ -59,9 +59,9 @@ class Pigeon(AddressedMedium):
 
     def __init__(self, settings, shared):
         super().__init__(settings, shared)
-        self.courier = PigeonCourier(settings.loft)
+        self.dispatcher = PigeonCourier(settings.loft)
         self.configured = frozenset(self.platforms if settings.loft else ())
-        self.health = [ProviderHealth("loft", missing=None if settings.loft else "no pigeon.loft")]
+        self.health = [Breaker("loft", missing=None if settings.loft else "no pigeon.loft")]
 
     async def check(self):
         return [Finding("pigeon", True, "the birds are fed")]

@@ -15,7 +15,7 @@ from weakref import WeakValueDictionary
 import httpx
 import trio
 
-from actors.delivery.courier import NO_DATABASE
+from actors.delivery.attempts import NO_DATABASE
 from actors.media.email.envelope.files import MOST_BYTES, Attachment
 from actors.media.email.envelope.media_types import TextSniffer, is_text
 from actors.transport.files import TooLarge, downloads

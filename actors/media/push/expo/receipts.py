@@ -7,7 +7,7 @@ from typing import Any
 import structlog
 
 from actors.delivery import metrics
-from actors.delivery.health import ProviderHealth
+from actors.delivery.breaker import Breaker
 from actors.delivery.recorder import ending
 from actors.media.push.expo.api import ExpoApi
 from actors.media.push.expo.replies import UNREADABLE, observe_push, outcome_of
@@ -36,7 +36,7 @@ class ExpoReceipts:
         push: PushSettings,
         outbound: OutboundSettings,
         database: Database,
-        health: ProviderHealth,
+        health: Breaker,
     ) -> None:
         self.interval = min(push.expo.receipt_delay, LONGEST_INTERVAL)
         self._api = ExpoApi(push.expo, outbound)

@@ -5,7 +5,7 @@ from typing import Any
 
 import httpx
 
-from actors.delivery.health import ProviderHealth
+from actors.delivery.breaker import Breaker
 from actors.transport.replies import excerpt, json_object, provider_id, retry_after
 from storage.records import Outcome, Verdict
 
@@ -32,7 +32,7 @@ UNREADABLE = Outcome(Verdict.RETRY, "unreadable_reply", may_have_arrived=True)
 _TOKEN = re.compile(r"Expo(?:nent)?PushToken\[[^\]]*\]?")
 
 
-def observe_push(health: ProviderHealth, outcome: Outcome) -> None:
+def observe_push(health: Breaker, outcome: Outcome) -> None:
     """For a ticket or a receipt, either of which shows that Expo itself takes our requests."""
     if outcome.verdict is not Verdict.RETRY:
         health.observe(outcome)

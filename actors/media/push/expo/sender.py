@@ -9,9 +9,8 @@ import trio
 from attrs import evolve, field, frozen
 
 from actors.delivery.attempts import Attempts
+from actors.delivery.breaker import Breaker, Suspects
 from actors.delivery.findings import Finding
-from actors.delivery.health import ProviderHealth
-from actors.delivery.suspects import Suspects
 from actors.media.push.expo.api import ExpoApi
 from actors.media.push.expo.messages import Messages
 from actors.media.push.expo.replies import (
@@ -53,7 +52,7 @@ class Expo:
     """
 
     def __init__(self, settings: ExpoSettings, outbound: OutboundSettings) -> None:
-        self.health = ProviderHealth("expo")
+        self.health = Breaker("expo")
         self.messages = Messages()
         self._api = ExpoApi(settings, outbound)
         self._receipt_delay = settings.receipt_delay

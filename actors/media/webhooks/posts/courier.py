@@ -11,8 +11,7 @@ import httpx
 import structlog
 import trio
 
-from actors.delivery.attempts import Attempts
-from actors.delivery.courier import NO_DATABASE
+from actors.delivery.attempts import NO_DATABASE, Attempts
 from actors.media.webhooks.posts import SERVICES
 from actors.media.webhooks.posts.pace import Pace
 from actors.media.webhooks.posts.service import Rate, Service

@@ -1,4 +1,4 @@
-"""How a provider calls back. A medium describes each hook, and the API serves it."""
+"""How a provider calls back. A provider describes its hook, and the API serves it."""
 
 from collections.abc import Awaitable, Callable, Mapping
 
@@ -18,6 +18,7 @@ class Hook:
     signature_headers: tuple[str, ...]
     media_type: str
     body_schema: Json
+    largest_body: int | None = None  # In bytes, if not the API's usual limit.
     # What a call that was taken is answered with.
     reply_type: str = "application/json"
     reply: str = '{"status":"ok"}'

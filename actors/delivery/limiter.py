@@ -1,8 +1,9 @@
-"""Taking turns at a provider, most urgent first, so that a bulk send never holds up the rest."""
+"""Limits on the rate and the concurrency of calls. The most urgent caller goes first."""
 
 import itertools
 import math
 from bisect import insort
+from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
@@ -24,25 +25,37 @@ RECOVERY = 30.0
 SHRUNK_FOR = 300.0
 
 
-class Pacer:
-    """Spaces calls evenly at `rate` a second, or at the provider's own limit if that is lower."""
+class RateLimiter:
+    """Spaces calls evenly at `rate` a second, or at the provider's own limit if that is lower.
 
-    def __init__(self, rate: float) -> None:
+    With a `burst`, that many may go together, but no more in any `burst / rate` seconds.
+    """
+
+    def __init__(self, rate: float = math.inf, burst: int = 1) -> None:
         self._configured_rate = self._rate = rate
-        self._last_call = self._held_until = self._slowed_at = -math.inf
+        self._calls = deque([-math.inf] * burst, maxlen=burst)
+        self._held_until = self._slowed_at = -math.inf
         self._slow_gap = 0.0
         self._queue = _Queue()
 
-    async def turn(self, priority: Priority, cost: int = 1) -> None:
-        """A call that counts as several puts the next one off for longer."""
+    @property
+    def delay(self) -> float:
+        """Seconds until the next call may go."""
+        return max(0.0, self._next_call() - trio.current_time())
+
+    async def acquire(self, priority: Priority, cost: int = 1) -> None:
         await self._queue.wait(priority, self._next_call)
-        self._last_call = trio.current_time() + (cost - 1) / self._rate
+        self.count(cost)
+
+    def count(self, cost: int = 1) -> None:
+        """Counts a call now. One that costs as much as several puts the next off for longer."""
+        self._calls.append(trio.current_time() + (cost - 1) / self._rate)
 
     def limit(self, rate: float) -> None:
         self._rate = min(self._configured_rate, max(rate, 1 / LONGEST_HOLD))
 
-    def hold(self, seconds: float) -> None:
-        self._held_until = max(self._held_until, trio.current_time() + min(seconds, LONGEST_HOLD))
+    def hold(self, seconds: float, at_most: float = LONGEST_HOLD) -> None:
+        self._held_until = max(self._held_until, trio.current_time() + min(seconds, at_most))
 
     def slow_down(self) -> None:
         """Halves the pace, once for all the calls that were under way together."""
@@ -53,18 +66,19 @@ class Pacer:
             self.hold(REST)
 
     def _gap(self) -> float:
-        since_slowed = self._last_call - self._slowed_at if self._last_call > self._slowed_at else 0
+        since_slowed = self._calls[-1] - self._slowed_at if self._calls[-1] > self._slowed_at else 0
         return max(PACING_MARGIN / self._rate, self._slow_gap * math.exp2(-since_slowed / RECOVERY))
 
     def _next_call(self) -> float:
-        return max(self._last_call + self._gap(), self._held_until)
+        return max(self._calls[0] + len(self._calls) * self._gap(), self._held_until)
 
 
-class Slots:
-    """Limits work in progress to `size`. Of two or more slots, one is kept for critical mail."""
+class ConcurrencyLimiter:
+    """Limits work in progress to `size`. Of two or more slots, one is kept for critical sends."""
 
     def __init__(self, size: int) -> None:
-        self._full_size = self._shrunk_size = size
+        self._full_size = size
+        self._shrunk_size: float = size
         self._shrunk_until = -math.inf
         self._taken: list[Priority] = []
         self._queue = _Queue()
@@ -81,12 +95,17 @@ class Slots:
 
     @property
     def size(self) -> int:
-        return self._shrunk_size if trio.current_time() < self._shrunk_until else self._full_size
+        is_shrunk = trio.current_time() < self._shrunk_until
+        return int(self._shrunk_size) if is_shrunk else self._full_size
 
-    def shrink(self) -> None:
-        """For a while, allows one fewer than are taken."""
-        self._shrunk_size = max(1, min(self.size, len(self._taken) - 1))
+    def shrink(self, to: int | None = None) -> None:
+        """For a while, allows only so many, or else one fewer than are taken."""
+        self._shrunk_size = max(1, min(self.size, to or len(self._taken) - 1))
         self._shrunk_until = trio.current_time() + SHRUNK_FOR
+
+    def grow(self) -> None:
+        """Called for each success, it undoes a `shrink` by one slot for each round of calls."""
+        self._shrunk_size = min(self._shrunk_size + 1 / self.size, self._full_size)
 
     def _free(self, priority: Priority) -> bool:
         keep_one = self.size > 1 and Priority.CRITICAL not in (priority, *self._taken)

@@ -1,12 +1,14 @@
-"""Whether a provider is taking sends, and when to probe one that is not."""
+"""Circuit breakers: whether a provider is taking sends, and when to probe one that is not."""
 
+import math
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from datetime import UTC, datetime
 from typing import Any
 
 import structlog
+import trio
 from attrs import frozen
 
 from actors.rules.text.phrasing import moment
@@ -24,6 +26,9 @@ FEWEST_SETBACKS_TO_FAIL = 2
 # With no attempt for this long, nothing is waiting for the provider, and nothing is known of it.
 SETBACKS_FORGOTTEN_AFTER = 6 * 3600
 ADVICE_LASTS = 3600
+# Users choose their push services and senders, so what is kept for each one needs a bound.
+MOST_PAUSED_KEYS = 1024
+MOST_SUSPECTS = 100_000
 
 
 @frozen
@@ -37,7 +42,12 @@ class Setbacks:
     last_at: float
 
 
-class ProviderHealth:
+class Breaker:
+    """One account's. A refusal of the account pauses it, and repeated errors mark it as failing.
+
+    Either way, a probe is due after a gap that doubles each time that one fails.
+    """
+
     def __init__(
         self,
         name: str,
@@ -115,7 +125,7 @@ class ProviderHealth:
     @property
     def probe_in(self) -> float:
         """Seconds until a probe is due."""
-        return max(0.0, self._probe_at - self._clock()) if self._paused_because else 0.0
+        return max(0.0, self._probe_at - self._clock()) if self.setbacks else 0.0
 
     def allowance(self) -> int | None:
         """None while all is well; while paused, 1 when a probe is due and otherwise 0."""
@@ -135,6 +145,8 @@ class ProviderHealth:
             self._resume()
         elif self._paused_because is not None:
             self._pause(self._paused_because, outcome.retry_after)
+        elif outcome.verdict is Verdict.RETRY and (found := self.setbacks):
+            self._put_off_probe(is_first=found.count == FEWEST_SETBACKS_TO_FAIL)
 
     def advise(self, advice: str) -> None:
         """Tells the operator of a setting that stops some sends, which is no reason to pause."""
@@ -151,16 +163,79 @@ class ProviderHealth:
             self._setbacks = Setbacks(at, at, 1, reply, now)
 
     def _pause(self, reason: str, at_least: float) -> None:
-        now = self._clock()
         if self._paused_because is None:
             log.error("provider paused", provider=self.name, reason=reason)
+        self._put_off_probe(at_least, is_first=self._paused_because is None)
+        self._paused_because = reason
+
+    def _put_off_probe(self, at_least: float = 0, *, is_first: bool) -> None:
+        now = self._clock()
+        if is_first:
             self._probe_gap = FIRST_PROBE_AFTER
         elif now >= self._probe_at:  # A probe, not one of the sends that were already in flight.
             self._probe_gap = min(self._probe_gap * 2, LONGEST_PROBE_GAP)
-        self._paused_because = reason
         self._probe_at = now + max(self._probe_gap, at_least)
 
     def _resume(self) -> None:
         if self._paused_because is not None:
             log.info("provider resumed", provider=self.name)
             self._paused_because = None
+
+
+class KeyBreakers:
+    """Pauses one concurrency key, such as a push service or a sender, while the others go on."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self.paused: dict[str, Breaker] = {}  # The one that has been paused longest is first.
+        self._clock = clock
+
+    def allowance(self, key: str) -> int | None:
+        return self.paused[key].allowance() if key in self.paused else None
+
+    def observe(self, key: str, outcome: Outcome, name: str) -> None:
+        """`name` is what the log calls the key."""
+        if outcome.verdict is Verdict.PAUSED and key not in self.paused:
+            if len(self.paused) >= MOST_PAUSED_KEYS:
+                del self.paused[next(iter(self.paused))]
+            self.paused[key] = Breaker(name, clock=self._clock)
+        # A service may refuse an address or a message before it looks at who is sending, so only
+        # a send that it accepts ends the pause.
+        if key in self.paused and outcome.verdict not in (Verdict.GONE, Verdict.DROP):
+            self.paused[key].observe(outcome)
+            if outcome.verdict is Verdict.SENT:
+                del self.paused[key]
+
+
+class Suspects:
+    """Tells a refusal of our settings from a refusal of one address, where they are worded alike.
+
+    Without it, a send that is always refused would pause its provider again and again. A suspect,
+    such as a delivery or a device, is at fault if it is refused again after a later send was taken.
+    """
+
+    def __init__(self) -> None:
+        self._first_refused: dict[Hashable, float] = {}
+        self._newest_taken = -math.inf
+
+    @property
+    def has_taken_any(self) -> bool:
+        return self._newest_taken > -math.inf
+
+    def taken(self, began: float, suspect: Hashable = None) -> None:
+        self._newest_taken = max(self._newest_taken, began)
+        self._first_refused.pop(suspect, None)
+
+    def blames(self, suspect: Hashable) -> bool:
+        """Call it for each refusal."""
+        refused_at = self._first_refused.setdefault(suspect, trio.current_time())
+        if len(self._first_refused) > MOST_SUSPECTS:
+            del self._first_refused[next(iter(self._first_refused))]
+        return refused_at < self._newest_taken
+
+    def __len__(self) -> int:
+        return len(self._first_refused)
+
+    def __contains__(self, suspect: Hashable) -> bool:
+        """Whether it has been refused, and no later send has shown whose fault that is."""
+        refused_at = self._first_refused.get(suspect)
+        return refused_at is not None and refused_at >= self._newest_taken

@@ -5,7 +5,14 @@ import pytest
 import trio
 from trio.testing import MockClock, wait_all_tasks_blocked
 
-from actors.delivery.turns import LONGEST_HOLD, RECOVERY, REST, SHRUNK_FOR, Pacer, Slots
+from actors.delivery.limiter import (
+    LONGEST_HOLD,
+    RECOVERY,
+    REST,
+    SHRUNK_FOR,
+    ConcurrencyLimiter,
+    RateLimiter,
+)
 from storage.records import Priority
 
 CRITICAL, DIRECT, BULK = Priority.CRITICAL, Priority.DIRECT, Priority.BULK
@@ -15,19 +22,19 @@ def in_virtual_time(main):
     return trio.run(main, clock=MockClock(autojump_threshold=0))
 
 
-async def times_of_turns(pacer, count):
+async def times_of_calls(limiter, count):
     start, times = trio.current_time(), []
     for _ in range(count):
-        await pacer.turn(BULK)
+        await limiter.acquire(BULK)
         times.append(trio.current_time() - start)
     return times
 
 
 @pytest.mark.parametrize(("rate", "limit", "gap"), [(10, 10, 0.1), (10, 2, 0.5), (2, 100, 0.5)])
 def test_calls_are_spaced_by_the_lower_of_our_rate_and_the_providers(rate, limit, gap):
-    pacer = Pacer(rate)
-    pacer.limit(limit)
-    times = in_virtual_time(lambda: times_of_turns(pacer, 20))
+    limiter = RateLimiter(rate)
+    limiter.limit(limit)
+    times = in_virtual_time(lambda: times_of_calls(limiter, 20))
     assert times[0] == 0
     assert all(gap <= later - earlier < gap * 1.1 for earlier, later in pairwise(times))
 
@@ -35,20 +42,20 @@ def test_calls_are_spaced_by_the_lower_of_our_rate_and_the_providers(rate, limit
 @pytest.mark.parametrize(("asked", "held"), [(3, 3), (86400, LONGEST_HOLD)])
 def test_a_hold_delays_the_next_call(asked, held):
     async def main():
-        pacer = Pacer(10)
-        pacer.hold(asked)
-        return await times_of_turns(pacer, 1)
+        limiter = RateLimiter(10)
+        limiter.hold(asked)
+        return await times_of_calls(limiter, 1)
 
     assert in_virtual_time(main) == [pytest.approx(held)]
 
 
 def test_the_most_urgent_has_the_next_turn_and_one_who_leaves_holds_up_nobody():
     async def main():
-        pacer, order = Pacer(1), []
+        limiter, order = RateLimiter(1), []
 
         async def call(priority, patience):
             with trio.move_on_after(patience):
-                await pacer.turn(priority)
+                await limiter.acquire(priority)
                 order.append(priority)
 
         async with trio.open_nursery() as nursery:
@@ -69,7 +76,7 @@ def test_the_most_urgent_has_the_next_turn_and_one_who_leaves_holds_up_nobody():
 )
 def test_one_slot_of_several_is_kept_for_critical_mail(size, running):
     async def main():
-        slots, started = Slots(size), []
+        slots, started = ConcurrencyLimiter(size), []
 
         async def work(priority):
             async with slots.take(priority):
@@ -88,23 +95,23 @@ def test_one_slot_of_several_is_kept_for_critical_mail(size, running):
 
 def test_each_complaint_halves_the_pace_which_then_recovers():
     async def main():
-        pacer, gaps = Pacer(math.inf), []
+        limiter, gaps = RateLimiter(math.inf), []
         for _ in range(3):
-            pacer.slow_down()
-            pacer.slow_down()  # From a call that was under way with the first.
-            first, second = await times_of_turns(pacer, 2)
+            limiter.slow_down()
+            limiter.slow_down()  # From a call that was under way with the first.
+            first, second = await times_of_calls(limiter, 2)
             assert first == pytest.approx(REST)
             gaps.append(second - first)
         assert gaps == pytest.approx([0.05, 0.1, 0.2], rel=0.1)
         await trio.sleep(10 * RECOVERY)
-        assert (await times_of_turns(pacer, 2))[1] < 0.001
+        assert (await times_of_calls(limiter, 2))[1] < 0.001
 
     in_virtual_time(main)
 
 
 def test_slots_shrink_for_a_while_and_never_to_none():
     async def main():
-        slots = Slots(4)
+        slots = ConcurrencyLimiter(4)
         async with slots.take(BULK):
             slots.shrink()
         assert slots.size == 1

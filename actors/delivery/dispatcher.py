@@ -5,19 +5,16 @@ from contextlib import AbstractAsyncContextManager
 from typing import Protocol, TypeVar
 
 from actors.delivery.attempts import Attempts
-from storage.records import Delivery, Outcome, Verdict
+from storage.records import Delivery
 
 T_contra = TypeVar("T_contra", contravariant=True)
 
-NO_DATABASE = Outcome(Verdict.DEFERRED, "database_unavailable", retry_after=1)
-CLAIM_LOST = Outcome(Verdict.DEFERRED, "claim_lost")
 
-
-class Courier(Protocol[T_contra]):
+class Dispatcher(Protocol[T_contra]):
     """Sends claimed deliveries. It outlives restarts of the sender that runs it."""
 
     def connect(self) -> AbstractAsyncContextManager[object]:
-        """Holds the courier's connections. Entered anew each time the sender starts."""
+        """Holds the dispatcher's connections. Entered anew each time the sender starts."""
 
     def allowance(self, platform: str, concurrency_key: str) -> int | None:
         """Limits a concurrency key's sends in flight: 0 while paused, a few to probe, else None."""
