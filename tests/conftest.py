@@ -1,4 +1,5 @@
 import inspect
+import os
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -13,6 +14,12 @@ pytest_plugins = [
     "tests.support.fuzz",
     "tests.support.installation",
 ]
+
+# botocore must find neither the developer's credentials nor a cloud machine's metadata service.
+for name in [name for name in os.environ if name.startswith("AWS_")]:
+    del os.environ[name]
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+os.environ["AWS_CONFIG_FILE"] = os.environ["AWS_SHARED_CREDENTIALS_FILE"] = os.devnull
 
 settings.register_profile(
     "seeded",

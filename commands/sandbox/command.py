@@ -8,12 +8,14 @@ import tempfile
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import click
 import trio
 
 from commands.sandbox import Arrival, Refusal, Sandbox, open_sandbox, recording
+from commands.sandbox.email.reporting import fate_of, post_until_taken
+from commands.sandbox.serving.network import HOST
 
 _KEEP = 100  # Everything is printed as it comes; nothing reads the records.
 
@@ -21,10 +23,16 @@ _KEEP = 100  # Everything is printed as it comes; nothing reads the records.
 @click.command("sandbox")
 @click.option(
     "--email",
-    type=click.Choice(["resend", "smtp"]),
+    type=click.Choice(["resend", "ses", "postmark", "sendgrid", "mailgun", "smtp"]),
     default="resend",
     show_default=True,
     help="The mail provider to put in the printed configuration.",
+)
+@click.option(
+    "--report-to",
+    type=click.IntRange(1, 65535),
+    metavar="PORT",
+    help="Report on each email to the daemon that listens on this port of 127.0.0.1.",
 )
 @click.option(
     "--record",
@@ -40,7 +48,7 @@ _KEEP = 100  # Everything is printed as it comes; nothing reads the records.
 )
 @click.option("--config", hidden=True, expose_value=False)
 def command(
-    email: Literal["resend", "smtp"], record: Path | None, write_config: Path | None
+    email: str, report_to: int | None, record: Path | None, write_config: Path | None
 ) -> None:
     """Run stand-ins for the push, email, SMS and webhook providers.
 
@@ -55,20 +63,26 @@ def command(
     if record:
         record.touch()
     with tempfile.TemporaryDirectory(prefix="tocsin-sandbox-") as directory:
-        trio.run(_run, Path(directory), email, record, write_config)
+        trio.run(_run, Path(directory), email, report_to, record, write_config)
 
 
 async def _run(
     directory: Path,
-    email: Literal["resend", "smtp"],
+    email: str,
+    report_to: int | None,
     record: Path | None,
     write_config: Path | None,
 ) -> None:
     with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
-        async with open_sandbox(directory, keep=_KEEP) as sandbox:
+        async with open_sandbox(directory, keep=_KEEP) as sandbox, trio.open_nursery() as nursery:
             for stand_in in sandbox.stand_ins:
                 stand_in.on_arrival = functools.partial(_accept, record, stand_in.name)
                 stand_in.on_refusal = functools.partial(_show, stand_in.name)
+            for service in sandbox.mail_services if report_to else ():
+                url = f"http://{HOST}:{report_to}/v1/hooks/{service.name}"
+                service.on_arrival = functools.partial(
+                    _accept_and_report, record, nursery, service, url
+                )
             sandbox.fcm.oauth.on_refusal = functools.partial(_show, "oauth")
             click.echo("# For tocsin.toml, below database_url. It is good until this exits.")
             settings = "\n".join(toml_lines(sandbox.configuration(email=email)))
@@ -79,6 +93,7 @@ async def _run(
             click.echo("\n".join(_sample_sql(sandbox)))
             click.echo("\nListening. Ctrl-C stops it.")
             await anext(signals)
+            nursery.cancel_scope.cancel()
 
 
 def _write_whole(path: Path, text: str) -> None:
@@ -92,6 +107,15 @@ def _accept(record: Path | None, provider: str, arrival: Arrival) -> None:
     if record:
         recording.append(record, provider, arrival)
     _show(provider, arrival)
+
+
+def _accept_and_report(
+    record: Path | None, nursery: trio.Nursery, service: Any, url: str, email: Any
+) -> None:
+    _accept(record, service.name, email)
+    for reader in email.recipients:
+        hook = service.report(fate_of(reader), email, reader)
+        nursery.start_soon(post_until_taken, hook, lambda: url)
 
 
 def toml_lines(table: dict[str, Any], path: str = "") -> Iterator[str]:

@@ -4,11 +4,15 @@ import contextlib
 import json
 from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import trio
 
+from commands.sandbox.email.mailgun import MailgunService
+from commands.sandbox.email.postmark import PostmarkService
 from commands.sandbox.email.resend import ResendService
+from commands.sandbox.email.sendgrid import SendGridService
+from commands.sandbox.email.ses import SesService
 from commands.sandbox.email.smtp import SmtpServer
 from commands.sandbox.messaging.discord import DiscordService
 from commands.sandbox.messaging.slack import SlackService
@@ -35,7 +39,12 @@ class Sandbox:
         self.discord = DiscordService()
         self.teams = TeamsService()
         self.resend = ResendService()
+        self.ses = SesService()
+        self.postmark = PostmarkService()
+        self.sendgrid = SendGridService()
+        self.mailgun = MailgunService()
         self.smtp = SmtpServer()
+        self.mail_services = (self.resend, self.ses, self.postmark, self.sendgrid, self.mailgun)
         self.twilio = TwilioService()
         self.stand_ins = (
             self.web_push,
@@ -46,22 +55,15 @@ class Sandbox:
             self.slack,
             self.discord,
             self.teams,
-            self.resend,
+            *self.mail_services,
             self.smtp,
             self.twilio,
         )
 
-    def configuration(self, *, email: Literal["resend", "smtp"] | None = None) -> dict[str, Any]:
-        """Settings nested as in tocsin.toml. `email` keeps only one of the two mail providers."""
-        mailers = {
-            "resend": {
-                "api_key": self.resend.api_key,
-                "base_url": self.resend.url,
-                "rate": self.resend.rate,
-                "webhook_secret": self.resend.webhook_secret,
-            },
-            "smtp": {"url": self.smtp.url},
-        }
+    def configuration(self, *, email: str | None = None) -> dict[str, Any]:
+        """Settings nested as in tocsin.toml. Mail goes by `email`, or else by Resend and SMTP."""
+        mailers = {each.name: each.settings for each in self.mail_services}
+        mailers["smtp"] = {"url": self.smtp.url}
         return {
             "outbound": {"ca_file": str(self.ca_file), "allow_networks": ["127.0.0.0/8"]},
             "push": {
@@ -82,7 +84,7 @@ class Sandbox:
             },
             "email": {
                 "from": "Tocsin <notifications@example.org>",
-                **({email: mailers[email]} if email else mailers),
+                **{name: mailers[name] for name in ([email] if email else ["resend", "smtp"])},
             },
             "sms": {
                 "twilio": {

@@ -87,8 +87,8 @@ async def test_a_message_goes_by_every_medium(installation, app, sandbox, daemon
         await stream.expect("notification")
     await app.delivered()
 
-    unused = sandbox.smtp if mailer == "resend" else sandbox.resend
-    counts = {each.name: len(each.accepted) for each in sandbox.stand_ins if each is not unused}
+    unused = {*sandbox.mail_services, sandbox.smtp} - {getattr(sandbox, mailer)}
+    counts = {each.name: len(each.accepted) for each in sandbox.stand_ins if each not in unused}
     assert counts == dict.fromkeys(counts, 1)
     assert await app.column("select title from tocsin.inbox") == ["Paid €1,280.00"]
     [email] = getattr(sandbox, mailer).accepted

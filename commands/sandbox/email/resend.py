@@ -14,7 +14,9 @@ import attrs
 import trio
 from standardwebhooks.webhooks import Webhook
 
+from commands.sandbox.email.mime import MimeEmail, write_mime
 from commands.sandbox.email.resend_schema import InvalidEmailError, bare, check, listed
+from commands.sandbox.email.service import Hook, Report, opened
 from commands.sandbox.faults import Answer
 from commands.sandbox.messaging.webhooks import new_secret
 from commands.sandbox.records import Arrival, File, Request
@@ -24,6 +26,7 @@ from commands.sandbox.serving.standin import RefusedError
 
 MAX_BATCH = 100
 KEY_LIFETIME = 24 * 3600
+_REPORTS = {"deferred": "delivery_delayed", "rejected": "failed"}
 
 
 def _error(status: int, name: str, message: str) -> Answer:
@@ -55,13 +58,23 @@ class ResendEmail(Arrival):
     def summary(self) -> str:
         return self.subject
 
-
-@attrs.frozen
-class Hook:
-    """Post `body` with `headers` to the daemon's hook route."""
-
-    body: bytes
-    headers: dict[str, str]
+    def as_received(self) -> MimeEmail:
+        """The message that Resend would make of it."""
+        names = {"From": "from", "To": "to", "Cc": "cc", "Reply-To": "reply_to"}
+        fields = [(name, ", ".join(listed(self.json.get(key)))) for name, key in names.items()]
+        content_ids = [each.get("content_id") for each in self.json.get("attachments") or []]
+        message = write_mime(
+            [*fields, ("Subject", self.subject), *(self.json.get("headers") or {}).items()],
+            [("text/plain", self.text), ("text/html", self.html)],
+            list(zip(self.attachments, content_ids, strict=True)),
+        )
+        return MimeEmail(
+            address=self.address,
+            request=self.request,
+            sender=str(bare(self.json["from"])),
+            recipients=tuple(self.recipients),
+            message=message,
+        )
 
 
 @attrs.frozen
@@ -100,7 +113,7 @@ class ResendService(HttpsStandIn[ResendEmail]):
     def __init__(self) -> None:
         super().__init__()
         self.api_key = f"re_{secrets.token_hex(16)}"
-        self.sending_only = False  # Such a key is refused at /domains, with restricted_api_key.
+        self.sending_only = False  # Such a key can read neither domains nor received mail.
         self.webhook_secret = new_secret()
         self.domains = {"example.org"}
         self.invalid_recipients: set[str] = set()
@@ -109,6 +122,26 @@ class ResendService(HttpsStandIn[ResendEmail]):
         self.replays = 0
         self._second = self._used = 0
         self._remembered: dict[str, _Remembered] = {}
+        self._received: dict[str, bytes] = {}
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {
+            "api_key": self.api_key,
+            "base_url": self.url,
+            "rate": self.rate,
+            "webhook_secret": self.webhook_secret,
+        }
+
+    def report(self, kind: Report, email: ResendEmail, recipient: str | None = None) -> Hook:
+        return self.hook(f"email.{_REPORTS.get(kind, kind)}", email, recipient=recipient)
+
+    def inbound(self, mime: bytes, recipient: str) -> Hook:
+        """The event only names the mail, which must then be fetched."""
+        self._received[email_id := str(uuid.uuid4())] = mime
+        mail = opened(mime, recipient)
+        about: dict[str, Any] = {"email_id": email_id, "from": mail.sender, "subject": mail.subject}
+        return self.hook("email.received", recipient, **about)
 
     def hook(
         self,
@@ -154,6 +187,10 @@ class ResendService(HttpsStandIn[ResendEmail]):
     def handle(self, request: Request) -> Answer:
         if not request.headers.get("user-agent"):
             raise RefusedError(Answer(403, "error code: 1010"), "no User-Agent")
+        if mime := self._received.get(request.path.removeprefix("/raw/")):
+            if "authorization" in request.headers:
+                raise self.error("validation_error", "a signed URL takes no key")
+            return Answer(200, mime)
         if "authorization" not in request.headers:
             raise self.error("missing_api_key")
         if request.headers["authorization"] != f"Bearer {self.api_key}":
@@ -189,6 +226,12 @@ class ResendService(HttpsStandIn[ResendEmail]):
                     raise self.error("restricted_api_key")
                 data = [{"name": name, "status": "verified"} for name in sorted(self.domains)]
                 return Answer(200, {"object": "list", "has_more": False, "data": data})
+            case "GET", path if path.startswith("/emails/receiving/"):
+                if self.sending_only:
+                    raise self.error("restricted_api_key")
+                if (email_id := path.rpartition("/")[2]) in self._received:
+                    raw = {"download_url": f"{self.url}/raw/{email_id}?Signature=sandbox"}
+                    return Answer(200, {"object": "email", "id": email_id, "raw": raw})
             case _, "/emails" | "/emails/batch" | "/domains":
                 raise self.error("method_not_allowed")
         raise self.error("not_found")

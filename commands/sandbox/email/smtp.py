@@ -1,27 +1,24 @@
 """A mail submission server: what it accepts. The conversation is in smtp_session."""
 
-import email.policy
 import functools
 import re
 import secrets
 from collections.abc import Mapping
-from email.message import EmailMessage
 from typing import ClassVar
 from urllib.parse import quote
 
-import attrs
 import httpx
 import trio
 
+from commands.sandbox.email.mime import MalformedError, MimeEmail, read_mime
 from commands.sandbox.email.oauth import ClientCredentials
 from commands.sandbox.email.smtp_session import Session, Step
 from commands.sandbox.faults import Answer, Chooser, Error, Fault, Rule
-from commands.sandbox.records import Arrival, File, Request
+from commands.sandbox.records import Request
 from commands.sandbox.serving import network
 from commands.sandbox.serving.standin import StandIn
 
 _MAILBOX = re.compile(r'(?:[^\s<>@",;:\\]{1,64}|"[^\r\n]{1,62}")@[\w-]+(?:\.[\w-]+)+')
-_AT_MOST_ONCE = ("To", "Cc", "Reply-To", "Subject", "In-Reply-To", "References")
 _STAGES = ("GREETING", "AUTH", "MAIL", "RCPT", "DATA")
 _ERRORS = [
     ("GREETING", "no_service", 554, "5.3.2 No service here"),
@@ -42,42 +39,7 @@ _ERRORS = [
 ]
 
 
-@attrs.frozen(kw_only=True)
-class SmtpEmail(Arrival):
-    sender: str
-    recipients: tuple[str, ...]
-    message: EmailMessage = attrs.field(repr=False)
-
-    @property
-    def subject(self) -> str:
-        return str(self.message.get("subject", ""))
-
-    @property
-    def text(self) -> str | None:
-        return self._content("plain")
-
-    @property
-    def html(self) -> str | None:
-        return self._content("html")
-
-    @property
-    def attachments(self) -> list[File]:
-        return [
-            File(str(part.get_filename()), part.get_content_type(), content)
-            for part in self.message.iter_attachments()
-            if isinstance(content := part.get_payload(decode=True), bytes)
-        ]
-
-    @property
-    def summary(self) -> str:
-        return self.subject
-
-    def _content(self, subtype: str) -> str | None:
-        part = self.message.get_body((subtype,))
-        return None if part is None else str(part.get_content()).replace("\r\n", "\n")
-
-
-class SmtpServer(StandIn[SmtpEmail]):
+class SmtpServer(StandIn[MimeEmail]):
     name = "smtp"
     errors: ClassVar[Mapping[str, Answer]] = {
         name: Answer(code, text) for _, name, code, text in _ERRORS
@@ -168,16 +130,13 @@ class SmtpServer(StandIn[SmtpEmail]):
     def _take_message(self, step: Step) -> Answer:
         if len(step.body) > self.max_message:
             raise self.error("too_large")
-        if problem := _wire_problem(step):
-            raise self.error("malformed", problem)
-        message = email.message_from_bytes(step.body, policy=email.policy.default)
-        if any(part.defects for part in message.walk()):
-            raise self.error("malformed", "broken headers or MIME structure")
-        for name in ("From", "Date", "Message-ID"):
-            if len(message.get_all(name, [])) != 1:
-                raise self.error("malformed", f"there must be one {name} header")
-        if problem := _content_problem(message, step):
-            raise self.error("malformed", problem)
+        try:
+            _check_eight_bits(step)
+            message = read_mime(step.body)
+            if [each.addr_spec for each in message["From"].addresses] != [step.sender]:
+                raise MalformedError("From is not the one address that MAIL FROM named")
+        except MalformedError as error:
+            raise self.error("malformed", str(error)) from None
         if self.quota is not None:
             if self.quota < 1:
                 raise self.error("daily_limit")
@@ -190,7 +149,7 @@ class SmtpServer(StandIn[SmtpEmail]):
             ]
         )
         self.accept(
-            SmtpEmail(
+            MimeEmail(
                 address=step.addresses[0],
                 request=step,
                 sender=step.sender,
@@ -205,28 +164,8 @@ class SmtpServer(StandIn[SmtpEmail]):
         await Session(self, socket, scheme).serve()
 
 
-def _content_problem(message: EmailMessage, step: Step) -> str | None:
-    if "Bcc" in message:
-        return "a Bcc header shows the blind copies to everyone"
-    for name in _AT_MOST_ONCE:
-        if len(message.get_all(name, [])) > 1:
-            return f"there is more than one {name} header"
-    if [each.addr_spec for each in message["From"].addresses] != [step.sender]:
-        return "From is not the one address that MAIL FROM named"
-    for part in message.iter_attachments():
-        part.get_payload(decode=True)  # Which finds any fault in its base64.
-        if part.defects or not part.get_filename():
-            return "an attachment has no name, or is not base64"
-    return None
-
-
-def _wire_problem(step: Step) -> str | None:
-    if re.search(rb"\r(?!\n)|(?<!\r)\n|\0", step.body):
-        return "a bare CR, a bare LF or a NUL"
-    if any(len(line) > 998 for line in step.body.split(b"\r\n")):
-        return "a line is over 1000 bytes"
+def _check_eight_bits(step: Step) -> None:
     if not step.body.partition(b"\r\n\r\n")[0].isascii() and "SMTPUTF8" not in step.options:
-        return "8-bit headers without SMTPUTF8"
+        raise MalformedError("8-bit headers without SMTPUTF8")
     if not step.body.isascii() and not {"BODY=8BITMIME", "SMTPUTF8"} & set(step.options):
-        return "8-bit text without BODY=8BITMIME"
-    return None
+        raise MalformedError("8-bit text without BODY=8BITMIME")
