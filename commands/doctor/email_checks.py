@@ -30,7 +30,7 @@ def _notes(kind: Kind, is_digested: bool) -> set[str]:
         keys = rule.extras if isinstance(rule.extras, Rule) else None
         if is_digested and not has_rows:
             notes.add("digests carry its whole text, since it has no inbox row")
-        if is_digested and keys and (keys.attachments or keys.cc or keys.bcc):
+        if is_digested and keys and (keys.attachments or keys.cc or keys.bcc or keys.calendar):
             notes.add("an email with files or copies goes by itself, and not in a digest")
         if rule.batch_key and not has_rows and lists_events(rule):
             notes.add("a long batch is several emails, since it has no inbox row")

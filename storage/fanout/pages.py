@@ -14,7 +14,7 @@ from storage.batches import joining
 from storage.batches.joining import KeptPayload
 from storage.batches.records import Arrival, BatchKey, Member, Terms
 from storage.connection.database import Connection, Database
-from storage.delivery import attachments
+from storage.delivery import attachments, invitations
 from storage.delivery.deliveries import queue_of
 from storage.fanout.facts import once_scope
 from storage.records import Content, DeliveryQueue, Disclosure, Event, Priority, Recipient
@@ -98,6 +98,7 @@ class Page:
     past_digests: list[tuple[str, str]] = field(factory=list)
     to_addresses: list[AddressedSend] = field(factory=list)
     files: dict[UUID, bytes] = field(factory=dict)  # That its texts name, by their keys.
+    invitations: dict[str, str] = field(factory=dict)  # The end of each, by its uid.
     skips: list[Skip] = field(factory=list)
     skipped_addresses: list[UUID] = field(factory=list)  # The hashes of those that are no user's.
 
@@ -193,6 +194,8 @@ async def _commit(
         await _apply_edit(connection, page)
         for key, content in page.files.items():
             await attachments.store_bytes(connection, page.event.id, key, content)
+        for uid, end in page.invitations.items():
+            await invitations.note(connection, page.event.id, uid, end)
 
     results: list[PageResult | None] = []
     for page in pages:

@@ -21,7 +21,7 @@ PARTS = {
         "actors.media.webhooks.posts.text.Post.of",
     ],
     "encrypting": ["pywebpush.WebPusher.encode"],
-    "mime": ["actors.media.email.content.mime._texts"],
+    "mime": ["actors.media.email.content.mime._text"],
     "checking": ["actors.media.addressed.AddressedMedium._obstacle"],
     "reading": ["actors.media.sms.courier.outcome_of_reply"],
     "releasing": ["actors.releaser.decisions.Decisions.decide"],

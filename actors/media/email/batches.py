@@ -11,12 +11,16 @@ from storage.records import Content
 
 
 def parts_of(items: Sequence[Item]) -> list[list[Item]]:
-    """Events share an email if their sender, `reply_to` and copies agree, while its files fit."""
+    """Events share an email if their sender, `reply_to` and copies agree, while its files fit.
+
+    An email holds one invitation, so they must also be about the same meeting, or none.
+    """
     parts: list[list[Item]] = []
     filling: dict[object, tuple[list[Item], set[tuple[str, str]]]] = {}
     for item in items:
         extras = Extras.read(item.extras)
-        heading = extras.sender, extras.reply_to, _folded(extras.cc), _folded(extras.bcc)
+        uid = extras.invitation and extras.invitation.uid
+        heading = extras.sender, extras.reply_to, _folded(extras.cc), _folded(extras.bcc), uid
         files = set(map(_identity, extras.attachments))
         if heading not in filling or len(filling[heading][1] | files) > MOST_FILES:
             parts.append([])
@@ -38,6 +42,7 @@ def with_members(content: Content, items: Sequence[Item]) -> Content:
     copied = frozenset.intersection(*(_folded(each.copies) for each in members))
     merged = evolve(
         extras,
+        invitation=members[-1].invitation,  # As fan-out noted it.
         attachments=list({_identity(file): file for file in files}.values()),
         cc=[each for each in extras.cc if each.casefold() in copied],
         bcc=[each for each in extras.bcc if each.casefold() in copied],
@@ -52,7 +57,8 @@ def older_half(files: Sequence[Attachment]) -> list[int]:
 
 
 def _identity(file: Attachment) -> tuple[str, str]:
-    return file.filename, file.key
+    """A `cid:` can mean only one file, so the newest with that id is kept."""
+    return ("", file.content_id) if file.content_id else (file.filename, file.key)
 
 
 def _folded(addresses: Iterable[str]) -> frozenset[str]:

@@ -119,9 +119,9 @@ class EmailCourier:
         mails = await self._compose(batch, attempts, conclude)
         async with trio.open_nursery() as nursery:
             for mail in mails:
-                if mail.letter.attachments:
+                if mail.letter.has_files:
                     nursery.start_soon(self._send_with_files, mail, conclude)
-            await self._send([mail for mail in mails if not mail.letter.attachments], conclude)
+            await self._send([mail for mail in mails if not mail.letter.has_files], conclude)
         for concurrency_key in lifted:
             with suppress(DatabaseFailure):  # The mail then goes when it is next due.
                 await deliveries.lift_hold(self._database, concurrency_key)

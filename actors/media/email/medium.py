@@ -18,6 +18,7 @@ from actors.media.email.digest import DIGEST_CATEGORY, DIGEST_TYPES, ENTRIES_IN_
 from actors.media.email.envelope import extras, reply_to
 from actors.media.email.envelope.copied import CopyGate
 from actors.media.email.envelope.extras import Extras
+from actors.media.email.envelope.message_ids import message_ids
 from actors.media.email.settings import EmailSettings
 from actors.media.medium import Provider, Shared
 from actors.media.previews import Scene, Shown, sample_delivery
@@ -32,9 +33,11 @@ from actors.rules.policy.gate import Gate, Reason
 from actors.rules.policy.preferences import Cell, Preferences
 from actors.rules.policy.summaries import Message
 from actors.rules.policy.timing import CADENCES, next_digest
+from actors.rules.replies.addresses import Token
 from actors.rules.text.parts import BODY, HTML, MARKDOWN, TITLE
 from storage.batches.records import BatchKey, Item, Purpose, Terms
-from storage.delivery import email_batches
+from storage.connection import installation
+from storage.delivery import email_batches, invitations
 from storage.fanout import facts
 from storage.fanout.pages import Page, Skip, Tally
 from storage.records import (
@@ -43,6 +46,7 @@ from storage.records import (
     Content,
     Delivery,
     Json,
+    Outcome,
     Priority,
     Recipient,
     Verdict,
@@ -50,6 +54,7 @@ from storage.records import (
 
 # The reasons that an event's summary counts as failed. The rest are the recipient's own wish.
 FAILURES = {Reason.INVALID_ADDRESS, Reason.SUPPRESSED, Reason.PROVIDER_UNCONFIGURED}
+AWAITS_EARLIER_EVENTS = Outcome(Verdict.DEFERRED, retry_after=0.25)
 RESEND_HOOK = Hook(
     name="resend",
     summary="Take a signed bounce, complaint or failure from Resend",
@@ -115,6 +120,7 @@ class Email(AddressedMedium):
         super().__init__(settings, shared)
         self._settings = settings
         self.sender = settings.sender
+        self._reply_address = settings.parsed_reply_address()
         courier = EmailCourier(
             settings,
             shared.outbound,
@@ -154,8 +160,13 @@ class Email(AddressedMedium):
         heeds_unsubscribes = context.gate.heeds_unsubscribes(context.category)
         for content in page.variants.keys() - known:
             _, reasons = await copies.check(content, page.workspace, heeds_unsubscribes)
-            if content.extras and reply_to.usable(Extras.of(content).reply_to)[1]:
+            given = Extras.of(content)
+            if reply_to.usable(given.reply_to)[1]:
                 reasons.append("invalid_reply_to")
+            if given.in_reply_to and not message_ids(given.in_reply_to):
+                reasons.append("invalid_in_reply_to")
+            if given.invitation:
+                page.invitations[given.invitation.uid] = given.invitation.end
             page.skips += [Skip(None, self.name, reason) for reason in reasons]
 
     def follow_inbox(
@@ -216,21 +227,34 @@ class Email(AddressedMedium):
             if outcome and outcome.verdict is Verdict.CANCELLED and email.target.batch_key:
                 await email_batches.thaw(self.shared.database, [email])
         return [
-            (each if stop else await self._copies_checked(each), stop) for each, stop in checked
+            (each, stop) if stop or each.content.extras is None else await self._completed(each)
+            for each, stop in checked
         ]
 
-    async def _copies_checked(self, email: Delivery[Address]) -> Delivery[Address]:
-        async def address_statuses(asked: list[facts.AddressRequest]) -> list[AddressStatus]:
-            return (await facts.address_statuses(self.shared.database, [asked]))[0]
+    async def _completed(self, email: Delivery[Address]) -> Checked:
+        """Settles the parts of its envelope that fan-out could not."""
+        database, given = self.shared.database, Extras.of(email.content)
+        if given.takes_replies and self._reply_address:
+            key = await installation.signing_key(database)
+            token = Token.sign(key, email.id, email.target.message_id)
+            given = given.with_reply_address(self._reply_address.with_token(token))
+        if invitation := given.invitation:
+            uid, end = invitation.uid, invitation.end
+            number, at = await invitations.number(database, email.event_id, uid, end)
+            if number is None:
+                return email, AWAITS_EARLIER_EVENTS
+            numbered = invitation._replace(sequence=number, revised_at=at.isoformat())
+            given = evolve(given, invitation=numbered)
+        if given.copies and await email_batches.reached_copies(database, email):
+            given = evolve(given, cc=(), bcc=())
 
-        if email.content.extras is None or not (given := Extras.of(email.content)).copies:
-            return email
-        if await email_batches.reached_copies(self.shared.database, email):
-            alone = evolve(given, cc=(), bcc=()).as_json()
-            return evolve(email, content=evolve(email.content, extras=alone))
+        async def address_statuses(asked: list[facts.AddressRequest]) -> list[AddressStatus]:
+            return (await facts.address_statuses(database, [asked]))[0]
+
+        content = evolve(email.content, extras=given.as_json())
         copies = CopyGate(self.normalise, address_statuses)
-        content, reasons = await copies.check(email.content, email.workspace, email.can_unsubscribe)
-        return evolve(email, content=content) if reasons else email
+        content, _ = await copies.check(content, email.workspace, email.can_unsubscribe)
+        return evolve(email, content=content), None
 
     async def check(self) -> list[Finding]:
         findings = []

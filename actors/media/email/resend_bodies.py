@@ -1,7 +1,8 @@
 """The JSON of a call to Resend. A frozen body names its files, whose bytes are stored apart."""
 
+import base64
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 from uuid import UUID
 
@@ -22,6 +23,9 @@ def with_files(body: bytes) -> list[bytes | Stored]:
     [email] = json.loads(body)
     pieces: list[bytes | Stored] = [b'{"attachments":[']
     for number, file in enumerate(email.pop("attachments")):
+        if "content" in file:
+            pieces.append(b"," * bool(number) + encode(file))
+            continue
         stored = Stored(file.pop("event_id"), UUID(file.pop("key")), in_lines=False)
         pieces += [b"," * bool(number) + encode(file)[:-1] + b',"content":"', stored, b'"}']
     return [*pieces, b"]," + encode(email)[1:]]
@@ -33,10 +37,16 @@ def sender_of(email: Email) -> str:
 
 
 def email_of(letter: Letter) -> Email:
-    files: Sequence[object] = [
+    files: list[dict[str, object]] = [
         {"filename": name, "content_type": content_type, "event_id": event_id, "key": key}
-        for name, content_type, key, _, event_id in letter.attachments
+        | ({"content_id": content_id} if content_id else {})
+        for name, content_type, key, _, event_id, content_id in letter.attachments
     ]
+    if part := letter.calendar:
+        text = base64.b64encode(part.text.encode()).decode()
+        files.append(
+            {"filename": part.filename, "content_type": part.content_type, "content": text}
+        )
     reply_to = [str(each) for each in letter.reply_to]
     email = {
         "attachments": files,

@@ -3,7 +3,8 @@
 from attrs import field, frozen
 
 from actors.delivery.limits import MOST_IN_AN_HOUR, PipelineLimits
-from supervision.settings import count, optional, positive, secret
+from actors.rules.replies.addresses import ReplyAddress
+from supervision.settings import SettingError, count, optional, positive, secret
 
 # Enough to use Resend's default rate when a call takes half a second.
 BATCHES_IN_FLIGHT = 5
@@ -41,6 +42,7 @@ class EmailSettings:
     retry_base: float = positive(60)
     retry_cap: float = positive(21_600)
     hourly_limit: int = count(100, at_most=MOST_IN_AN_HOUR)
+    reply_address: str | None = optional()
     unread_after: float | None = positive(None)
     resend: ResendSettings = field(factory=ResendSettings)
     smtp: SmtpSettings = field(factory=SmtpSettings)
@@ -48,6 +50,17 @@ class EmailSettings:
     @property
     def configured(self) -> bool:
         return bool(self.resend.api_key or self.smtp.url)
+
+    def parsed_reply_address(self) -> ReplyAddress | None:
+        if self.reply_address is None:
+            return None
+        if (address := ReplyAddress.parse(self.reply_address)) is None:
+            raise SettingError(
+                "reply_address",
+                'must be an address such as "reply+{token}@in.example.org", '
+                "with at most 32 other characters before the @",
+            )
+        return address
 
     @property
     def limits(self) -> PipelineLimits:

@@ -12,6 +12,7 @@ _MAILBOX = re.compile(rf"({_ADDRESS})|{_NAME}<({_ADDRESS})>")
 _TAG = re.compile(r"[A-Za-z0-9_-]{1,256}")
 MAX_ATTACHMENTS = 40 * 10**6  # Bytes of base64.
 _SET_BY_FIELDS = {"from", "to", "cc", "bcc", "reply-to", "subject", "content-type"}
+_ATTACHMENT_FIELDS = {"filename", "content", "content_type", "content_id"}
 _EXECUTABLES = (".exe", ".bat", ".cmd", ".com", ".js", ".msi", ".scr", ".vbs")
 _FIELDS: dict[str, type | tuple[type, ...]] = {
     **dict.fromkeys(["from", "subject", "text", "html", "scheduled_at"], str),
@@ -85,7 +86,7 @@ def _check_attachments(attachments: list[Any]) -> None:
     for each in attachments:
         if not isinstance(each, dict) or not all(isinstance(x, str) for x in each.values()):
             raise invalid("An attachment must be an object of strings.")
-        if not each.get("content") or each.keys() - {"filename", "content", "content_type"}:
+        if not each.get("content") or each.keys() - _ATTACHMENT_FIELDS:
             raise invalid("An attachment must have a `content`, and no unknown field.")
         if not re.fullmatch(r"[^\x00-\x1f]+", name := each.get("filename", "")):
             raise invalid("An attachment must have a `filename` of one line.")

@@ -6,9 +6,11 @@ from collections.abc import Mapping, Sequence
 from attrs import frozen
 
 from actors.media.email.content import layout
+from actors.media.email.content.calendars import CalendarPart, calendar_part
 from actors.media.email.envelope import reply_to
 from actors.media.email.envelope.extras import Extras
 from actors.media.email.envelope.files import Attachment
+from actors.media.email.envelope.message_ids import message_ids
 from actors.media.links import web_link
 from actors.rules.catalog.current import CurrentCatalog
 from actors.rules.parsing.addresses import address_hash, normalise_address
@@ -64,10 +66,16 @@ class Letter:
     cc: Sequence[str] = ()
     bcc: Sequence[str] = ()
     attachments: Sequence[Attachment] = ()
+    calendar: CalendarPart | None = None
 
     @property
     def copies(self) -> list[str]:
         return [*self.cc, *self.bcc]
+
+    @property
+    def has_files(self) -> bool:
+        """An invitation counts, since some providers take it only as a file."""
+        return bool(self.attachments or self.calendar)
 
 
 class Composer:
@@ -112,11 +120,7 @@ class Composer:
         cc = _copies(extras.cc, besides=[to])
         bcc = _copies(extras.bcc, besides=[to, *cc])
 
-        # Auto-Submitted keeps out-of-office replies away.
-        headers = {**extras.headers, "Auto-Submitted": "auto-generated"}
-        if extras.thread:
-            root = self._thread_root(delivery.workspace, extras.thread)
-            headers |= {"In-Reply-To": root, "References": root}
+        headers = self._headers(extras, delivery.workspace)
         unsubscribe = None
         # All get the same message, and a copied reader could unsubscribe the main one.
         if self._public_url and signing_key and self.offers_unsubscribe(delivery) and not cc + bcc:
@@ -142,6 +146,7 @@ class Composer:
             is_secret=bool(delivery.sections) or self._catalog.value.is_sensitive(content.type),
             is_strict=self._is_strict,
         )
+        invitation = extras.invitation
         return Letter(
             sender=sender,
             to=to,
@@ -155,7 +160,20 @@ class Composer:
             cc=cc,
             bcc=bcc,
             attachments=[each.of_event(delivery.event_id) for each in extras.attachments],
+            calendar=calendar_part(invitation, to, parts.subject) if invitation else None,
         )
+
+    def _headers(self, extras: Extras, workspace: str | None) -> dict[str, str]:
+        headers = dict(extras.headers)
+        # Both keep out-of-office replies away. Exchange heeds only the second.
+        if not extras.is_by_a_person:
+            headers["Auto-Submitted"] = "auto-generated"
+        if extras.takes_replies and "x-auto-response-suppress" not in map(str.lower, headers):
+            headers["X-Auto-Response-Suppress"] = "OOF, AutoReply"
+        root = [self._thread_root(workspace, extras.thread)] if extras.thread else []
+        if earlier := [*root, *message_ids(extras.in_reply_to)]:
+            headers |= {"In-Reply-To": earlier[-1], "References": " ".join(earlier)}
+        return headers
 
     def _thread_root(self, workspace: str | None, thread: str) -> str:
         """The id of a message that was never sent, to which all of a thread's mail replies."""

@@ -1,10 +1,11 @@
 """A letter as the bytes that SMTP carries."""
 
+import base64
 import re
 import secrets
-from email import policy
+from binascii import b2a_qp
+from collections.abc import Sequence
 from email.header import Header
-from email.message import MIMEPart
 from email.utils import formatdate
 from urllib.parse import quote
 from uuid import UUID
@@ -16,23 +17,30 @@ from actors.rules.parsing.named_addresses import NamedAddress
 
 # Characters of a file's name on one line. Each may take twelve once it is encoded.
 NAME_PIECE = 60
+# Programs would not recognise a link or an id that was written as encoded words.
+_VERBATIM = ("List-Unsubscribe", "In-Reply-To", "References")
+_BASE64 = b"Content-Transfer-Encoding: base64\r\n\r\n"
+
+Pieces = list[bytes | Stored]
 
 
 def encode(letter: Letter) -> bytes:
-    """Seven-bit throughout, unless the recipient's address itself needs SMTPUTF8."""
-    return _head(letter) + _texts(letter)
+    """For a letter with no attachments. Seven-bit, unless its address itself needs SMTPUTF8."""
+    return b"".join(each for each in encode_with_files(letter) if isinstance(each, bytes))
 
 
-def encode_with_files(letter: Letter) -> list[bytes | Stored]:
-    """Ready for the wire, unlike `encode`: a full stop that begins a line is doubled already."""
-    boundary = f"=_{secrets.token_hex(12)}"
-    opening = f'Content-Type: multipart/mixed; boundary="{boundary}"\r\n\r\n--{boundary}\r\n'
-    start = _head(letter) + opening.encode() + _texts(letter)
-    pieces: list[bytes | Stored] = [re.sub(rb"(?m)^\.", b"..", start)]
-    for file in letter.attachments:
-        pieces.append(f"--{boundary}\r\n{_file_head(file)}\r\n".encode())
-        pieces.append(Stored(file.event_id, UUID(file.key), in_lines=True))
-    return [*pieces, f"--{boundary}--\r\n".encode()]
+def encode_with_files(letter: Letter) -> Pieces:
+    """No line begins with a full stop, so SMTP can carry the pieces as they are."""
+    calendar = letter.calendar
+    inline = [_file(each) for each in letter.attachments if each.content_id]
+    attached = [_file(each) for each in letter.attachments if not each.content_id]
+    html = _multipart('related; type="text/html"', [_text("html", letter.html), *inline])
+    versions = [_text("plain", letter.text), html]
+    if calendar:
+        # Mail programs look for the invitation among the versions. The file is for all others.
+        versions.append(_in_base64(f"Content-Type: {calendar.content_type}\r\n", calendar.text))
+        attached.append(_in_base64(_file_head("application/ics", calendar.filename), calendar.text))
+    return [_head(letter), *_multipart("mixed", [_multipart("alternative", versions), *attached])]
 
 
 def _head(letter: Letter) -> bytes:
@@ -47,7 +55,7 @@ def _head(letter: Letter) -> bytes:
         "Date": formatdate(usegmt=True).replace("GMT", "+0000"),
         "Message-ID": letter.message_id,
         **{
-            name: value if name == "List-Unsubscribe" else _words(name, value)
+            name: value if name in _VERBATIM else _words(name, value)
             for name, value in letter.headers.items()
         },
         "MIME-Version": "1.0",
@@ -55,19 +63,39 @@ def _head(letter: Letter) -> bytes:
     return "".join(f"{name}: {value}\r\n" for name, value in headers.items() if value).encode()
 
 
-def _texts(letter: Letter) -> bytes:
-    body = MIMEPart(policy.SMTP)
-    body.set_content(letter.text, cte="quoted-printable")
-    body.add_alternative(letter.html, subtype="html", cte="quoted-printable")
-    return body.as_bytes()
+def _multipart(subtype: str, parts: Sequence[Pieces]) -> Pieces:
+    """One part stands by itself."""
+    if len(parts) == 1:
+        return parts[0]
+    boundary = f"=_{secrets.token_hex(12)}"
+    pieces: Pieces = [f'Content-Type: multipart/{subtype};\r\n boundary="{boundary}"\r\n'.encode()]
+    for part in parts:
+        pieces += [f"\r\n--{boundary}\r\n".encode(), *part]
+    return [*pieces, f"\r\n--{boundary}--\r\n".encode()]
 
 
-def _file_head(file: Attachment) -> str:
+def _text(subtype: str, text: str) -> Pieces:
+    head = f'Content-Type: text/{subtype}; charset="utf-8"\r\n'
+    lines = b"".join(line + b"\n" for line in text.encode().splitlines())
+    body = re.sub(rb"(?m)^\.", b"=2E=\n", b2a_qp(lines)).replace(b"\n", b"\r\n")
+    return [f"{head}Content-Transfer-Encoding: quoted-printable\r\n\r\n".encode(), body]
+
+
+def _in_base64(head: str, text: str) -> Pieces:
+    return [head.encode() + _BASE64, base64.encodebytes(text.encode()).replace(b"\n", b"\r\n")]
+
+
+def _file(file: Attachment) -> Pieces:
+    head = _file_head(file.content_type, file.filename, file.content_id)
+    return [head.encode() + _BASE64, Stored(file.event_id, UUID(file.key), in_lines=True)]
+
+
+def _file_head(content_type: str, name: str, content_id: str | None = None) -> str:
+    disposition = "inline" if content_id else "attachment"
     return (
-        f"Content-Type: {file.content_type}\r\n"
-        f"Content-Disposition: attachment;\r\n {_filename(file.filename)}\r\n"
-        "Content-Transfer-Encoding: base64\r\n"
-    )
+        f"Content-Type: {content_type}\r\n"
+        f"Content-Disposition: {disposition};\r\n {_filename(name)}\r\n"
+    ) + (f"Content-ID: <{content_id}>\r\n" if content_id else "")
 
 
 def _filename(name: str) -> str:

@@ -1,4 +1,4 @@
-"""What an email envelope says besides its text: its sender, copies, headers, thread and files."""
+"""What an email envelope says besides its text: its sender, copies, thread, files and more."""
 
 import hashlib
 import json
@@ -13,6 +13,7 @@ from attrs import asdict, evolve, field, frozen
 
 from actors.media.email.envelope import reply_to
 from actors.media.email.envelope.files import Attachment, attachments_of
+from actors.media.email.envelope.invitations import CalendarRule, Invitation
 from actors.rules.catalog.tables import Table
 from actors.rules.errors import CatalogError, PlanError, describe
 from actors.rules.parsing.named_addresses import NamedAddress
@@ -21,7 +22,10 @@ from actors.rules.templates.template import Template, template_at
 from actors.rules.text.parts import KEY, Part
 from storage.records import Content, Json
 
-KEYS = ("from", "reply_to", "cc", "bcc", "headers", "thread", "attachments")
+KEYS = (
+    *("from", "reply_to", "cc", "bcc", "headers", "thread", "in_reply_to"),
+    *("attachments", "calendar", "automatic", "replies"),
+)
 # Resend's limit for one field, and half of what every SMTP server takes.
 MOST_COPIES = 50
 MOST_HEADERS = 20
@@ -29,6 +33,7 @@ MOST_HEADERS = 20
 WITH_FILES = "+files"
 
 _MAILBOX = Part("mailbox", 2_000, is_one_line=True)
+_MESSAGE_IDS = Part("in_reply_to", 8_000, is_one_line=True)
 # With its name, it fits the 998 bytes of a line.
 _HEADER = Part("header", 900, is_one_line=True)
 _HEADER_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_.-]{0,75}")
@@ -38,7 +43,12 @@ _OWN_HEADERS = re.compile(
     r"|(content|resent)-.*",
     re.IGNORECASE,
 )
-_KEY_FOR_HEADER = {"reply-to": "reply_to", "in-reply-to": "thread", "references": "thread"}
+_KEY_FOR_HEADER = {
+    "reply-to": "reply_to",
+    "in-reply-to": "in_reply_to",
+    "references": "thread",
+    "auto-submitted": "automatic",
+}
 _ONE_OF_A_LIST = re.compile(r'(?:"[^"]*"|[^,;"\n])+')
 _EXAMPLE = 'must give one address, such as "Acme <help@example.org>"'
 
@@ -53,7 +63,11 @@ class Extras:
     bcc: Sequence[str] = ()
     headers: Mapping[str, str] = field(factory=dict)
     thread: str | None = None
+    in_reply_to: str | None = None
     attachments: Sequence[Attachment] = ()
+    invitation: Invitation | None = None
+    is_by_a_person: bool = False
+    takes_replies: bool = False
     concurrency_key: str | None = None
 
     @classmethod
@@ -64,7 +78,8 @@ class Extras:
     def read(cls, text: str | None) -> Self:
         stored = json.loads(text) if text else {}
         files = [Attachment(*each) for each in stored.pop("attachments", ())]
-        return cls(**stored, attachments=files)
+        invitation = stored.pop("invitation", None)
+        return cls(**stored, attachments=files, invitation=invitation and Invitation(*invitation))
 
     @property
     def copies(self) -> list[str]:
@@ -72,7 +87,11 @@ class Extras:
 
     @property
     def fit_a_digest(self) -> bool:
-        return not (self.attachments or self.copies)
+        return not (self.attachments or self.copies or self.invitation)
+
+    def with_reply_address(self, address: str) -> Self:
+        others = [each for each in (self.reply_to or "").splitlines() if each != address]
+        return evolve(self, reply_to="\n".join([address, *others]))
 
     def as_json(self) -> str | None:
         given = {key: value for key, value in asdict(self, recurse=False).items() if value}
@@ -91,6 +110,10 @@ class Rule:
     cc: str | None
     bcc: str | None
     attachments: str | None
+    in_reply_to: Template | None
+    calendar: CalendarRule | None
+    is_by_a_person: bool
+    takes_replies: bool
 
     @classmethod
     def parse(cls, table: Table, default_locale: str) -> Self | None:
@@ -104,6 +127,7 @@ class Rule:
         sender = _mailbox_template(table, "from", source) if source else None
         if sender and sender.is_personal:
             table.refuse("from", "is decided once for the event, so it cannot use `recipient`")
+        calendar = table.inline("calendar", '{ uid = "booking-{{ id }}", … }')
         return cls(
             where=table.where,
             sender=sender,
@@ -113,11 +137,17 @@ class Rule:
             cc=table.field("cc"),
             bcc=table.field("bcc"),
             attachments=table.field("attachments"),
+            in_reply_to=_template(table, "in_reply_to", _MESSAGE_IDS),
+            calendar=CalendarRule.parse(calendar, default_locale) if calendar else None,
+            is_by_a_person="automatic" in table.values and not table.flag("automatic"),
+            takes_replies=table.flag("replies"),
         )
 
     @property
     def templates(self) -> list[Template]:
-        return [*filter(None, [self.sender, self.thread]), *self.reply_to, *self.headers.values()]
+        single = filter(None, [self.sender, self.thread, self.in_reply_to])
+        of_calendar = self.calendar.templates if self.calendar else ()
+        return [*single, *self.reply_to, *self.headers.values(), *of_calendar]
 
     def prepare(self, payload: Json, variables: Json) -> "Prepared":
         attachments: list[Attachment] = []
@@ -132,6 +162,9 @@ class Rule:
             bcc=_copies(payload, self.bcc),
             thread=self.thread.render(variables).strip() if self.thread else None,
             attachments=attachments,
+            invitation=self.calendar.prepare(payload, variables) if self.calendar else None,
+            is_by_a_person=self.is_by_a_person,
+            takes_replies=self.takes_replies,
             concurrency_key=_concurrency_key(sender, attachments),
         )
         if len(shared.copies) > MOST_COPIES:
@@ -150,16 +183,21 @@ class Prepared:
 
     @property
     def is_personal(self) -> bool:
-        templates = *self._rule.reply_to, *self._rule.headers.values()
-        return any(each.is_personal for each in templates)
+        is_zoned = self._rule.calendar is not None and self._rule.calendar.is_zoned
+        return is_zoned or any(each.is_personal for each in self._rule.templates)
 
     def render(
         self, recipient: Mapping[str, str] | None, locale: str | None, zone: tzinfo | None = None
     ) -> str | None:
         rule, variables = self._rule, self._variables
         headers = {name: each.render(variables, recipient) for name, each in rule.headers.items()}
+        invitation = self._shared.invitation
+        if rule.calendar and invitation:
+            invitation = rule.calendar.render(invitation, variables, recipient, locale, zone)
         return evolve(
             self._shared,
+            invitation=invitation,
+            in_reply_to=rule.in_reply_to.render(variables, recipient) if rule.in_reply_to else None,
             reply_to=reply_to.render(rule.reply_to, variables, recipient),
             headers={name: value for name, value in headers.items() if value},
         ).as_json()

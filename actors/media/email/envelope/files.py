@@ -15,10 +15,11 @@ MOST_FILES = 10
 MOST_BYTES = 20 * 2**20
 LONGEST_NAME = 255
 
-_KEYS = ("filename", "content_type", "content", "url")
+_KEYS = ("filename", "content_type", "content", "url", "content_id")
 _NAME = Part("filename", LONGEST_NAME, is_one_line=True)
 # Those that would lead out of a folder, and those that disguise a name's ending by reversing it.
 _UNSAFE_IN_A_NAME = re.compile(r"[/\\\u202a-\u202e\u2066-\u2069]")
+_CONTENT_ID = re.compile(r"(?:cid:)?<?([\w.@$+=-]{1,127})>?", re.ASCII)
 _TOKEN = r"[\w!#$&^.+-]{1,100}"
 _TYPE = re.compile(rf'{_TOKEN}/{_TOKEN}(?: *; *{_TOKEN}=(?:{_TOKEN}|"{_TOKEN}")){{0,3}}', re.ASCII)
 
@@ -27,6 +28,7 @@ class Attachment(NamedTuple):
     """`key` names its bytes among its event's. They came with the payload, or come from `url`.
 
     `event_id` is filled in when the file joins an email, which may be made of several events.
+    With a `content_id`, which has no brackets, it is shown where the HTML has `cid:` and that id.
     """
 
     filename: str
@@ -34,6 +36,7 @@ class Attachment(NamedTuple):
     key: str
     url: str | None = None
     event_id: int = 0
+    content_id: str | None = None
 
     def of_event(self, event_id: int) -> "Attachment":
         return self._replace(event_id=self.event_id or event_id)
@@ -46,6 +49,9 @@ def attachments_of(value: object, field: str) -> tuple[list[Attachment], dict[UU
     if len(value or ()) > MOST_FILES:
         raise PlanError(f"{field!r} has more than {MOST_FILES} files")
     found = [_file(each, f"{field}[{number}]") for number, each in enumerate(value or (), 1)]
+    ids = [each.content_id for each, _ in found if each.content_id]
+    if len(set(ids)) < len(ids):
+        raise PlanError(f"{field!r} has two files with the same content_id")
     return [each for each, _ in found], {UUID(each.key): body for each, body in found if body}
 
 
@@ -64,11 +70,24 @@ def _file(entry: object, where: str) -> tuple[Attachment, bytes | None]:
     content_type = _content_type((entry.get("content_type") or "").strip(), name, where)
     if bool(entry.get("content")) == bool(entry.get("url")):
         raise PlanError(f"{where} needs either content, in base64, or a url")
+    content_id = _content_id((entry.get("content_id") or "").strip(), where)
     if entry.get("url"):
         url = _url(entry["url"].strip(), f"{where}.url")
-        return Attachment(name, content_type, _key(b"url", url.encode()), url), None
+        return Attachment(name, content_type, _key(b"url", url.encode()), url, 0, content_id), None
     content = _decoded(entry["content"], f"{where}.content")
-    return Attachment(name, content_type, _key(b"content", content)), content
+    return Attachment(name, content_type, _key(b"content", content), None, 0, content_id), content
+
+
+def bare_content_id(text: str) -> str | None:
+    """People write it as the HTML does, or as the header does."""
+    found = _CONTENT_ID.fullmatch(text)
+    return found[1] if found else None
+
+
+def _content_id(given: str, where: str) -> str | None:
+    if given and not bare_content_id(given):
+        raise PlanError(f"{where}.content_id must be up to 127 letters, digits and . @ $ + = _ -")
+    return bare_content_id(given)
 
 
 def _content_type(given: str, name: str, where: str) -> str:

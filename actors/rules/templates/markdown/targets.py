@@ -9,14 +9,15 @@ from actors.rules.text.links import joined
 from actors.rules.text.parts import URL
 
 WEB = ("http", "https")
-_OTHER_SCHEMES = ("mailto", "tel")
+INLINE_FILE = "cid:"
+_OTHER_SCHEMES = ("mailto", "tel", "cid")
 _BARE_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
 _UP_TO_A_HOST = re.compile(r"https?://[^/?#]*[.:]\w+", re.IGNORECASE)
 _UNSAFE = re.compile(r"[\s<>\"\\`]")
 
 
 def target(pieces: Iterable[tuple[str, bool]], app_url: str | None) -> str | None:
-    """From (text, is a value). None unless it is an address of the web, of mail or of a phone."""
+    """From (text, is a value). None unless it is an address of the web, mail, a phone or a file."""
     url = ""
     for (piece, is_value), (after, _) in pairwise([*pieces, ("", False)]):
         if is_value and _UP_TO_A_HOST.fullmatch(url) and not after.startswith((".", "-")):
@@ -40,5 +41,5 @@ def _within(before: str, value: str) -> str:
     if value.startswith("/") and not (before.endswith(("/", ":")) or re.search("[?#]", before)):
         return value
     # What is already encoded stays so, since people write `| urlencode`.
-    kept = "%@+" if before.lower() in ("mailto:", "tel:") else "%"
+    kept = "%@+" if before.lower() in ("mailto:", "tel:", INLINE_FILE) else "%"
     return quote(_BARE_PERCENT.sub("%25", value), safe=kept)

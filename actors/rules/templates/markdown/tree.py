@@ -14,7 +14,7 @@ from actors.rules.localization.directions import (
     would_be_reordered,
 )
 from actors.rules.templates.markdown.slots import SLOT_START, Slots
-from actors.rules.templates.markdown.targets import WEB, target
+from actors.rules.templates.markdown.targets import INLINE_FILE, WEB, target
 from actors.rules.text.links import WEB_LINK, find_links
 from actors.rules.text.markdown import timed_parser
 from actors.rules.text.parts import HTML
@@ -125,7 +125,8 @@ class _Filler:
             yield self._url(node.detail, self._slots.filled(node.text), in_link)
         elif node.tag in ("a", "img"):
             label, url = self.fill(node.children, in_link=True), self._target(node.detail)
-            is_usable = url and (node.tag == "a" or url.lower().startswith(WEB))
+            is_inline, is_on_web = url.lower().startswith(INLINE_FILE), url.lower().startswith(WEB)
+            is_usable = url and not is_inline if node.tag == "a" else is_inline or is_on_web
             yield from [Node(node.tag, "", label, url)] if is_usable else label
         else:
             children = self.fill(node.children, in_link=in_link)
@@ -165,7 +166,7 @@ class _Filler:
 
     def _url(self, written: str, shown: str = "", in_link: bool = False) -> Node:
         """A link that shows where it leads."""
-        if in_link or not (url := self._target(written)):
+        if in_link or not (url := self._target(written)) or url.lower().startswith(INLINE_FILE):
             return self._text(written)
         return Node("url", url if WEB_LINK.match(url) else shown, (), url)
 

@@ -1,0 +1,1 @@
+"""Answers that people send to mail which has `replies = true`."""

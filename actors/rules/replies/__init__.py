@@ -1,0 +1,1 @@
+"""Reads an email that someone has sent in reply."""
