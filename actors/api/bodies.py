@@ -39,6 +39,12 @@ class Body:
             raise Problem(422, f'"{key}" must be a string')
         return None if value is None else str(value)
 
+    def flag_of(self, key: str) -> bool:
+        value = self.fields.get(key)
+        if not isinstance(value, bool | None):
+            raise Problem(422, f'"{key}" must be true or false')
+        return bool(value)
+
 
 async def read_bytes(request: Request, limit: int) -> bytes:
     too_large = Problem(413, f"the body is larger than this route's limit of {limit} bytes")

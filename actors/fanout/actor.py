@@ -25,6 +25,7 @@ from actors.runtime.messages import Due
 from actors.runtime.offload import LARGE, compute, owner, when_slow
 from actors.runtime.peers import Peers
 from storage.connection.database import Database, QueryTooSlow
+from storage.erasure import replacements
 from storage.fanout import events
 from storage.fanout.pages import Page, PageResult
 from storage.operations import recovery
@@ -156,6 +157,8 @@ class Fanout:
                 position.end()
             following = await walk.next_page() if walk.can_read_ahead else None
             if (result := await committing.wait()) is None:
+                database = store.database
+                await database.retrying(replacements.end_if_replaced, database, page.event.id)
                 return False
             store.page_stride.note_success()
             self._announce(page, result)

@@ -32,14 +32,25 @@ class DryRun:
 
 
 async def dry_run(
-    database: Database, policy: Policy, kind: str, payload: str, dedup_key: str | None
+    database: Database,
+    policy: Policy,
+    kind: str,
+    payload: str,
+    dedup_key: str | None,
+    *,
+    frees_key: bool = False,
 ) -> DryRun:
-    """Raises `Refused` where `enqueue` would, and `PlanError` where the event would fail."""
+    """Raises `Refused` where `enqueue` would, and `PlanError` where the event would fail.
+
+    With `frees_key`, it would replace the events that have its key.
+    """
     event = await events.preview(database, kind, payload, dedup_key)
     # What the labeller would add.
     fields = parse_payload(event.payload)
     if not dedup_key and (key := policy.catalog.dedup_key(kind, fields)):
         event = await events.preview(database, kind, payload, key)
+    if frees_key:
+        event = evolve(event, key_hash=None)
     sender, channel = origin(policy.catalog, kind, fields)
     event = evolve(event, sender=sender or event.sender, channel=channel or event.channel)
 

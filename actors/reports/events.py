@@ -7,7 +7,6 @@ from actors.reports.holdups import Holdups
 from actors.reports.reasons import LABELS, REASONS, in_words
 from actors.reports.remedies import retry
 from actors.rules.text.phrasing import counted, moment
-from storage.operations.waiting import CANCELLED
 from storage.records import INBOX, Json
 
 SEND_STATES = {
@@ -32,8 +31,8 @@ def worded_event(event: Json, holdups: Holdups) -> dict[str, Any]:
 def _outcome(event: Json, holdups: Holdups) -> tuple[str, str]:
     tally = "; ".join(_tally(event)) or "it was for nobody"
     match event["status"]:
-        case "done" if event["error"] == CANCELLED:
-            return "cancelled", f"{REASONS[CANCELLED]} (after {tally})"
+        case "done" if event["error"]:  # It was stopped between two pages.
+            return "cancelled", f"{in_words(event['error'])} (after {tally})"
         case "done":
             return _end(event), tally
         case "failed":

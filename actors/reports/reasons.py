@@ -40,6 +40,7 @@ REASONS = {
     "copy_refused": "a copy's address was refused, or bounced; the email went without that copy",
     # Cancel a send that was queued.
     "retracted": "it was retracted, or its sender or channel was deleted",
+    "replaced": "a later event with its dedup key replaced it",
     "cancelled_by_operator": "an operator stopped it with `tocsin cancel`",
     "user_deleted": "the user was deleted",
     "device_removed": "the device was removed, or now belongs to someone else",

@@ -13,7 +13,6 @@ from actors.rules.policy.causes import Cause, cause_of
 from actors.rules.policy.gate import Reason
 from actors.rules.policy.preferences import Defaults, preferences_of
 from actors.rules.text.phrasing import moment
-from storage.operations.waiting import CANCELLED
 from storage.records import Address, Json, Recipient
 
 
@@ -93,8 +92,8 @@ def _absence(standing: Json, event: Json) -> str:
         return "event_failed"
     if not standing["is_member"]:
         return "not_member"
-    if event["error"] == CANCELLED:
-        return CANCELLED
+    if event["status"] == "done" and event["error"]:  # It was stopped between two pages.
+        return str(event["error"])
     if event["status"] != "done":
         return "scheduled" if event["is_scheduled"] else "pending"
     return "joined_later" if standing["joined_later"] else "not_in_audience"

@@ -26,10 +26,12 @@ async def show_dry_run(
     dedup_key: str | None,
     as_json: bool,
     database: Database,
+    *,
+    frees_key: bool,
 ) -> None:
     catalog = CurrentCatalog(load_catalog(config))
     policy = fanout_policy(config, catalog, make_media(config, catalog, database))
-    found = await dry_run(database, policy, kind, payload, dedup_key)
+    found = await dry_run(database, policy, kind, payload, dedup_key, frees_key=frees_key)
     if as_json:
         click.echo(
             json.dumps(

@@ -4,7 +4,6 @@ import json
 import math
 import sys
 from datetime import datetime
-from functools import partial
 
 import click
 import trio
@@ -35,6 +34,7 @@ def _moment(text: str) -> datetime:
 @click.option(
     "--run-at", type=_moment, metavar="TIME", help="Schedule it, as in 2030-01-31T08:00Z."
 )
+@click.option("--replace", is_flag=True, help="Cancel the unsent work of that key, and send anew.")
 @click.option("--wait", is_flag=True, help="Print the summary once fan-out has ended.")
 @click.option(
     "--timeout", type=click.FloatRange(min=0), metavar="S", help="Stop waiting, and exit 1."
@@ -48,6 +48,7 @@ def command(
     payload: str,
     dedup_key: str | None,
     run_at: datetime | None,
+    replace: bool,
     wait: bool,
     timeout: float | None,
     dry_run: bool,
@@ -57,7 +58,7 @@ def command(
     payload = _read_json(payload)
 
     async def send(database: Database) -> None:
-        event_id = await events.enqueue(database, kind, payload, dedup_key, run_at)
+        event_id = await events.enqueue(database, kind, payload, dedup_key, run_at, replace=replace)
         if not wait:
             click.echo(event_id)
             return
@@ -67,15 +68,14 @@ def command(
             cause = f": {printable(summary['error'])}" if summary["error"] else ""
             raise click.ClickException(f"event {event_id} is {summary['status']}{cause}")
 
-    try:
-        if dry_run:
-            from commands.cli.dry_run import show_dry_run  # It imports every sender.
+    async def foresee(database: Database) -> None:
+        from commands.cli.dry_run import show_dry_run  # It imports every sender.
 
-            run_with_database(
-                config, partial(show_dry_run, config, kind, payload, dedup_key, as_json)
-            )
-        else:
-            run_with_database(config, send)
+        is_new = replace and not await events.is_repeat(database, kind, payload, dedup_key, run_at)
+        await show_dry_run(config, kind, payload, dedup_key, as_json, database, frees_key=is_new)
+
+    try:
+        run_with_database(config, foresee if dry_run else send)
     except events.Refused as error:
         raise click.ClickException(printable(error)) from None
     except PlanError as error:

@@ -43,10 +43,17 @@ async def call_as_user(database: Database, user: str, name: str, *args: object) 
 
 
 async def enqueue(
-    database: Database, kind: str, event: str, key: str | None, run_at: str | None, *, wait: float
+    database: Database,
+    kind: str,
+    event: str,
+    key: str | None,
+    run_at: str | None,
+    *,
+    replace: bool,
+    wait: float,
 ) -> tuple[int, bool]:
     """The event's id, and whether it is scheduled for more than `wait` seconds from now."""
-    [row] = await database.fetch(SQL["enqueue"], kind, event, key, run_at, wait)
+    [row] = await database.fetch(SQL["enqueue"], kind, event, key, run_at, wait, replace)
     return row["id"], row["is_far_off"]
 
 

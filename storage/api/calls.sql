@@ -1,7 +1,7 @@
 -- The public functions, as the HTTP API calls them. A JSON argument is the request's own text.
 
 -- name: enqueue
-select enqueue($1, $2::jsonb -> 'payload', $3, checked_time('run_at', $4)) as id,
+select enqueue($1, $2::jsonb -> 'payload', $3, checked_time('run_at', $4), $6) as id,
     coalesce(checked_time('run_at', $4) > now() + $5 * interval '1 second', false) as is_far_off
 
 -- name: has_ended

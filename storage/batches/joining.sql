@@ -131,7 +131,8 @@ from (
     select $1::bigint as id
     union
     select id from events_with_key($5, $4) e
-    where pages > 0 and exists (select from live_events l where l.id = e.id offset 0)
+    where pages > 0
+      and exists (select from live_events l where l.id = e.id and not is_replaced offset 0)
 ) e
 cross join unnest($3::text[]) asked (recipient)
 cross join lateral (

@@ -145,6 +145,7 @@ class Group(NamedTuple):
     is_read: bool
     is_chat: bool
     has_left: bool
+    is_replaced: bool
     level: str | None
     is_muted: bool | None
     muted_until: datetime | None

@@ -93,6 +93,7 @@ select m.batch_id, c.type, c.category,
     exists (
         select from events_left l where l.user_id = m.recipient and l.event_id = m.event_id offset 0
     ) as has_left,
+    e.is_replaced is true,
     place.level::text, place.is_muted, place.muted_until, m.expires_at is null as can_go_stale,
     max(greatest(e.created_at, e.run_at)),
     array_agg(m.event_id), array_agg(m.variant), array_agg(m.expires_at),
@@ -127,7 +128,7 @@ left join lateral (
       and s.user_id = m.recipient
     offset 0
 ) place on true
-group by 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12;
+group by 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13;
 
 -- name: unsubscribed
 select asked.address_hash, asked.workspace, array_agg(category)

@@ -8,6 +8,7 @@ from typing import Any
 from attrs import frozen
 
 from storage.connection.database import Connection, Database, QueryTooSlow, Row
+from storage.erasure import replacements
 from storage.erasure.walks import walk
 from storage.sql import columns, load_queries
 
@@ -44,6 +45,11 @@ class Erasure:
             Chore("tombstones", SQL["tombstones"], self._carry_out),
             Chore("overlapped deletions", SQL["overlapped_deletions"], self._repeat_deletions),
             Chore("cancelled events", SQL["cancelled_events"], self._clear_cancelled),
+            Chore(
+                "replacements",
+                replacements.SQL["to_carry_out"],
+                partial(replacements.carry_out, self.database),
+            ),
             Chore("expired rows", SQL["expired_events"], self._clear_expired),
             Chore("sensitive events", SQL["sensitive_events"], self._erase_secrets),
             Chore("email batches", SQL["email_batches"], partial(self._drop, "drop_email_batches")),

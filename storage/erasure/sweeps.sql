@@ -82,6 +82,11 @@ where e.finished_at < now() - make_interval(secs => $1) and not e.needs_purge
       select from deliveries d where d.event_id = e.id and d.finished_at is null offset 0
   )
   and not exists (select from unsent_members m where m.event_id = e.id offset 0)
+  -- An event that it replaced may have committed too late for the purger, and still be scheduled.
+  and not exists (
+      select from replacements r cross join events_with_key(r.workspace, r.key_hash) o
+      where r.event_id = e.id and o.id < e.id and o.status = 'pending' offset 0
+  )
   -- A later event's row may quote it, and could not be reworded if it were erased after this.
   and not exists (
       select from counted_events r
@@ -205,6 +210,8 @@ with pruned as (
     delete from batch_payloads p
     where p.event_id = any (array(table ended))
       and not exists (select from batch_members m where m.event_id = p.event_id offset 0)
+), replaced as (
+    delete from replacements where event_id = any (array(select id from pruned))
 ), remembered as (
     insert into past_messages (message_id, workspace, parent_id, channel, sender)
     select distinct on (message_id, workspace) message_id, workspace, parent_id, channel, sender

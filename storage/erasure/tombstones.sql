@@ -126,6 +126,9 @@ with stone as (
           where m.kind <> 'message_edited' and m.id > greatest(named.before_event, named.id)
           offset 0
       ))
+), replaced as (
+    delete from replacements
+    where event_id = any (array(select id from doomed where scope = 'workspace'))
 )
 update events e
 set status = 'cancelled', finished_at = coalesce(e.finished_at, now()), claim = null,

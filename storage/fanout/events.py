@@ -130,11 +130,27 @@ async def fail(database: Database, claim: Claim[EventQueue], error: str) -> None
 
 
 async def enqueue(
-    database: Database, kind: str, payload: str, dedup_key: str | None, run_at: datetime | None
+    database: Database,
+    kind: str,
+    payload: str,
+    dedup_key: str | None,
+    run_at: datetime | None,
+    *,
+    replace: bool = False,
 ) -> int:
     with _refusals():
-        event_id: int = await database.fetch_value(SQL["enqueue"], kind, payload, dedup_key, run_at)
+        event_id: int = await database.fetch_value(
+            SQL["enqueue"], kind, payload, dedup_key, run_at, replace
+        )
     return event_id
+
+
+async def is_repeat(
+    database: Database, kind: str, payload: str, dedup_key: str | None, run_at: datetime | None
+) -> bool:
+    """Whether, if it were enqueued with `replace`, its key would still stop it as a duplicate."""
+    with _refusals():
+        return bool(await database.fetch_value(SQL["is_repeat"], kind, payload, dedup_key, run_at))
 
 
 async def preview(database: Database, kind: str, payload: str, dedup_key: str | None) -> Event:

@@ -243,7 +243,17 @@ set status = 'failed', claim = null, finished_at = now(), error = $3
 where id = $1 and claim = $2;
 
 -- name: enqueue
-select enqueue($1, $2::text::jsonb, $3, $4);
+select enqueue($1, $2::text::jsonb, $3, $4, $5);
+
+-- name: is_repeat
+-- Whether an event that is to replace others would find one just like itself.
+select exists (
+    select from events_with_key(e.workspace, e.key_hash) o
+    where coalesce(o.fingerprint, fingerprint_of(o.kind, o.payload, o.run_at))
+        = fingerprint_of($1, $2::text::jsonb, $4)
+      and exists (select from live_events l where l.id = o.id and not is_replaced)
+), check_replaceable(e)
+from new_event($1, $2::text::jsonb, $3, $4) e;
 
 -- name: preview
 select $2::text::jsonb, now(), e.key_hash, e.message_id, e.parent_id, e.sender, e.channel,

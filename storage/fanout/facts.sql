@@ -130,8 +130,10 @@ cross join lateral (
         r.key_hash is not null and exists (
             select from live_notifications n
             where n.key_hash = r.key_hash and n.user_id = who.id and n.event_id <> r.event_id
-              and (select workspace from events e where e.id = n.event_id)
-                  is not distinct from r.workspace
+              and (
+                  select e.workspace is not distinct from r.workspace and not e.is_replaced
+                  from live_events e where e.id = n.event_id
+              )
             offset 0
         ),
         r.medium is not null and (
@@ -216,7 +218,7 @@ cross join lateral (
       and s.reason = 'duplicate'
     offset 0
 ) s
-where exists (select from live_events l where l.id = e.id offset 0);
+where exists (select from live_events l where l.id = e.id and not is_replaced offset 0);
 
 -- name: address_statuses
 select exists (select from suppressions s where s.address_hash = a.hash offset 0),
@@ -230,7 +232,7 @@ select exists (select from suppressions s where s.address_hash = a.hash offset 0
         ))
         from checked_deliveries d
         where d.once_key = short_hash(a.scope || ' ' || a.hash)
-          and exists (select from live_events e where e.id = d.event_id offset 0)
+          and exists (select from live_events e where e.id = d.event_id and not is_replaced offset 0)
     )
 from unnest($1::uuid[], $2::text[], $3::text[], $4::text[])
     with ordinality as a (hash, category, workspace, scope, position)

@@ -20,6 +20,8 @@ set pages = e.pages + 1, attempts = case when page.progress is null then e.attem
     holds_secret = page.rows_expire_at is not null,
     dedup_key = case when page.rows_expire_at is null then e.dedup_key end,
     rows_expire_at = case when e.inserted + page.inserted > 0 then page.rows_expire_at end,
+    fingerprint = case when e.key_hash is not null and e.message_id is null
+        then coalesce(e.fingerprint, fingerprint_of(e.kind, e.payload, e.run_at)) end,
     payload = case
         when page.progress is not null then e.payload
         when e.inserted + page.inserted = 0 and e.message_id is null then '{}'
@@ -38,7 +40,7 @@ from unnest(
     rows_expire_at
 )
 where e.id = page.event_id and e.id = any ($1) and e.claim = page.claim and e.pages = page.number
-  and exists (select from live_events l where l.id = e.id offset 0)
+  and exists (select from live_events l where l.id = e.id and not is_replaced offset 0)
 returning e.id, now(), case when e.status = 'done' then coalesce(
     (
         select o.id from events_of_message(e.workspace, e.message_id) o

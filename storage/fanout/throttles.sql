@@ -33,7 +33,8 @@ with this as (
         select distinct id from earlier where is_near and (recipient in (table crowded)) is true
     ) near
     where $6 is not null
-      and case when not exists (select from live_events e where e.id = near.id offset 0)
+      and case
+          when not exists (select from live_events e where e.id = near.id and not is_replaced offset 0)
           then exists (select from events e where e.id = near.id offset 0) end
 ), standing as materialized (
     select * from earlier where (is_near or is_recent) and id not in (select id from retracted)

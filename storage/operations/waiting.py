@@ -48,20 +48,20 @@ async def settle(
     counts = Counter[Group]()
     for start in range(0, len(found), BATCH_SIZE):
         groups = dict(found[start : start + BATCH_SIZE])
-        step = _cancel if action == "cancel" else _expedite
+        step = cancel if action == "cancel" else _expedite
         done = await outlasting_locks(database.transact, step, sort, list(groups))
         counts.update(groups[key] for key in done)
     return counts
 
 
-async def _cancel(connection: Connection, sort: Sort, keys: Sequence[Key]) -> list[Key]:
+async def cancel(
+    connection: Connection, sort: Sort, keys: Sequence[Key], reason: str = CANCELLED
+) -> list[Key]:
     if sort != "members":
-        rows = await connection.fetch(SQL[f"cancel_{sort}"], *columns(keys, 1), CANCELLED)
+        rows = await connection.fetch(SQL[f"cancel_{sort}"], *columns(keys, 1), reason)
         return [tuple(row) for row in rows]
     rows = await connection.fetch(SQL["lock_members"], *columns(keys, 2))
-    removals = [
-        Removal(event, who, medium, CANCELLED, user) for _, event, who, medium, user in rows
-    ]
+    removals = [Removal(event, who, medium, reason, user) for _, event, who, medium, user in rows]
     await releasing.remove(connection, removals)
     await connection.execute(SQL["recount"], [row["batch_id"] for row in rows])
     return [(row["batch_id"], row["event_id"]) for row in rows]

@@ -94,7 +94,8 @@ returning id;
 -- name: expedite_events
 with expedited as (
     update events
-    set due_at = least(due_at, now()), run_at = case when run_at > now() then now() else run_at end
+    set due_at = least(due_at, now()), run_at = case when run_at > now() then now() else run_at end,
+        fingerprint = coalesce(fingerprint, fingerprint_of(kind, payload, run_at))
     where id = any ($1::bigint[]) and finished_at is null
     returning id
 )

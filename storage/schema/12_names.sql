@@ -7,6 +7,12 @@ language sql stable as $$
     select * from events e where e.key_hash = $2 and coalesce(e.workspace, '') = coalesce($1, '')
 $$;
 
+-- Events of one key with the same fingerprint are repeats of each other. `live_events` spells this
+-- out, since the application's role may not call private functions.
+create or replace function fingerprint_of(kind text, payload jsonb, run_at timestamptz) returns bytea
+language sql stable
+return sha256(convert_to(format('%s %s %s', extract(epoch from run_at), payload, kind), 'UTF8'));
+
 -- The waiting event whose turn it is: one that has begun, or else the first to come due.
 create or replace function next_with_key(workspace text, key_hash uuid) returns setof events
 language sql stable as $$

@@ -92,8 +92,20 @@ begin
     return event;
 end $$;
 
+-- Private: for `enqueue` and for a dry run.
+create or replace function check_replaceable(event events) returns void
+language plpgsql stable as $$
+begin
+    if event.message_id is not null then
+        perform refuse('a chat event cannot replace another; use message_edited or retract');
+    elsif event.key_hash is null then
+        perform refuse('replace needs a dedup_key, which names the events to replace');
+    end if;
+end $$;
+
 create or replace function enqueue(
-    kind text, payload jsonb, dedup_key text default null, run_at timestamptz default null
+    kind text, payload jsonb, dedup_key text default null, run_at timestamptz default null,
+    replace boolean default false
 ) returns bigint
 language plpgsql security definer set search_path = tocsin, pg_temp as $$
 declare
@@ -112,6 +124,14 @@ begin
     -- Waking here saves a statement of the application's time.
     returning id, wake(case when needs_label then 'labels' else 'events:' || partition end)
     into event.id, woken;
+    if replace then
+        perform check_replaceable(event);
+        insert into replacements (event_id, key_hash, workspace, fingerprint) values (
+            event.id, event.key_hash, coalesce(event.workspace, ''),
+            fingerprint_of(kind, payload, run_at)
+        );
+        perform wake('tombstones');
+    end if;
     return event.id;
 end $$;
 

@@ -266,7 +266,7 @@ language sql stable as $$
       and not exists (
           select from deliveries d
           where d.once_key = key.once
-            and exists (select from live_events e where e.id = d.event_id offset 0)
+            and exists (select from live_events e where e.id = d.event_id and not is_replaced offset 0)
           offset 0
       )
 $$;

@@ -5,8 +5,17 @@
 -- itself, the planner may believe that a table is still empty, and read all of it each time.
 
 -- `events_named_by` finds the events that this hides, so the two change together.
+-- One that `is_replaced` keeps its inbox rows, but sends nothing more and no longer holds its key.
 create view live_events as
-select e.*
+select e.*,
+    e.key_hash is not null and exists (
+        select from replacements r
+        where r.key_hash = e.key_hash and r.workspace = coalesce(e.workspace, '')
+          and r.event_id > e.id and r.fingerprint <> coalesce(e.fingerprint, sha256(convert_to(
+              format('%s %s %s', extract(epoch from e.run_at), e.payload, e.kind), 'UTF8'
+          )))
+        offset 0
+    ) as is_replaced
 from events e
 where e.status <> 'cancelled'
   and not exists (
@@ -98,9 +107,9 @@ where not exists (
 create view checked_deliveries as
 select d.*,
     case
-        when d.batch_id is null
-            and not exists (select from live_events e where e.id = d.event_id offset 0)
-            then 'retracted'
+        when d.batch_id is null and not exists (
+            select from live_events e where e.id = d.event_id and not e.is_replaced offset 0
+        ) then coalesce((select 'replaced' from live_events e where e.id = d.event_id), 'retracted')
         -- A batch stands while any member does. It loses the others when it is composed.
         when d.batch_id is not null and not exists (
             select from batch_members m
@@ -141,6 +150,16 @@ where not exists (
     select from tombstones t where t.subject = 'user:' || d.user_id and t.before_event > d.event_id
     offset 0
 );
+
+-- The sends that `skips` lists, although they had been queued. A batch's stands for each member.
+create view stopped_sends as
+with stopped as not materialized (
+    select event_id, batch_id, user_id, error as reason from deliveries
+    where status = 'cancelled' and error in ('replaced')
+)
+select event_id, user_id, reason from stopped where batch_id is null
+union all
+select m.event_id, s.user_id, s.reason from stopped s join batch_members m using (batch_id);
 
 -- A workspace's settings as one value, in the order that `Workspace.of` reads them.
 create view workspace_fields as

@@ -74,6 +74,10 @@ from (
     select event_id, user_id, reason from skipped
     union
     select event_id, user_id, push_skip from notifications where push_skip is not null
+    union
+    select event_id, user_id, reason from stopped_sends
+    union
+    select id, null, error from events where error = 'replaced'
 ) s
 where not exists (
     select from tombstones t where t.subject = 'user:' || s.user_id and t.before_event > s.event_id

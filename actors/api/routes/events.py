@@ -21,13 +21,14 @@ async def enqueue(call: Call) -> Response:
     waits = call.flag("wait")
     patience = call.number("timeout", least=1, most=LONGEST_WAIT) or USUAL_WAIT
     body = call.body()
-    body.allow_only("kind", "payload", "dedup_key", "run_at")
+    body.allow_only("kind", "payload", "dedup_key", "run_at", "replace")
     event_id, is_far_off = await calls.enqueue(
         call.database,
         body.text_of("kind") or "",
         body.text,
         body.text_of("dedup_key"),
         body.text_of("run_at"),
+        replace=body.flag_of("replace"),
         wait=patience,
     )
     if waits and not is_far_off:

@@ -79,6 +79,7 @@ SCHEMAS: dict[str, Schema] = {
         payload={"type": "object", "examples": [{"user": "42", "title": "Your export is ready"}]},
         dedup_key=_nullable(TEXT),
         run_at=_nullable(TIME),
+        replace=_nullable(FLAG),
     ),
     "Retraction": _request("dedup_key", dedup_key=KEY),
     "User": _patch(

@@ -38,6 +38,7 @@ class Reason(StrEnum):
     # Stop what has waited.
     ALREADY_READ = "already_read"
     EXPIRED = "expired"
+    REPLACED = "replaced"
     KIND_REMOVED = "kind_removed"
     TEMPLATE_FAILED = "template_failed"
     # Takes a sensitive row out of the inbox.

@@ -38,6 +38,8 @@ def why_dropped(
     """Why members that have waited should not be sent after all."""
     if not (group.is_live and who.is_known):
         return WITHDRAWN
+    if group.is_replaced:
+        return Reason.REPLACED
     if group.has_expired:
         return Reason.EXPIRED
     if group.is_read and batch.unless_read:

@@ -14,3 +14,4 @@ alter table devices drop column lane;
 drop function if exists rename_in_use, addresses_of(record), may_be_in, workspace_of, chat_line,
     mailbox_hashes, fill_new_columns, line_of, address_lane, hush, hush_left, hush_length;
 drop sequence events_hushed_at, labels_hushed_at, tombstones_hushed_at, inbox_hushed_at;
+drop function old_enqueue;

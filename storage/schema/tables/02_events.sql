@@ -56,6 +56,7 @@ create table events (
     rows_expire_at timestamptz, -- When a sensitive event's inbox rows are to go.
     pruned_at timestamptz, -- When retention last took all of it that no snoozed row needs.
     claimed_by uuid, -- The daemon that made the last claim.
+    fingerprint bytea, -- See `fingerprint_of`. It is stored before the payload or `run_at` changes.
 
     constraint finished_when_ended check ((finished_at is null) = (status <= 'processing'))
 );
@@ -97,6 +98,18 @@ create unique index one_event_of_key on events (key_hash, coalesce(workspace, ''
 -- Prevents an edit from running beside its message, which would go on writing the old text.
 create unique index one_event_of_message on events (message_id, coalesce(workspace, ''))
     where status = 'processing' and kind <> 'reaction';
+
+-- Each event that was enqueued with `replace`. It replaces the earlier events of its key that have
+-- another fingerprint. That rule needs no lock, and holds in whatever order they commit.
+create table replacements (
+    event_id bigint primary key,
+    key_hash uuid not null,
+    workspace text collate "C" not null, -- '' for none.
+    fingerprint bytea not null,
+    is_carried_out boolean not null default false -- The purger has cancelled what was waiting.
+);
+create index replacements_by_key on replacements (key_hash, workspace, event_id);
+create index replacements_to_carry_out on replacements (event_id) where not is_carried_out;
 
 -- What replies and reactions still need to know of a message once its event has been pruned.
 create table past_messages (
