@@ -82,7 +82,7 @@ async def _respond(
     if call.only_workspace and call.workspace != call.only_workspace:
         raise Problem(403, "the user token is limited to another workspace")
     async with call.turn() if operation.takes_turns else nullcontext():
-        with database.stride(operation.route):
+        with database.watching(operation.route):
             await call.check_token()
             response = await _outlasting_locks(operation, call)
     response.headers.setdefault("Cache-Control", "no-store")

@@ -97,7 +97,7 @@ class RowWriter:
             oldest = next(iter(self._loaded))
             await trio.sleep_until(self._loaded[oldest].at + SHORTEST_STAY)
             self._drop(oldest)
-        with self._database.stride("inbox text"):
+        with self._database.watching("inbox text"):
             whole = await inbox.load_text(self._database, text)
         if whole is not None:
             members = encode(whole[1:-1])

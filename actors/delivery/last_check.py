@@ -26,7 +26,7 @@ class LastCheck:
     def __init__(self, database: Database, recheck: Step, limits: PipelineLimits) -> None:
         """`recheck` is the medium's, which asks the gate and composes batches."""
         self._database = database
-        self._stride = database.stride("checks before sending", limits.batch_size)
+        self._batch_size = database.batch_size("checks before sending", limits.batch_size)
         self._hourly_limit = limits.hourly_limit
         # The limit stays last, since it counts what it passes.
         self._steps = [recheck, self._limit] if limits.hourly_limit else [recheck]
@@ -39,7 +39,7 @@ class LastCheck:
         async def check(some: Batch) -> None:
             checked.extend(await self._database.retrying(partial(_take, steps), some))
 
-        too_slow = await self._stride.work_through(batch, check)
+        too_slow = await self._batch_size.work_through(batch, check)
         return checked + [(delivery, TOO_SLOW) for delivery in too_slow]
 
     async def _tombstones(self, batch: Batch) -> list[Checked]:

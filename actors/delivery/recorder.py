@@ -40,13 +40,15 @@ class Recorder:
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         task_status.started()
-        stride = self._database.stride(trio.lowlevel.current_task().name, self._limits.concurrency)
+        batch_size = self._database.batch_size(
+            trio.lowlevel.current_task().name, self._limits.concurrency
+        )
         with self._ended.receiver() as ended:
             while True:
                 if not self._unrecorded:
                     self._unrecorded.append(await ended.receive())
                 await self._gather(ended)
-                too_slow = await stride.work_through(list(self._unrecorded), self._record)
+                too_slow = await batch_size.work_through(list(self._unrecorded), self._record)
                 if too_slow:  # They stay, since a send whose outcome is dropped is made again.
                     await trio.sleep(SHORTEST_DEFERRAL)
 

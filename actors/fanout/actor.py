@@ -125,11 +125,11 @@ class Fanout:
         An event with a slow query leaves the small size classes. In the last it gets smaller pages,
         and spends an attempt only when those cannot help.
         """
-        walk, page_size, policy = None, store.page_stride.size, self.policy.pinned()
+        walk, page_size, policy = None, store.page_size.size, self.policy.pinned()
         if not policy.catalog.knows(event.kind) and await self._is_known_elsewhere(event.kind):
             return False
         try:
-            with self.database.stride("fanout"):
+            with self.database.watching("fanout"):
                 routed = await route_event(event, store, policy)
                 walk = Walk(event, routed, store, policy, position.at_throttle)
                 if walk.is_past_inboxes or (walk.has_computed_group and store.size.name != DIRECT):
@@ -140,7 +140,7 @@ class Fanout:
                 raise Overflow from error
             if walk is None or page_size == 1:
                 raise
-            store.page_stride.note_timeout(page_size)
+            store.page_size.note_timeout(page_size)
             return False
 
     async def _is_known_elsewhere(self, kind: str) -> bool:
@@ -160,7 +160,7 @@ class Fanout:
                 database = store.database
                 await database.retrying(replacements.end_if_replaced, database, page.event.id)
                 return False
-            store.page_stride.note_success()
+            store.page_size.note_success()
             self._announce(page, result)
             if page.progress is None:
                 return True

@@ -37,7 +37,7 @@ class Store:
         self.database = database
         self.groups = groups
         self.size = size
-        self.page_stride = database.stride("fanout recipients per page", size.page_size)
+        self.page_size = database.batch_size("fanout recipients per page", size.page_size)
         self.batchers: list[Batcher[Any, Any]] = []
         self._contexts = self._batcher("contexts", facts.contexts, EVENTS_PER_BATCH)
         self.handles = self._batcher(
@@ -77,13 +77,13 @@ class Store:
         if self.size.overflow or len(context.repliers) < facts.REPLIERS_IN_CONTEXT:
             return context
         repliers = list(context.repliers)
-        stride = self.database.stride("fanout repliers", 4 * ROWS_PER_BATCH)
+        batch_size = self.database.batch_size("fanout repliers", 4 * ROWS_PER_BATCH)
 
         async def read(most: int) -> list[str]:
             database = self.database
             return await database.retrying(facts.repliers, database, event, repliers[-1], most)
 
-        while more := await stride.take(read):
+        while more := await batch_size.run(read):
             repliers += more
         return evolve(context, repliers=repliers)
 
@@ -95,21 +95,21 @@ class Store:
         weigh: Callable[[Request], int] = lambda _: 1,
     ) -> Batcher[Request, Reply]:
         """Its batches shrink when one is too slow. A request that is slow alone gets the error."""
-        stride = self.database.stride(f"fanout {name}", max_weight)
+        batch_size = self.database.batch_size(f"fanout {name}", max_weight)
 
         async def answer_all(batch: Sequence[Request]) -> Sequence[Reply]:
             try:
                 replies = await self.database.retrying(query, self.database, batch)
-                stride.note_success()
+                batch_size.note_success()
                 return replies
             except QueryTooSlow:
                 if len(batch) > 1:
-                    stride.note_timeout(stride.size)
+                    batch_size.note_timeout(batch_size.size)
                 raise
             finally:
-                batcher.max_weight = stride.size
+                batcher.max_weight = batch_size.size
 
-        batcher = Batcher(answer_all, weigh=weigh, max_weight=stride.size)
+        batcher = Batcher(answer_all, weigh=weigh, max_weight=batch_size.size)
         self.batchers.append(batcher)
         return batcher
 

@@ -158,7 +158,7 @@ class Walk:
         if can_overflow := self._size_class.overflow is not None:
             size = self._size_class.page_size + 1  # One too many, to learn whether they all fit.
         else:
-            size = min(self._store.page_stride.size, self._likely_to_fit)
+            size = min(self._store.page_size.size, self._likely_to_fit)
         if isinstance(audience, Members):
             request = RecipientRequest("channel", size=size)
         elif isinstance(audience, StoredGroup):

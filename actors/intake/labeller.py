@@ -24,33 +24,29 @@ from supervision.mailbox import Mailbox
 
 log = structlog.get_logger()
 
-BATCH_SIZE = 200
+LABELS_PER_STEP = 200
 # Seconds of rendering keys, after which the rest of a batch is left for the next.
 LONGEST_BATCH = 0.05
 
 
-async def label_events(database: Database, peers: Peers, intake: Mailbox[Due]) -> bool:
+async def label_events(database: Database, peers: Peers, intake: Mailbox[Due], size: int) -> bool:
     """Labels one batch. True if there may be more."""
     owner.set("labels")  # Every partition waits for this task, so it queues behind none of them.
-
-    async def label_batch(size: int) -> bool:
-        catalog = peers.catalog.value
-        critical = [name for name, kind in catalog.kinds.items() if kind.critical]
-        batch = await events.unlabelled(database, size, critical, peers.kinds_left)
-        left = await peers.take_kinds({each.kind for each in batch if not catalog.knows(each.kind)})
-        if left or catalog is not peers.catalog.value:
-            return True  # The next batch is chosen by what is known now.
-        labels, deadline = [], trio.current_time() + LONGEST_BATCH
-        for event in batch:
-            is_critical, length = event.kind in critical, len(event.payload)
-            labels.append(await compute(_label, catalog, event, is_critical, size=length))
-            if trio.current_time() > deadline:
-                break
-        for queue, since in await events.label(database, labels) if labels else ():
-            intake.offer(Due(queue, since))
-        return bool(labels)
-
-    return await database.stride("labels", BATCH_SIZE).take(label_batch)
+    catalog = peers.catalog.value
+    critical = [name for name, kind in catalog.kinds.items() if kind.critical]
+    batch = await events.unlabelled(database, size, critical, peers.kinds_left)
+    left = await peers.take_kinds({each.kind for each in batch if not catalog.knows(each.kind)})
+    if left or catalog is not peers.catalog.value:
+        return True  # The next batch is chosen by what is known now.
+    labels, deadline = [], trio.current_time() + LONGEST_BATCH
+    for event in batch:
+        is_critical, length = event.kind in critical, len(event.payload)
+        labels.append(await compute(_label, catalog, event, is_critical, size=length))
+        if trio.current_time() > deadline:
+            break
+    for queue, since in await events.label(database, labels) if labels else ():
+        intake.offer(Due(queue, since))
+    return bool(labels)
 
 
 def _label(catalog: Catalog, event: Unlabelled, is_critical: bool) -> Label:

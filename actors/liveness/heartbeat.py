@@ -6,8 +6,8 @@ from contextlib import suppress
 import trio
 from attrs import define, field
 
+from actors.runtime.maintenance import next_tick
 from actors.runtime.peers import Peers
-from actors.runtime.periodic import next_tick
 from storage.connection import daemons
 from storage.connection.daemons import Process
 from storage.connection.database import Database, DatabaseFailure

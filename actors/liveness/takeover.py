@@ -3,16 +3,14 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from uuid import UUID
 
 from attrs import frozen
 
 from actors.runtime.messages import Due
-from actors.runtime.rescue import WORK, rescue
+from actors.runtime.rescue import rescue
 from storage.connection import daemons
 from storage.connection.database import Database
-from storage.erasure import sweeps
 from supervision.mailbox import Mailbox
 
 
@@ -25,24 +23,17 @@ class Takeover:
     max_attempts: int
     claimers: Sequence[Mailbox[Due]]
 
-    async def look(self) -> bool:
-        """True if there may be more."""
+    async def step(self, size: int) -> bool:
         dead = [
             each.id
             for each in await daemons.absent(self.database, self.own_id)
             if each.is_dead or (each.local_pid and _has_exited(each.local_pid))
         ]
-        if not dead:
+        if not (dead and await rescue(self.database, self.max_attempts, size, dead=dead)):
             return False
-        most = 0
-        for work in WORK:
-            step = partial(rescue, self.database, work, self.max_attempts, dead=dead)
-            stride = self.database.stride(f"abandoned {work}", sweeps.BATCH_SIZE)
-            most = max(most, await stride.take(step))
-        if most:
-            for claimer in self.claimers:
-                claimer.offer(Due(is_anywhere=True))
-        return most > 0
+        for claimer in self.claimers:
+            claimer.offer(Due(is_anywhere=True))
+        return True
 
 
 def _has_exited(pid: int) -> bool:

@@ -1,7 +1,7 @@
 """What a medium is: all that the rest of Tocsin needs to know about one way of reaching people."""
 
 import re
-from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, ClassVar
 from uuid import UUID
@@ -24,6 +24,7 @@ from actors.rules.policy.gate import Gate
 from actors.rules.policy.preferences import Cell, Preferences
 from actors.rules.policy.summaries import Message
 from actors.rules.text.parts import BODY
+from actors.runtime.maintenance import Job
 from actors.runtime.peers import Peers
 from actors.transport.settings import OutboundSettings
 from storage.batches.records import Batch, Item, Purpose, Terms
@@ -59,15 +60,6 @@ class Shared:
     @property
     def catalog(self) -> Catalog:
         return self.peers.catalog.value
-
-
-@frozen
-class Chore:
-    """A medium's work besides sending, which gets an actor of its own. See `Periodic`."""
-
-    name: str
-    step: Callable[[], Awaitable[bool]]
-    interval: float
 
 
 @frozen
@@ -140,7 +132,8 @@ class Medium:
     health: Sequence[Breaker] = ()
     # For each of its hooks that is set up, by name.
     receivers: Mapping[str, Receiver] = MappingProxyType({})
-    chores: Sequence[Chore] = ()
+    # Its maintenance jobs, each with the seconds between its runs. Each gets an actor.
+    jobs: Sequence[tuple[Job, float]] = ()
     # The platforms that have credentials.
     configured: frozenset[str]
     follows_inbox = False

@@ -1,9 +1,8 @@
-"""The releaser's pass: its chores, and then a step of the batches that are due at each priority."""
+"""The releaser: queues the batches that are due, and keeps the others up to date."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from functools import partial
-
-from attrs import define, field
+from itertools import compress
 
 from actors.batches.checking import check
 from actors.batches.joining import join
@@ -11,6 +10,7 @@ from actors.batches.rows import leave_rows
 from actors.media.configured import Media
 from actors.releaser.decisions import Decisions
 from actors.runtime.faults import INTERNAL_ERROR, log_fault
+from actors.runtime.maintenance import Job, Maintenance, Step
 from actors.runtime.messages import Due
 from actors.runtime.peers import Peers
 from storage.api import inbox
@@ -20,11 +20,11 @@ from storage.batches.rows import Place
 from storage.connection.database import (
     Connection,
     Database,
-    DatabaseBusy,
     DatabaseFailure,
     QueryTooSlow,
 )
 from storage.records import DeliveryQueue, Priority
+from supervision.drain import Drain
 from supervision.mailbox import Mailbox
 
 # An event for one of these batches waits for the step, so it is kept to tens of milliseconds.
@@ -33,52 +33,58 @@ ROWS_PER_STEP = 500
 # Seconds that a batch steps aside for, if even by itself it is too slow or meets a fault.
 STEP_ASIDE_FOR = 60
 
-# Does up to so much work, and says whether there may be more.
-Step = Callable[[int], Awaitable[int]]
 
-
-@define
-class Releaser:
+class Releaser(Maintenance):
     """Long runs go on from a cursor: beside an old snapshot, an index keeps its dead entries."""
 
-    database: Database
-    peers: Peers
-    media: Media
-    claimers: Mapping[str, Mailbox[Due]]  # By platform.
-    _leaving: Place | None = field(default=None, init=False)
-    _releasing: dict[int, DueBatch] = field(factory=dict, init=False)  # By priority.
-
-    async def release_due(self) -> bool:
-        """Does one step of each chore, and of each priority. True if there may be more."""
-        database, is_busy = self.database, False
-        idle = [priority for priority in Priority if priority not in self._releasing]
-        chores = await releasing.chores(database, self._leaving is None, idle)
+    def __init__(
+        self,
+        database: Database,
+        interval: float,
+        drain: Drain,
+        peers: Peers,
+        media: Media,
+        claimers: Mapping[str, Mailbox[Due]],  # By platform.
+    ) -> None:
+        self.peers = peers
+        self.media = media
+        self.claimers = claimers
+        self._leaving: Place | None = None
+        self._releasing: dict[int, DueBatch] = {}  # By priority.
         rewrite = partial(_past_faults, self.rewrite, self._rewrite_plainly)
-        steps: list[tuple[object, str, Step]] = [
-            (chores.has_reviews, "reviewing batches", partial(releasing.review, database)),
-            (chores.has_leavers or self._leaving, "rewriting batches", rewrite),
-            (chores.has_leftovers, "tidying batches", partial(rows.tidy, database)),
-            (chores.has_ended_snoozes, "ending snoozes", partial(inbox.end_snoozes, database)),
+        # In the order of the answers in `wanted`.
+        jobs = [
+            self._job("rewriting batches", rewrite),
+            self._job("reviewing batches", partial(releasing.review, database)),
+            self._job("tidying batches", partial(rows.tidy, database)),
+            self._job("ending snoozes", partial(inbox.end_snoozes, database)),
+            *(
+                self._job("releasing batches", partial(self._release_some, each), BATCHES_PER_STEP)
+                for each in Priority
+            ),
         ]
-        for is_wanted, name, step in steps:
-            # One that meets a lock or a fault, or is slow, is tried again at the next poll.
+        super().__init__(jobs, interval, database, drain)
+
+    async def wanted(self) -> Iterable[Job]:
+        async with self.turns:  # Between steps, when the cursors say which runs are under way.
+            idle = [priority for priority in Priority if priority not in self._releasing]
+            leavers, *others, due = await releasing.work(self.database, not self._leaving, idle)
+        releases = [priority in due or priority not in idle for priority in Priority]
+        return compress(self.jobs, [leavers or self._leaving, *others, *releases])
+
+    def _job(self, name: str, step: Step, batch_size: int = ROWS_PER_STEP) -> Job:
+        """One job can make work for another, so `wanted` is asked again after each step."""
+
+        async def step_once(size: int) -> None:
             try:
-                if is_wanted and await database.stride(name, ROWS_PER_STEP).take(step):
-                    is_busy = True
-            except (DatabaseBusy, QueryTooSlow):
-                continue
+                if await step(size):
+                    self.hints.offer(Due())
             except DatabaseFailure:
                 raise
-            except Exception as error:
+            except Exception as error:  # It is tried again at the next poll.
                 log_fault(error, step=name)
-        for priority in sorted({*chores.due, *self._releasing}):
-            stride = database.stride("releasing batches", BATCHES_PER_STEP)
-            release, put_off = partial(self._release, priority), partial(self._put_off, priority)
-            try:
-                is_busy |= await stride.take(partial(_past_faults, release, put_off))
-            except QueryTooSlow:
-                await releasing.put_off_first(database, priority, STEP_ASIDE_FOR)
-        return is_busy
+
+        return Job(name, step_once, batch_size)
 
     async def rewrite(self, limit: int, *, is_plain: bool = False) -> bool:
         """Takes some events that are gone out of their batches."""
@@ -91,9 +97,17 @@ class Releaser:
         """A row must not quote what has been withdrawn until Tocsin is mended."""
         await self.rewrite(1, is_plain=True)
 
-    async def _put_off(self, priority: int, fault: str) -> None:
-        held_by = f"{INTERNAL_ERROR}: {fault}"
-        await releasing.put_off_first(self.database, priority, STEP_ASIDE_FOR, held_by)
+    async def _release_some(self, priority: int, limit: int) -> bool:
+        put_off = partial(releasing.put_off_first, self.database, priority, STEP_ASIDE_FOR)
+        try:
+            release = partial(self._release, priority)
+            return await _past_faults(
+                release, lambda why: put_off(f"{INTERNAL_ERROR}: {why}"), limit
+            )
+        except QueryTooSlow:
+            if limit == 1:
+                await put_off()
+            raise
 
     async def _release(self, priority: int, limit: int) -> bool:
         after = self._releasing.pop(priority, DueBatch())

@@ -9,8 +9,8 @@ from typing import Any, Protocol, TypeVar
 import trio
 from attrs import evolve
 
+from actors.runtime.maintenance import next_tick
 from actors.runtime.messages import Due
-from actors.runtime.periodic import next_tick
 from storage.connection.database import Database, DatabaseUnavailable, QueryTooSlow
 from storage.records import Claim, Priority, Queue, Share
 from supervision.drain import Drain
@@ -150,7 +150,7 @@ class Claimer:
             return
         now = trio.current_time()
         self._resting_until = {each: end for each, end in self._resting_until.items() if end > now}
-        with suppress(QueryTooSlow), self._database.stride(f"{self._actor} scan"):
+        with suppress(QueryTooSlow), self._database.watching(f"{self._actor} scan"):
             found = {queue: (since, 0) for queue, since in await self._source.scan()}
             # Those that were waiting keep their turns.
             self._cursors = {each: found[each] for each in self._cursors if each in found} | found
@@ -179,25 +179,25 @@ class Claimer:
         if not quotas and not self._named:
             return False
 
-        stride = self._database.stride(f"{self._actor} claims", LARGEST_STEP)
-        shares, room = [], stride.size
+        batch_size = self._database.batch_size(f"{self._actor} claims", LARGEST_STEP)
+        shares, room = [], batch_size.size
         for queue, quota in quotas.items():
             if room:
                 shares.append(Share(queue, self._cursors[queue], min(quota, room)))
                 room -= shares[-1].quota
         try:
             await self._take(shares, self._named)
-            stride.note_success()
+            batch_size.note_success()
         except QueryTooSlow:
             if all([await self._can_claim_one(share) for share in shares]):
-                stride.note_timeout(stride.size - room)
+                batch_size.note_timeout(batch_size.size - room)
         self._named = set()
         return True
 
     async def _can_claim_one(self, share: Share[Queue]) -> bool:
         """Tells a claim that was too large from a queue that is slow at any size."""
         started = trio.current_time()
-        with suppress(QueryTooSlow), self._database.stride(f"{self._actor} queue"):
+        with suppress(QueryTooSlow), self._database.watching(f"{self._actor} queue"):
             await self._take([evolve(share, quota=1)], ())
             return True
         now = trio.current_time()
@@ -232,10 +232,10 @@ class Claimer:
                 self._cursors[share.queue] = cursor
 
     async def _keep_claims_fresh(self) -> None:
-        stride = self._database.stride(f"{self._actor} renewals", LARGEST_STEP)
+        batch_size = self._database.batch_size(f"{self._actor} renewals", LARGEST_STEP)
         while True:
             await trio.sleep(self._lease / RENEWALS_PER_LEASE)
-            await stride.work_through(
+            await batch_size.work_through(
                 list(self._ledger.claims.values()),
                 lambda some: self._database.retrying(self._source.renew, some),
             )

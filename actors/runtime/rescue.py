@@ -12,23 +12,25 @@ from storage.erasure import sweeps
 log = structlog.get_logger()
 
 STALE_CLAIMS = Counter("tocsin_stale_claims", "Claims that were taken back.", ["work"])
-WORK = {"events": sweeps.rescue_events, "deliveries": sweeps.rescue_deliveries}
 
 
 async def rescue(
     database: Database,
-    work: str,
     max_attempts: int,
     size: int,
     *,
     stuck_after: float | None = None,
     dead: Collection[UUID] = (),
-) -> int:
-    """Takes back up to `size` claims that are stuck or whose daemons are dead, and counts them."""
-    rescued = await WORK[work](database, stuck_after, max_attempts, size, dead)
-    if count := rescued.queued_again + rescued.failed:
-        log.warning(
-            "stale claims", work=work, queued_again=rescued.queued_again, failed=rescued.failed
+) -> bool:
+    """Takes back claims that are stuck or whose daemons are dead. True if there were any."""
+    has_found_any = False
+    for work in "events", "deliveries":
+        taken = await sweeps.rescue(
+            database, work, max_attempts, size, stuck_after=stuck_after, dead=dead
         )
-        STALE_CLAIMS.labels(work).inc(count)
-    return count
+        if taken:
+            failed = sum(taken)
+            log.warning("stale claims", work=work, queued_again=len(taken) - failed, failed=failed)
+            STALE_CLAIMS.labels(work).inc(len(taken))
+            has_found_any = True
+    return has_found_any

@@ -144,8 +144,8 @@ class Daemon:
             "slow": [
                 report
                 for pool in astuple(self.pools, recurse=False)
-                for stride in pool.strides.values()
-                if (report := stride.report())
+                for batch_size in pool.batch_sizes.values()
+                if (report := batch_size.report())
             ],
             "providers": self._providers(),
             "catalog": self.reloader.report(),

@@ -16,20 +16,20 @@ from actors.api.streams.presence import Presence
 from actors.delivery.pipeline import Pipeline
 from actors.fanout.actor import Fanout
 from actors.fanout.sizes import DIRECT, size_classes
-from actors.intake.labeller import label_events
+from actors.intake.labeller import LABELS_PER_STEP, label_events
 from actors.intake.listener import Listener
 from actors.intake.source import EventSource
 from actors.liveness.takeover import Takeover
 from actors.media.configured import Media
 from actors.media.email.medium import Email
 from actors.media.push.medium import Push
-from actors.purger import Purger
+from actors.purger.actor import Purger
 from actors.releaser.actor import Releaser
 from actors.runtime.claims import Claimer, Ledger
+from actors.runtime.maintenance import Job, Maintenance
 from actors.runtime.messages import Due
 from actors.runtime.peers import Peers
-from actors.runtime.periodic import Periodic
-from actors.sweeper.sweep import sweep
+from actors.sweeper.jobs import sweeper_jobs
 from commands.config.settings import Config
 from commands.wiring.media import fanout_policy, make_media
 from storage.connection.daemons import BEAT_EVERY
@@ -105,8 +105,8 @@ def build_tree(
     }
     claimers = {platform: pipelines[each].hints for each in media for platform in each.platforms}
 
-    every = partial(Periodic, database=database, drain=drain)
-    releaser = every(Releaser(pools.bulk, peers, media, claimers).release_due, poll)
+    maintenance = partial(Maintenance, database=database, drain=drain)
+    releaser = Releaser(pools.bulk, poll, drain, peers, media, claimers)
 
     sizes = size_classes(config.fanout)
     capacities = {size.name: (size.capacity, size.partition_capacity) for size in sizes}
@@ -128,11 +128,13 @@ def build_tree(
         releaser=releaser.hints,
     )
 
-    labeller = every(partial(label_events, database, peers, ledger.hints), poll)
+    labels = Job("labels", partial(label_events, database, peers, ledger.hints), LABELS_PER_STEP)
+    labeller = maintenance([labels], poll)
     purger = Purger(pools.bulk, poll, drain, lambda: catalog.value.sensitive_kinds)
-    sweeper = every(partial(sweep, pools.bulk, config.sweeper), config.sweeper.interval)
+    sweeper = maintenance(sweeper_jobs(pools.bulk, config.sweeper), config.sweeper.interval)
     all_claimers = [ledger.hints, *(pipeline.hints for pipeline in pipelines.values())]
-    takeover = Takeover(database, peers.own_id, config.sweeper.max_attempts, all_claimers)
+    take_over = Takeover(database, peers.own_id, config.sweeper.max_attempts, all_claimers).step
+    takeover = maintenance([Job("abandoned claims", take_over)], BEAT_EVERY.total_seconds())
     hub = Hub(pools.streams, Mailbox[Due](1), poll, config.app_url)
     listener = Listener(
         database=database,
@@ -173,8 +175,8 @@ def build_tree(
             Actor(f"{medium.section}.sender", pipeline.sender.run),
             Actor(f"{medium.section}.claimer", pipeline.claimer.run),
             *(
-                Actor(f"{medium.section}.{chore.name}", every(chore.step, chore.interval).run)
-                for chore in medium.chores
+                Actor(f"{medium.section}.{job.name}", maintenance([job], interval).run)
+                for job, interval in medium.jobs
             ),
         ]
     actors += [
@@ -184,7 +186,7 @@ def build_tree(
         Actor("releaser", releaser.run),
         Actor("purger", purger.run),
         Actor("sweeper", sweeper.run),
-        Actor("takeover", every(takeover.look, BEAT_EVERY.total_seconds()).run),
+        Actor("takeover", takeover.run),
         Actor("listener", listener.run),
     ]
     if operator_key:

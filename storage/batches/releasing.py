@@ -27,14 +27,6 @@ class DueBatch(NamedTuple):
     id: int = 0
 
 
-class Chores(NamedTuple):
-    has_reviews: bool
-    has_leavers: bool
-    due: Sequence[int]  # Priorities.
-    has_leftovers: bool
-    has_ended_snoozes: bool
-
-
 class Removal(NamedTuple):
     """With a `reason`, the member is recorded as skipped."""
 
@@ -76,8 +68,9 @@ class Release:
     sent: list[Sent] = field(factory=list)
 
 
-async def chores(database: Database, of_leavers: bool, priorities: Sequence[int]) -> Chores:
-    return Chores(*(await database.fetch(SQL["chores"], of_leavers, priorities))[0])
+async def work(database: Database, of_leavers: bool, priorities: Sequence[int]) -> Row:
+    """Whether there are leavers, reviews, leftovers and ended snoozes; and the priorities due."""
+    return (await database.fetch(SQL["work"], of_leavers, priorities))[0]
 
 
 async def review(database: Database, limit: int) -> int:

@@ -1,18 +1,18 @@
--- name: chores
+-- name: work
 -- One look tells an idle releaser that it has nothing to do. It asks about leavers only if $1, and
 -- about the priorities in $2.
-select exists (select from hold_reviews order by id),
-    $1 and exists (
+select $1 and exists (
         select from events e
         where e.needs_purge
           and exists (select from batch_members m where m.event_id = e.id offset 0)
     ),
+    exists (select from hold_reviews order by id),
+    exists (select from batch_leftovers where due_at <= now()),
+    exists (select from notifications where snoozed_until <= now()),
     array(
         select p from unnest($2::smallint[]) p
         where exists (select from batches b where b.priority = p and b.due_at <= now() offset 0)
-    ),
-    exists (select from batch_leftovers where due_at <= now()),
-    exists (select from notifications where snoozed_until <= now());
+    );
 
 -- name: review
 -- Brings forward what waits on a user's own clock, which has changed: quiet hours, a pause, or the

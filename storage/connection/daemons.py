@@ -20,7 +20,6 @@ LEASE = timedelta(seconds=15)
 GRACE = 2 * BEAT_EVERY
 # A daemon that misses so much of its own heartbeat does not judge the others by theirs.
 GAP = LEASE / 2
-FORGOTTEN_AFTER = timedelta(minutes=10)
 
 Kinds = Mapping[str, Sequence[str]]  # Each with the identities of its envelopes.
 
@@ -105,8 +104,3 @@ async def other_catalogs(connection: Connection, own: UUID, catalog: str) -> lis
     """What is known to the running daemons that have another catalog."""
     rows = await connection.fetch(SQL["other_catalogs"], own, catalog, LEASE, GAP)
     return [json.loads(kinds) for (kinds,) in rows]
-
-
-async def prune(database: Database, limit: int) -> bool:
-    """True if there may be more."""
-    return len(await database.fetch(SQL["prune"], FORGOTTEN_AFTER, limit)) == limit

@@ -64,17 +64,3 @@ select d.id,
             or coalesce(has_closed(d.backend_pid), d.heard_at < now() - $3))
         then d.pid end
 from own join daemons d on d.id <> own.id;
-
--- name: prune
--- One that still has claims stays, since its row is how they are found.
-delete from daemons
-where id = any (array(
-    select id from daemons d
-    where heard_at < now() - $1::interval and not exists (
-        select from events where status = 'processing' and claimed_by = d.id
-        union all
-        select from deliveries where status = 'sending' and claimed_by = d.id
-    )
-    limit $2 for update skip locked
-))
-returning 1;

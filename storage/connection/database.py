@@ -1,14 +1,15 @@
 """A pool of PostgreSQL connections for Trio, which tells outages, slowness and faults apart."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import asyncpg
 import structlog
 import trio
 
+from storage.connection.batch_sizes import BatchSize
 from storage.connection.connecting import (
     APPLICATION_NAME,
     CONNECT_TIMEOUT,
@@ -25,7 +26,6 @@ from storage.connection.failures import DatabaseFailure as DatabaseFailure
 from storage.connection.failures import DatabaseRefused as DatabaseRefused
 from storage.connection.failures import DatabaseUnavailable as DatabaseUnavailable
 from storage.connection.failures import QueryTooSlow as QueryTooSlow
-from storage.connection.strides import Stride
 from supervision.bridge import in_asyncio
 
 Row = asyncpg.Record
@@ -91,12 +91,23 @@ class Database:
         self._is_down = False
         self.pooler = pooler_of(url)
         self.is_behind_pooler = self.pooler is Pooler.TRANSACTION
-        self.strides: dict[str, Stride] = {}
+        self.batch_sizes: dict[str, BatchSize] = {}
 
-    def stride(self, work: str, full_size: int = 1) -> Stride:
-        """The one stride of the work with this name and size. `status` lists it when it is slow."""
-        stride = self.strides.get(key := f"{work}/{full_size}")
-        return stride or self.strides.setdefault(key, Stride(work, full_size, full_size))
+    def batch_size(self, work: str, largest: int = 1) -> BatchSize:
+        """The one that all work with this name shares. `status` lists it when it is slow."""
+        found = self.batch_sizes.get(key := f"{work}/{largest}")
+        return found or self.batch_sizes.setdefault(key, BatchSize(work, largest, largest))
+
+    @contextmanager
+    def watching(self, work: str) -> Iterator[None]:
+        """For work that has no smaller batch to try: `status` lists it if the block is too slow."""
+        record = self.batch_size(work)
+        try:
+            yield
+        except QueryTooSlow:
+            record.note_timeout(1)
+            raise
+        record.note_success()
 
     async def fetch(self, query: str, *args: object) -> list[Row]:
         """Runs one statement as a transaction of its own."""

@@ -53,8 +53,3 @@ async def exceeded(database: Database, platform: str, limit: int) -> dict[str, i
     """The kinds of which one address was lately sent more in an hour, each with its most."""
     rows = await database.fetch(SQL["exceeded"], platform, limit, MOST_COUNTED)
     return {row[0]: row[1] for row in rows}
-
-
-async def prune(database: Database, limit: int) -> bool:
-    """True if there may be more."""
-    return len(await database.fetch(SQL["prune"], limit)) == limit

@@ -34,11 +34,3 @@ from (
 where in_an_hour > $2
 group by kind
 order by 2 desc, 1;
-
--- name: prune
-delete from hourly_sends
-where ctid = any (array(
-    select ctid from hourly_sends where at < now() - interval '1 hour'
-    order by at limit $1 for update skip locked
-))
-returning 1;

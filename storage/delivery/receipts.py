@@ -66,7 +66,3 @@ async def heed_reply(
 ) -> bool:
     """Suppresses an address, or with no reason restores it. False for a reply heard before."""
     return bool(await database.fetch(SQL["heed_reply"], provider_id, address_hash, suppress_as))
-
-
-async def prune_replies(database: Database, older_than: float, size: int) -> bool:
-    return len(await database.fetch(SQL["prune_replies"], older_than, size)) == size

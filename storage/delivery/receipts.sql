@@ -84,10 +84,3 @@ with heard as (
     delete from suppressions where address_hash = $2 and $3 is null and exists (table heard)
 )
 table heard;
-
--- name: prune_replies
-delete from heard_replies where provider_id = any (array(
-    select provider_id from heard_replies where at < now() - make_interval(secs => $1)
-    order by at limit $2 for update skip locked
-))
-returning 1;

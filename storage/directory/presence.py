@@ -20,8 +20,3 @@ async def report(
     database: Database, daemon: UUID, here: Collection[str], gone: Collection[str], lease: float
 ) -> None:
     await database.fetch(SQL["report"], daemon, list(here), list(gone), lease)
-
-
-async def prune(database: Database, limit: int) -> bool:
-    """True if there may be more."""
-    return len(await database.fetch(SQL["prune"], limit)) == limit

@@ -9,10 +9,3 @@ with stale as (
 )
 insert into presence (user_id, daemon, until)
 select id, $1, now() + make_interval(secs => $4) from user_records where id = any ($2);
-
--- name: prune
-delete from presence
-where ctid = any (array(
-    select ctid from presence where until < now() order by until limit $1 for update skip locked
-))
-returning 1;

@@ -7,29 +7,18 @@ from typing import Any
 
 from attrs import frozen
 
-from storage.connection.database import Connection, Database, QueryTooSlow, Row
+from storage.connection.database import Connection, Database, QueryTooSlow
 from storage.erasure import replacements
 from storage.erasure.walks import walk
 from storage.sql import columns, load_queries
 
-SQL = load_queries(
+SQL = replacements.SQL | load_queries(
     *(f"erasure/{job}" for job in ("tombstones", "received", "traces", "cancelled", "secrets"))
 )
 
 # The application's mark_read may have to wait for one step, so each is small.
 ROWS_PER_STEP = 1000
 EVENTS_PER_STEP = 200
-
-
-@frozen
-class Chore:
-    """`query` lists the ids of up to $2 things to do, after $1. `finish` does some, is safe to
-    repeat, and returns whether that may have made more work.
-    """
-
-    name: str
-    query: str
-    finish: Callable[[Sequence[Any]], Awaitable[bool]]
 
 
 @frozen
@@ -40,37 +29,30 @@ class Erasure:
     sensitive_kinds: Callable[[], list[str]] = list
 
     @property
-    def chores(self) -> list[Chore]:
-        return [
-            Chore("tombstones", SQL["tombstones"], self._carry_out),
-            Chore("overlapped deletions", SQL["overlapped_deletions"], self._repeat_deletions),
-            Chore("cancelled events", SQL["cancelled_events"], self._clear_cancelled),
-            Chore(
-                "replacements",
-                replacements.SQL["to_carry_out"],
-                partial(replacements.carry_out, self.database),
-            ),
-            Chore("expired rows", SQL["expired_events"], self._clear_expired),
-            Chore("sensitive events", SQL["sensitive_events"], self._erase_secrets),
-            Chore("email batches", SQL["email_batches"], partial(self._drop, "drop_email_batches")),
-            Chore(
-                "attachments",
-                SQL["events_with_attachments"],
-                partial(self._drop, "drop_attachments"),
-            ),
-            Chore(
-                "erased addresses", SQL["spent_addresses"], partial(self._drop, "drop_addresses")
-            ),
-        ]
+    def lists(self) -> dict[str, Callable[[Sequence[Any]], Awaitable[bool]]]:
+        """The queries that list the ids of up to $2 things to do, after $1, each with the method
+        that does some. That is safe to repeat, and returns whether it may have made more work.
+        """
+        return {
+            "tombstones": self._carry_out,
+            "overlapped_deletions": self._repeat_deletions,
+            "cancelled_events": self._clear_cancelled,
+            "replacements": partial(replacements.carry_out, self.database),
+            "expired_events": self._clear_expired,
+            "sensitive_events": self._erase_secrets,
+            "email_batches": partial(self._drop, "drop_email_batches"),
+            "events_with_attachments": partial(self._drop, "drop_attachments"),
+            "spent_addresses": partial(self._drop, "drop_addresses"),
+        }
 
-    async def wanted(self, chores: Sequence[Chore]) -> list[Chore]:
-        """Those that may have something to do. One query, since an idle daemon asks all day."""
-        firsts = ", ".join(f"({_for_first(chore.query)}) is not null" for chore in chores)
+    async def has_work(self) -> list[bool]:
+        """Whether each list has anything in it. One query, since an idle daemon asks all day."""
+        firsts = ", ".join(f"({_for_first(SQL[name])}) is not null" for name in self.lists)
         [answers] = await self.database.fetch(f"select {firsts}")
-        return [chore for chore, is_wanted in zip(chores, answers, strict=True) if is_wanted]
+        return list(answers)
 
-    async def next_ids(self, chore: Chore, after: object, most: int) -> list[Any]:
-        return await self._column(chore.query, after, most)
+    async def next_ids(self, name: str, after: object, most: int) -> list[Any]:
+        return await self._run(name, after, most)
 
     async def _carry_out(self, ids: Sequence[int]) -> bool:
         """Erases what the tombstones cover, and drops those that nothing more can come under."""
@@ -78,7 +60,7 @@ class Erasure:
         settled = []
         if older := [each for each in ids if each not in new]:
             # It reads the whole backlog of events, and only the dropping need wait for that.
-            with suppress(QueryTooSlow), self.database.stride("purger: settling"):
+            with suppress(QueryTooSlow), self.database.watching("purger: settling"):
                 settled = await self._run("settled_tombstones", older)
 
         await self._run("decide_tombstones", ids, settled)
@@ -132,17 +114,12 @@ class Erasure:
         return False
 
     async def _run(self, name: str, *args: object) -> list[Any]:
-        return await self._column(SQL[name], *args)
-
-    async def _rows(self, query: str, *args: object) -> list[Row]:
-        return await self.database.retrying(self.database.fetch, query, *args)
-
-    async def _column(self, query: str, *args: object) -> list[Any]:
-        return [row[0] for row in await self._rows(query, *args)]
+        rows = await self.database.retrying(self.database.fetch, SQL[name], *args)
+        return [row[0] for row in rows]
 
     async def _walk(self, name: str, event_ids: Sequence[int]) -> set[int]:
-        stride = self.database.stride(f"purger: {name}", ROWS_PER_STEP)
-        return await walk(self.database, stride, SQL[name], event_ids)
+        batch_size = self.database.batch_size(f"purger: {name}", ROWS_PER_STEP)
+        return await walk(self.database, batch_size, SQL[name], event_ids)
 
     async def _repeat(
         self,
@@ -152,10 +129,10 @@ class Erasure:
         step: Callable[[int], Awaitable[object]] | None = None,
     ) -> bool:
         """Takes steps until one returns nothing, or false. True if there was more than that one."""
-        stride = self.database.stride(f"purger: {name}", full_size)
+        batch_size = self.database.batch_size(f"purger: {name}", full_size)
         step = step or partial(self.database.fetch_value, SQL[name], ids)
         steps = 0
-        while await self.database.retrying(stride.take, step):
+        while await self.database.retrying(batch_size.run, step):
             steps += 1
         return steps > 0
 

@@ -1,7 +1,7 @@
 -- Cancels the unsent work of replaced events. Nothing depends on how soon: pages, claims and
 -- batches check `is_replaced` for themselves, which also catches what was in flight.
 
--- name: to_carry_out
+-- name: replacements
 -- One waits until every earlier event has a label, since the catalog may give any of them its key.
 select event_id from replacements
 where not is_carried_out and event_id > coalesce($1::bigint, 0) and (event_id <= (

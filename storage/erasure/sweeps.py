@@ -12,17 +12,11 @@ from storage.delivery import deliveries
 from storage.sql import columns, load_queries
 
 SQL = load_queries("erasure/sweeps")
+PRUNING = load_queries("erasure/pruning")
 
-BATCH_SIZE = 1000
 # Pruning takes one event for each this many rows of a batch.
 ROWS_PER_EVENT = 5
 MOST_COUNTED = 4**12
-
-
-@frozen
-class Rescued:
-    queued_again: int
-    failed: int
 
 
 @frozen
@@ -38,35 +32,24 @@ class Backlog:
     retry_error: str | None = None  # Of any one that is retried, after its webhook's id.
 
 
-async def rescue_events(
+async def rescue(
     database: Database,
-    stuck_after: float | None,
+    work: str,
     max_attempts: int,
-    size: int = BATCH_SIZE,
+    size: int = 1000,
+    *,
+    stuck_after: float | None = None,
     dead: Collection[UUID] = (),
-) -> Rescued:
-    return await _rescue(database, "rescue_events", stuck_after, max_attempts, size, list(dead))
+) -> list[bool]:
+    """`work` is `events` or `deliveries`. Says of each that it took back whether it has failed."""
+    terms = stuck_after, max_attempts, size, list(dead), daemons.GAP, daemons.LEASE
+    return [has_failed for (has_failed,) in await database.fetch(SQL[f"rescue_{work}"], *terms)]
 
 
-async def rescue_deliveries(
-    database: Database,
-    stuck_after: float | None,
-    max_attempts: int,
-    size: int = BATCH_SIZE,
-    dead: Collection[UUID] = (),
-) -> Rescued:
-    return await _rescue(database, "rescue_deliveries", stuck_after, max_attempts, size, list(dead))
-
-
-async def _rescue(database: Database, query: str, *terms: object) -> Rescued:
-    rows = await database.fetch(SQL[query], *terms, daemons.GAP, daemons.LEASE)
-    failed = sum(has_failed for (has_failed,) in rows)
-    return Rescued(len(rows) - failed, failed)
-
-
-async def expire_deliveries(database: Database, size: int) -> bool:
-    """True if there may be more, as for those below."""
-    return len(await database.fetch(SQL["expire"], size)) == size
+async def prune(database: Database, query: str, retention: float, size: int) -> bool:
+    """Runs one of the `PRUNING` queries. True if there may be more, as for those below."""
+    terms = (size, retention) if "$2" in query else (size,)
+    return len(await database.fetch(query, *terms)) == size
 
 
 async def expire_stale(database: Database, platforms: Collection[str], size: int) -> bool:
@@ -87,18 +70,9 @@ async def prune_events(database: Database, older_than: float, size: int) -> bool
     return pruned == most_events
 
 
-async def prune_inbox_changes(database: Database, size: int) -> bool:
-    return len(await database.fetch(SQL["prune_changes"], size)) == size
-
-
 async def backlog(database: Database, platforms: Iterable[str]) -> dict[str, Backlog]:
     """By queue: `events`, and each platform. It counts only as many rows as there is time for."""
     count = partial(database.fetch, SQL["backlog"])
-    rows = await database.stride("backlog", MOST_COUNTED).take(count)
+    rows = await database.batch_size("backlog", MOST_COUNTED).run(count)
     found = {queue: Backlog(*figures) for queue, *figures in rows}
     return {queue: found.get(queue, Backlog()) for queue in ("events", *platforms)}
-
-
-async def prune_departures(database: Database, limit: int) -> bool:
-    """True if there may be more."""
-    return len(await database.fetch(SQL["prune_departures"], limit)) == limit

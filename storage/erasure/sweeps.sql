@@ -42,18 +42,9 @@ with rescued as (
 )
 select status = 'failed' from rescued;
 
--- name: expire
--- A claim would cancel these too, but none comes while their provider is paused.
-update deliveries set status = 'cancelled', finished_at = now(), error = 'expired'
-where id = any (array(
-    select id from deliveries where status = 'pending' and expires_at <= now()
-    order by expires_at limit $1 for update skip locked
-))
-returning id;
-
 -- name: expire_stale
--- The same for `stale_at`, which is in no index. It looks at the front of each of the queues $2 to
--- $4, where the oldest sends are.
+-- Like the job `expiry`, for `stale_at`, which is in no index. It looks at the front of each of the
+-- queues $2 to $4, where the oldest sends are.
 update deliveries set status = 'cancelled', finished_at = now(), error = 'expired'
 where id = any (array(
     select id from deliveries
@@ -223,23 +214,6 @@ with pruned as (
     set parent_id = excluded.parent_id, channel = excluded.channel, sender = excluded.sender
 )
 select count(*) from ended;
-
--- name: prune_departures
--- One is needed for as long as an earlier event is kept.
-delete from departures
-where before_event = any (array(
-    select before_event from departures
-    where before_event < (select min(id) from events) and left_at < now() - interval '24 hours'
-    order by before_event limit $1 for update skip locked
-))
-returning 1;
-
--- name: prune_changes
--- Ids follow time closely enough, and save an index.
-delete from inbox_changes
-where id = any (array(select id from inbox_changes order by id limit $1))
-  and at < now() - interval '24 hours'
-returning id;
 
 -- name: backlog
 -- Work that is due, and how long its oldest has waited. Retries and scheduled work are `later`.

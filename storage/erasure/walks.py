@@ -10,12 +10,12 @@ how many rows it found, the last one's event and key, and the events of any that
 
 from collections.abc import Sequence
 
+from storage.connection.batch_sizes import BatchSize
 from storage.connection.database import Database, Row
-from storage.connection.strides import Stride
 
 
 async def walk(
-    database: Database, stride: Stride, query: str, event_ids: Sequence[int]
+    database: Database, batch_size: BatchSize, query: str, event_ids: Sequence[int]
 ) -> set[int]:
     """Returns the events that have rows left, because those were locked."""
     remaining, key = sorted(event_ids), None
@@ -25,7 +25,7 @@ async def walk(
         return size, await database.fetch(query, remaining, size, key)
 
     while True:
-        size, rows = await database.retrying(stride.take, step)
+        size, rows = await database.retrying(batch_size.run, step)
         if not rows:
             return unfinished
         count, event_id, key, left, *_ = rows[0]

@@ -41,8 +41,3 @@ async def would_admit(database: Database, requests: Sequence[ThrottleRequest]) -
     return [
         {row[0] for row in await database.fetch(SQL["admit"], *each, False)} for each in requests
     ]
-
-
-async def prune(database: Database, limit: int) -> bool:
-    """True if there may be more."""
-    return len(await database.fetch(SQL["prune"], limit)) == limit

@@ -76,15 +76,3 @@ with this as (
     where cardinality(t.times) >= $4 or $3 <> all (t.event_ids)
 )
 select recipient from admitted;
-
--- name: prune
--- A count stays while an event from before its end is still to be judged by it.
-with ended as (
-    select ctid, expires_at from throttles where expires_at < now()
-    order by expires_at limit $1 for update skip locked
-)
-delete from throttles
-where ctid = any (array(select ctid from ended)) and not exists (
-    select from unfinished_events where created_at < (select max(expires_at) from ended)
-)
-returning 1;

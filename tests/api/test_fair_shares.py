@@ -111,7 +111,7 @@ async def test_with_too_much_news_for_one_query_each_stream_reads_its_own(api, a
         for events, titles in (ana, "first second"), (bob, "first second"), (cy, "second"):
             for title in titles.split():
                 assert (await events.expect("notification")).data["title"] == title
-    assert api.hub_pool.strides["streams/1"].report() is None
+    assert api.hub_pool.batch_sizes["streams/1"].report() is None
 
 
 async def test_a_user_past_the_rate_is_refused_and_nobody_else(database_url):

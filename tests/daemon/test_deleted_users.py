@@ -5,12 +5,13 @@ import time
 import asyncpg
 import pytest
 
-from actors.purger import Purger
+from actors.purger.actor import Purger
 from actors.rules.parsing.addresses import address_hash
 from supervision.drain import Drain
 from tests.support.api import API_KEY, TOKEN_SECRET, Client, as_user
 from tests.support.batches import person, ripen, settled, subjects
 from tests.support.database import connect
+from tests.support.maintenance import finish
 from tests.support.traffic import purged, subscribe
 
 ZED, ADDRESS, PHONE = "user-7731", "zebedee@example.org", "+14155550123"
@@ -316,8 +317,8 @@ async def test_the_purger_leaves_no_note_about_them_for_the_releaser(app, databa
     await app.call("delete_user", ZED)
 
     purger = Purger(database, 1, Drain())
-    for chore in purger.chores * 3:  # A tombstone may lay others, and each is dropped later.
-        await purger.go_round(chore)
+    for job in purger.jobs * 3:  # A tombstone may lay others, and each is dropped later.
+        await finish(job)
 
     assert await left(app) == []
     assert await app.column("select user_id from tocsin.hold_reviews") == ["ana"]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import trio
 
-from storage.fanout import throttles
+from storage.erasure import sweeps
 from tests.support.batches import person, reasons, rows, settled
 
 CATALOG = """
@@ -197,7 +197,8 @@ async def test_a_count_that_ended_during_downtime_still_judges_what_came_before(
     second = await app.call("enqueue", "nudge", {"to": "ana", "n": 2})
     await app.execute("update tocsin.throttles set expires_at = now()")
 
-    await throttles.prune(database, 100)  # The sweeper may get there before fan-out does.
+    # The sweeper may get there before fan-out does.
+    await sweeps.prune(database, sweeps.PRUNING["throttles"], 0, 100)
     await daemons.start(catalog=CATALOG)
     await app.finished(second)
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from actors.intake.labeller import BATCH_SIZE, label_events
+from actors.intake.labeller import LABELS_PER_STEP, label_events
 from actors.rules.catalog.current import CurrentCatalog
 from actors.runtime.peers import Peers
 from storage.fanout import events
@@ -51,11 +51,14 @@ async def test_a_slow_group_holds_up_no_small_event_of_its_own_workspace(app, da
 
 @pytest.mark.parametrize("delay", [None, timedelta(days=30)])
 async def test_the_first_batch_labels_what_is_critical_and_every_workspace(app, database, delay):
-    await app.execute(FLOOD, 3 * BATCH_SIZE, "invoice", delay)
+    await app.execute(FLOOD, 3 * LABELS_PER_STEP, "invoice", delay)
     behind = [await app.call("enqueue", *event) for event in (RESET, NEIGHBOURS[1])]
 
     await label_events(
-        database, Peers(database, CurrentCatalog(parse_catalog(CATALOG, "en"))), Mailbox(10)
+        database,
+        Peers(database, CurrentCatalog(parse_catalog(CATALOG, "en"))),
+        Mailbox(10),
+        LABELS_PER_STEP,
     )
 
     waiting = "select count(*) from tocsin.events where needs_label and id = any ($1)"
@@ -67,7 +70,7 @@ async def test_a_partition_that_is_slow_to_label_does_not_begin_every_batch(app,
     await app.execute(FLOOD, 3, "invoice", None)
     await app.call("enqueue", *NEIGHBOURS[1])
 
-    batches = [await events.unlabelled(database, BATCH_SIZE, []) for _ in range(40)]
+    batches = [await events.unlabelled(database, LABELS_PER_STEP, []) for _ in range(40)]
 
     assert {batch[0].kind for batch in batches} == {"invoice", "memo"}
 
@@ -159,7 +162,10 @@ async def test_a_serializable_enqueue_reads_nothing_and_still_finds_its_partitio
         assert await strict.value(reads) == 0
 
     await label_events(
-        database, Peers(database, CurrentCatalog(parse_catalog(CATALOG, "en"))), Mailbox(10)
+        database,
+        Peers(database, CurrentCatalog(parse_catalog(CATALOG, "en"))),
+        Mailbox(10),
+        LABELS_PER_STEP,
     )
 
     first, second = await app.tuples("select partition, needs_label from tocsin.events")

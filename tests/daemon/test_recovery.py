@@ -108,7 +108,7 @@ async def test_a_stale_event_is_queued_again_and_fails_on_its_fifth_attempt(app,
             "update tocsin.events set touched_at = now() - interval '50 s' where id = 2"
         )
 
-        await sweeps.rescue_events(database, stuck_after=60, max_attempts=5)
+        await sweeps.rescue(database, "events", stuck_after=60, max_attempts=5)
 
         stale = ("failed" if attempt == 5 else "pending", attempt)
         assert await app.tuples(STATUS) == [stale, ("processing", 1)]
@@ -124,7 +124,7 @@ async def test_a_delivery_fails_when_its_claim_has_gone_stale_five_times(app, da
         await deliveries.claim(
             database, [Share(DeliveryQueue("web", "a", Priority.DIRECT), (BEGINNING, 0), 1)]
         )
-        await sweeps.rescue_deliveries(database, stuck_after=0, max_attempts=5)
+        await sweeps.rescue(database, "deliveries", stuck_after=0, max_attempts=5)
         statuses.append(await app.value("select status::text from tocsin.deliveries"))
 
     assert statuses == ["pending"] * 4 + ["failed"]
@@ -133,7 +133,7 @@ async def test_a_delivery_fails_when_its_claim_has_gone_stale_five_times(app, da
 async def test_a_page_is_written_once_and_only_under_the_current_claim(app, database):
     await app.call("enqueue", "notify", {"user": "bo", "title": "Hi"})
     [stale] = await claim_events(database)
-    await sweeps.rescue_events(database, stuck_after=0, max_attempts=5)
+    await sweeps.rescue(database, "events", stuck_after=0, max_attempts=5)
     [current] = await claim_events(database)
     first = page_for(current, progress='[0, "a"]')
     join = partial(join_pages, catalog=parse_catalog("", "en"))

@@ -6,11 +6,12 @@ import pytest
 
 from actors.media.push.links import navigate
 from actors.media.push.payloads import cut
+from actors.sweeper.jobs import sweeper_jobs
 from actors.sweeper.settings import SweeperSettings
-from actors.sweeper.sweep import sweep
 from tests.support.api import Client
 from tests.support.batches import HTTP, person, reasons, ripen, rows, subjects
 from tests.support.daemon import tocsin
+from tests.support.maintenance import finish
 from tests.support.traffic import crowd, expire_rows, purged
 
 CATALOG = """
@@ -161,7 +162,7 @@ async def test_each_sweep_empties_the_caches_that_a_push_has_filled(database):
     cut("Your code is xyzzy", 300)
     navigate("https://app.example.org/", "/reset/xyzzy")
 
-    await sweep(database, SweeperSettings())
+    await finish(*sweeper_jobs(database, SweeperSettings()))
 
     assert [each.cache_info().currsize for each in (cut, navigate)] == [0, 0]
 

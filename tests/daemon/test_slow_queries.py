@@ -154,7 +154,7 @@ async def test_a_sweep_that_is_too_slow_holds_up_none_of_the_others(app, daemons
 
 async def test_the_backlog_counts_only_what_it_has_time_for(app, database):
     await app.execute("select tocsin.enqueue('notify', $1) from generate_series(1, 10)", HELLO)
-    database.stride("backlog", sweeps.MOST_COUNTED).note_timeout(16)
+    database.batch_size("backlog", sweeps.MOST_COUNTED).note_timeout(16)
 
     assert (await sweeps.backlog(database, []))["events"].due == 4
 

@@ -231,6 +231,6 @@ async def test_only_the_dead_daemons_claims_are_taken(app, database):
             database, [Share(EventQueue("direct"), (BEGINNING, 0), 1)], [], (), daemon
         )
 
-    await sweeps.rescue_events(database, None, 5, dead=[dead])
+    await sweeps.rescue(database, "events", 5, dead=[dead])
 
     assert await app.column(STATUSES) == ["pending", "processing"]

@@ -3,7 +3,7 @@
 import pytest_trio
 
 from actors.media.configured import Media
-from actors.purger import Purger
+from actors.purger.actor import Purger
 from actors.releaser.actor import Releaser
 from actors.rules.catalog.current import CurrentCatalog
 from actors.runtime.peers import Peers
@@ -14,6 +14,7 @@ from supervision.drain import Drain
 from tests.support.campaign import CAMPAIGN, DELETE_MEMBERS
 from tests.support.catalog import parse_catalog
 from tests.support.database import connect
+from tests.support.maintenance import finish
 from tests.support.traffic import purged
 
 BUFFERS = """select sum(pg_stat_get_xact_blocks_fetched(oid))::bigint from pg_class
@@ -42,10 +43,10 @@ class Counting(Database):
     async def buffers_to_purge(self):
         self.buffers, purger = 0, Purger(self, 1, Drain())
         releaser = Releaser(
-            self, Peers(self, CurrentCatalog(parse_catalog("", "en"))), Media([]), {}
+            self, 1, Drain(), Peers(self, CurrentCatalog(parse_catalog("", "en"))), Media([]), {}
         )
-        for chore in purger.chores * 3:  # A tombstone may lay others, and each is dropped later.
-            await purger.go_round(chore)
+        for job in purger.jobs * 3:  # A tombstone may lay others, and each is dropped later.
+            await finish(job)
             while await releaser.rewrite(purging.ROWS_PER_STEP):
                 pass
             await rows.tidy(self, purging.ROWS_PER_STEP)

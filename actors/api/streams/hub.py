@@ -169,7 +169,7 @@ class Hub:
         }
         found: Mapping[str, News | CatchUp] | None
         try:
-            with self._database.stride("streams"):
+            with self._database.watching("streams"):
                 latest, found = await inbox.news_of_many(
                     self._database,
                     workspaces,

@@ -92,7 +92,7 @@ class EventStream(Response):
         )
         async with call.turn():
             try:
-                with call.database.stride("one stream"):
+                with call.database.watching("one stream"):
                     news = await read(since)
             except QueryTooSlow:
                 if since is None:

@@ -9,7 +9,7 @@ from attrs import evolve
 from actors.delivery.attempts import Checked
 from actors.delivery.findings import Finding
 from actors.media.context import RoundContext
-from actors.media.medium import Chore, Medium, Provider, Shared, WouldGet
+from actors.media.medium import Medium, Provider, Shared, WouldGet
 from actors.media.previews import Scene, Shown
 from actors.media.push.settings import PushSettings
 from actors.media.push.summary import LINES_IN_A_PUSH, summary_push
@@ -66,7 +66,7 @@ class Push(Medium):
         self.vapid_public_key = courier.vapid_public_key
         if courier.expo:
             receipts = ExpoReceipts(settings, shared.outbound, shared.database, courier.expo.health)
-            self.chores = [Chore("receipts", receipts.fetch_due, receipts.interval)]
+            self.jobs = [(receipts.job, receipts.interval)]
 
     def unreachable(self, who: Recipient, address: str | None = None) -> str | None:
         if not who.platforms:

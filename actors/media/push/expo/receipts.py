@@ -12,6 +12,7 @@ from actors.delivery.recorder import ending
 from actors.media.push.expo.api import ExpoApi
 from actors.media.push.expo.replies import UNREADABLE, observe_push, outcome_of
 from actors.media.push.settings import PushSettings
+from actors.runtime.maintenance import Job
 from actors.transport.client import LONGEST_REPLY
 from actors.transport.replies import json_object
 from actors.transport.settings import OutboundSettings
@@ -38,18 +39,17 @@ class ExpoReceipts:
         database: Database,
         health: Breaker,
     ) -> None:
+        self.job = Job("receipts", self._fetch_due, IDS_PER_REQUEST)
         self.interval = min(push.expo.receipt_delay, LONGEST_INTERVAL)
         self._api = ExpoApi(push.expo, outbound)
         self._push = push
         self._database = database
         self._health = health
 
-    async def fetch_due(self) -> bool:
+    async def _fetch_due(self, size: int) -> bool:
         """Returns whether there may be more. One that Expo lacks is asked for again later."""
         database, again_in = self._database, self._push.expo.receipt_delay
-        awaited = await tickets.claim(
-            database, "expo", IDS_PER_REQUEST, again_in=again_in, kept_for=KEPT_FOR
-        )
+        awaited = await tickets.claim(database, "expo", size, again_in=again_in, kept_for=KEPT_FOR)
         if not awaited:
             return False
         async with self._api.transport.connect():
@@ -71,7 +71,7 @@ class ExpoReceipts:
         metrics.RECEIPTS.labels("expo", "delivered").inc(len(arrived))
         for each in failed:
             metrics.RECEIPTS.labels("expo", each.logged_as).inc()
-        return len(awaited) == IDS_PER_REQUEST
+        return len(awaited) == size
 
     async def _ask(self, ids: Sequence[str]) -> dict[str, Any] | None:
         response, failure = await self._api.call("getReceipts", json.dumps({"ids": ids}).encode())

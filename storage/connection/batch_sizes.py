@@ -1,4 +1,4 @@
-"""Sizes each step of some work to what the database can do in time."""
+"""Adaptive batch sizes: each shrinks to what the database can do in time, and grows back."""
 
 import time
 from collections.abc import Awaitable, Callable, Sequence
@@ -20,21 +20,18 @@ REPORTED_FOR = 600
 
 
 @define
-class Stride:
-    """How much of one kind of work to ask for at once. `Database.stride` makes them.
-
-    `with stride as size:` notes how the block went, and lets `QueryTooSlow` through.
-    """
+class BatchSize:
+    """How much of one kind of work to ask for at once. `Database.batch_size` makes them."""
 
     work: str
-    full_size: int
+    largest: int
     size: int
     _timeouts: int = 0
     _successes: int = 0
     _timed_out_at: float | None = None
     _is_failing: bool = False
 
-    async def take(self, step: Callable[[int], Awaitable[T]]) -> T:
+    async def run(self, step: Callable[[int], Awaitable[T]]) -> T:
         """Runs `step(size)`, smaller each time that it is too slow. Raises if even 1 is."""
         while True:
             size = self.size
@@ -67,20 +64,11 @@ class Stride:
             done += len(some)
         return too_slow
 
-    def __enter__(self) -> int:
-        return self.size
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if error is None:
-            self.note_success()
-        elif isinstance(error, QueryTooSlow):
-            self.note_timeout(self.size)
-
     def note_success(self) -> None:
         self._is_failing = False
         self._successes += 1
         if self._successes % SUCCESSES_TO_DOUBLE == 0:
-            self.size = min(self.full_size, 2 * self.size)
+            self.size = min(self.largest, 2 * self.size)
 
     def note_timeout(self, size: int) -> None:
         if not self._is_failing:
@@ -101,7 +89,7 @@ class Stride:
             "work": self.work,
             "state": "failing" if self._is_failing else "slow",
             "step": self.size,
-            "full_step": self.full_size,
+            "full_step": self.largest,
             "timeouts": self._timeouts,
             "last_timeout_age": round(age, 3),
         }

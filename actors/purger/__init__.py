@@ -1,0 +1,1 @@
+"""Erasure, after the application has asked for it."""
