@@ -71,7 +71,7 @@ async def test_a_claim_that_is_too_slow_shrinks(app, daemons):
 
 async def test_a_line_that_is_too_slow_to_claim_from_holds_up_no_other(app, daemons):
     await app.channel("general", ["bo"])
-    await slow_down(app, "update of claim on tocsin.events", 5, when="old.line = 0")
+    await slow_down(app, "update of claim on tocsin.events", 5, when="old.partition = 0")
     await app.call("enqueue", "notify", HELLO)
     other = await app.call("enqueue", "notify", HELLO | {"workspace": "other"})
 
