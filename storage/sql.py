@@ -22,13 +22,13 @@ def load_queries(*topics: str) -> dict[str, str]:
 
 def with_constants(script: str) -> str:
     """Puts the constant of that name from `spellings` in place of each `${NAME}`."""
-    return re.sub(r"\$\{([A-Z_]+)\}", lambda name: _literal(getattr(spellings, name[1])), script)
+    return re.sub(r"\$\{([A-Z_]+)\}", lambda name: literal(getattr(spellings, name[1])), script)
 
 
-def _literal(value: object) -> str:
+def literal(value: object) -> str:
     """In ASCII, so that a database in any encoding can store it."""
     if isinstance(value, tuple):
-        return f"array[{', '.join(map(_literal, value))}]"
+        return f"array[{', '.join(map(literal, value))}]"
     if isinstance(value, str):
         return "E'" + json.dumps(value)[1:-1].replace("'", "''") + "'"
     return str(value)

@@ -92,7 +92,7 @@ async def check(
         )
         left = unsubscribed.get((address_hash, batch.key.workspace), ()) if address_hash else ()
         verdicts = [
-            (group, why_dropped(batch, group, who, wants, gate, catalog, left))
+            (group, why_dropped(batch, group, who, wants, gate, left))
             for group in groups.get(batch.id, ())
         ]
         checked.append(

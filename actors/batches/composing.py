@@ -84,6 +84,9 @@ async def compose(
                 [reason for _, reason in found.dropped if reason != WITHDRAWN] if found else []
             )
             composed.append((send, Outcome(Verdict.CANCELLED, max(reasons, default=WITHDRAWN))))
+        elif (key := found.batch.key).envelope and not catalog.rule(key.kind, key.envelope):
+            # It fails, and keeps its members, so that a retry can send it with a mended catalog.
+            composed.append((send, Outcome(Verdict.DROP, Reason.KIND_REMOVED)))
         else:
             message = messages[found.batch.id]
             composed.append(await _compose(connection, send, found, message, medium, catalog))

@@ -134,6 +134,10 @@ def _of_this_daemon(status: Json) -> Iterator[Trouble]:
             yield Trouble("failing", summary, detail, command("doctor"))
     if refusal := status["catalog"]["refusal"]:
         yield Trouble("warning", "The last reload was refused.", refusal, command("reload"))
+    for conflict in status["catalog"]["conflicts"]:
+        summary = "Some waiting work would fail with this catalog."
+        detail = f"{conflict}. Cancel that work, or mend the catalog and then:"
+        yield Trouble("warning", summary, detail, command("reload"))
 
 
 def _of_faults(faults: Iterable[Json]) -> Iterator[Trouble]:

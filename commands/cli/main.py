@@ -16,6 +16,7 @@ COMMANDS = {
     "resume": "Take work again after a drain.",
     "reload": "Take up a changed catalog and its templates.",
     "migrate": "Create or update Tocsin's schema.",
+    "types": "Print the payloads' types, for Python or TypeScript.",
     "keys": "Print a new VAPID key pair for Web Push.",
     "doctor": "Check the configuration, catalog, database and credentials.",
     "preview": "Show what an event would say, with no database and no daemon.",
@@ -26,6 +27,7 @@ COMMANDS = {
     "revive": "Reactivate devices.",
 }
 _ELSEWHERE = {name: f"commands.{name}.command" for name in ("demo", "doctor", "preview", "sandbox")}
+_ELSEWHERE["types"] = "commands.codegen.command"
 _WITHOUT_LOGS = {
     "status",
     "drain",

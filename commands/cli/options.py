@@ -21,6 +21,14 @@ config_option = click.option(
     help="The configuration file.  [default: $TOCSIN_CONFIG, else ./tocsin.toml if it is there]",
 )
 
+catalog_option = click.option(
+    "--catalog",
+    "catalog_path",
+    type=click.Path(path_type=Path),
+    metavar="PATH",
+    help="Read this catalog, in place of the configured one.",
+)
+
 
 def with_config(function: Callback) -> Callback:
     """Adds `--config FILE`, and passes the loaded `Config` as `config`."""

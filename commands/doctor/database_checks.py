@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from actors.delivery.findings import Finding
+from actors.reports.conflicts import conflicts
 from actors.rules.catalog.parser import Catalog
 from actors.rules.text.phrasing import duration, some_of
 from commands.doctor.email_checks import check_merged_email
@@ -44,6 +45,7 @@ async def check_database(database: Database, catalog: Catalog) -> list[Finding]:
                 findings += await check_merged_email(database, catalog)
             if version == own_schema().version:
                 findings += await check_workspaces(database)
+                findings += await _waiting_work(database, catalog)
         findings += _privileges(access, server.role)
         for name, group in catalog.groups.items():
             problem = await computed_groups.problem(
@@ -130,6 +132,11 @@ async def _schema(database: Database, access: Access, role: str) -> Finding:
         message,
         f"have the database's owner run: grant {role} to current_user; {grant}",
     )
+
+
+async def _waiting_work(database: Database, catalog: Catalog) -> list[Finding]:
+    fix = "mend the catalog, as by making a new field optional, or use `tocsin cancel`"
+    return [Finding("catalog", False, each, fix) for each in await conflicts(database, catalog)]
 
 
 async def _webhooks(database: Database) -> list[Finding]:

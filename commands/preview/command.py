@@ -13,7 +13,7 @@ from actors.media.previews import Shown
 from actors.rules.errors import PlanError
 from actors.rules.localization import locales
 from actors.rules.localization.zones import zone_of
-from commands.cli.options import config_option
+from commands.cli.options import catalog_option, config_option
 from commands.cli.terminal import printable
 from commands.config.settings import load_catalog
 from commands.preview.checking import check_samples
@@ -58,13 +58,7 @@ def _timezone(text: str) -> str:
     show_default=True,
     help="The page's port. If it is taken, any free one is used.",
 )
-@click.option(
-    "--catalog",
-    "catalog_path",
-    type=click.Path(path_type=Path),
-    metavar="PATH",
-    help="In place of the configured catalog.",
-)
+@catalog_option
 @config_option
 def command(
     kind: str | None,

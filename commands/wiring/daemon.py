@@ -33,7 +33,7 @@ from storage.delivery import deliveries, hourly_limits
 from storage.erasure import sweeps
 from storage.reports import diagnostics, faults
 from supervision import systemd
-from supervision.control import serve_control
+from supervision.control import Handler, serve_control
 from supervision.drain import Drain
 from supervision.supervisor import Supervisor
 from supervision.version import VERSION
@@ -68,20 +68,21 @@ class Daemon:
             pools.heartbeat, pools.main, process, peers, self.drain, self._providers
         )
         self.reloader = Reloader(config, pools.operator, peers.catalog, self._heartbeat.beat_now)
-        handlers: dict[str, Callable[[], Awaitable[dict[str, Any]]]] = {
+        handlers: dict[str, Handler] = {
             "status": self.status,
             "drain": self._begin_drain,
             "progress": self._progress,
             "resume": self._resume,
             "reload": self.reloader.reload,
             "force-reload": partial(self.reloader.reload, force=True),
+            "check-reload": self.reloader.check,
         }
         tree = build_tree(
             config,
             pools,
             self.drain,
             peers,
-            control=partial(serve_control, control, handlers),
+            control=partial(self._control, control, handlers),
             heartbeat=self._heartbeat.run,
             status=self.status,
             extra_routes=extra_routes,
@@ -96,6 +97,16 @@ class Daemon:
                 log.warning("provider not configured", provider=health.name, reason=health.reason)
         await self.supervisor.run(task_status)
         await self._heartbeat.leave()
+
+    async def _control(
+        self,
+        control: socket.socket,
+        handlers: dict[str, Handler],
+        task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED,
+    ) -> None:
+        async with trio.open_nursery() as nursery:
+            await nursery.start(self.reloader.watch)
+            await serve_control(control, handlers, task_status)
 
     async def shut_down(self) -> None:
         """Finishes the work in flight, if it can, and stops the actors."""

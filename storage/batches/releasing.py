@@ -170,8 +170,3 @@ async def write(
     ]
     rows = await connection.fetch(SQL["release"], *columns(sent, 9), list(device_platforms))
     return [queue_of(row) for row in rows]
-
-
-async def waiting_envelopes(database: Database) -> list[tuple[str, str, int]]:
-    """Each kind and envelope that has unsent batches, with the number of their members."""
-    return [tuple(row) for row in await database.fetch(SQL["waiting_envelopes"])]

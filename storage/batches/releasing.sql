@@ -233,16 +233,3 @@ with released as (
     returning concurrency_key, medium, priority
 )
 select distinct medium::text, concurrency_key, priority from queued;
-
--- name: waiting_envelopes
--- The envelopes that have yet to word a message, and how many members wait for each.
-select kind, envelope, sum(size)::bigint
-from (
-    select id, kind, envelope, size from batches where due_at is not null
-    union
-    select b.id, b.kind, b.envelope, b.size
-    from deliveries d cross join lateral (select * from batches b where b.id = d.batch_id offset 0) b
-    where d.finished_at is null and d.batch_id is not null
-) unsent
-where kind is not null and envelope is not null and size > 0
-group by kind, envelope;

@@ -89,6 +89,9 @@ begin
     end if;
     event.partition := partition_of(event.workspace);
     event.key_hash := short_hash(event.dedup_key);
+    if current_setting('tocsin.strict', true) <> '' then
+        perform check_by_catalog(kind, payload);
+    end if;
     return event;
 end $$;
 

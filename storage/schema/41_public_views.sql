@@ -78,6 +78,11 @@ from (
     select event_id, user_id, reason from stopped_sends
     union
     select id, null, error from events where error = 'replaced'
+    union
+    -- These leave the list if a retry sends them.
+    select m.event_id, d.user_id, d.error
+    from deliveries d join batch_members m on m.batch_id = d.batch_id
+    where d.status = 'failed' and d.error = 'kind_removed' and d.user_id is not null
 ) s
 where not exists (
     select from tombstones t where t.subject = 'user:' || s.user_id and t.before_event > s.event_id

@@ -160,7 +160,7 @@ async def test_a_catalog_that_was_cut_short_drops_no_batch(app, sandbox, daemons
     await ripen(app)
 
     assert refused.returncode == 1
-    assert "an envelope of note, and would drop 2 waiting notifications" in refused.stderr
+    assert "2 waiting notifications of 'note' would fail" in refused.stderr
     assert subjects(sandbox) == ["2 for the reader"]
     assert "Removed: hello, note" in (await daemon.command("reload")).stdout
 

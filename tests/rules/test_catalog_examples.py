@@ -35,6 +35,7 @@ def envelopes(catalog, kind):
 
 def test_each_of_the_53_kinds_has_a_sample_and_a_dedup_key_of_its_own(catalog):
     assert catalog.kinds.keys() == PAYLOADS.keys()
+    assert all(kind.fields for kind in catalog.kinds.values())
     keys = {catalog.dedup_key(kind, payload) for kind, payload in PAYLOADS.items()}
     assert len(keys - {None}) == len(PAYLOADS) == 53
 

@@ -10,10 +10,15 @@ from attrs import field, frozen
 from actors.rules.catalog.forms import ExtrasRule
 from actors.rules.catalog.identities import identity, successor
 from actors.rules.catalog.sources import Sources
+from actors.rules.errors import PlanError
+from actors.rules.fields.built_in import notify_payload
+from actors.rules.fields.types import FieldType, object_of
+from actors.rules.fields.validation import completed, validate
 from actors.rules.localization import locales
 from actors.rules.localization.wording import Wording
 from actors.rules.policy.preferences import Cell, Defaults, Layer
 from actors.rules.policy.timing import Pacing
+from actors.rules.templates.dialect import ABSENT
 from actors.rules.templates.layouts import Layout
 from actors.rules.templates.template import Template, variables_of
 from storage.records import NO_BRAND, Brand, Disclosure, Json
@@ -52,6 +57,7 @@ class FieldTarget:
 
     key: str
     field: str
+    is_declared: bool = False  # Then it can be null only if its type allows that.
 
 
 @frozen(kw_only=True)
@@ -113,6 +119,20 @@ class Kind:
     envelopes: Mapping[str, tuple[EnvelopeRule, ...]]  # By the name of their form.
     post: tuple[Template, ...] = ()
     disclosure: Disclosure = field(factory=Disclosure)
+    fields: FieldType | None = None
+
+    def validate(self, payload: Json) -> None:
+        """Raises `PlanError`."""
+        if self.fields:
+            validate(payload, self.fields)
+
+    def completed(self, payload: Json) -> Json:
+        """The payload, with null in each optional field that it leaves out."""
+        whole: Json = completed(payload, self.fields, None)
+        return whole
+
+    def variables(self, payload: Json) -> Json:
+        return variables_of(completed(payload, self.fields, ABSENT))
 
     @property
     def rules(self) -> list[EnvelopeRule]:
@@ -178,6 +198,17 @@ class Catalog:
         rules = self.kinds[kind].identities
         return rules.get(successor(envelope, rules) or "")
 
+    @property
+    def payload_types(self) -> dict[str, FieldType]:
+        """Of every kind that may be enqueued. One that declares no fields takes any object."""
+        types = {name: kind.fields or object_of(None) for name, kind in self.kinds.items()}
+        types["notify"] = notify_payload(self.media)
+        return types | dict.fromkeys(CHAT_KINDS, object_of(None))
+
+    @property
+    def json_schemas(self) -> Json:
+        return {kind: payload.json_schema() for kind, payload in self.payload_types.items()}
+
     def knows(self, kind: str) -> bool:
         return kind in self.kinds or kind in BUILT_IN_KINDS
 
@@ -186,7 +217,11 @@ class Catalog:
         declared = self.kinds.get(kind)
         if declared is None or declared.dedup_key is None:
             return None
-        key = declared.dedup_key.render(variables_of(payload))
+        try:
+            key = declared.dedup_key.render(declared.variables(payload))
+        except PlanError:
+            declared.validate(payload)  # A misspelt field is the likelier cause, and clearer.
+            raise
         return key if key.strip() else None
 
     @property

@@ -3,7 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from attrs import evolve
+
 from actors.rules.catalog.categories import parse_categories
+from actors.rules.catalog.declarations import parse_fields
 from actors.rules.catalog.disclosures import parse_disclosure
 from actors.rules.catalog.forms import IN_APP, EnvelopeForm
 from actors.rules.catalog.kinds import (
@@ -22,6 +25,7 @@ from actors.rules.catalog.samples import parse_sample
 from actors.rules.catalog.sources import Document, Sources, in_file, sections
 from actors.rules.catalog.tables import DAY, Table
 from actors.rules.catalog.texts import TextReader
+from actors.rules.catalog.usage import with_fields
 from actors.rules.errors import CatalogError, nearest, quoted
 from actors.rules.localization import locales
 from actors.rules.policy.preferences import Cell
@@ -51,6 +55,7 @@ _KIND_KEYS = (
     "post",
     "webhook",
     "sample",
+    "fields",
 )
 
 
@@ -135,6 +140,7 @@ def _kind(kinds: Table, name: str, forms: Sequence[EnvelopeForm], reader: TextRe
     if not _NAME.fullmatch(name):
         kinds.refuse(name, "a kind's name is 1 to 200 characters, with no space")
     table.allow((*_KIND_KEYS, *(form.name for form in forms)))
+    table = evolve(table, payload=parse_fields(table))
     post = parse_post(table, reader)
     kind = Kind(
         name=name,
@@ -163,7 +169,7 @@ def _kind(kinds: Table, name: str, forms: Sequence[EnvelopeForm], reader: TextRe
                     f"{rule.target.where}: a targeted kind cannot notify a group; "
                     f'write users = "{kind.targeted}"'
                 )
-    return kind
+    return with_fields(kind, table.payload, table) if table.payload else kind
 
 
 def _key_template(table: Table, key: str) -> Template | None:
@@ -197,7 +203,11 @@ def _check_name_is_whole(name: str, table: Table, forms: Sequence[EnvelopeForm])
 
 
 def _continues_a_name(key: str, value: object, forms: Sequence[EnvelopeForm]) -> bool:
-    if not isinstance(value, dict) or key == "sample" or (key == "throttle" and not value):
+    if (
+        not isinstance(value, dict)
+        or key in ("sample", "fields")
+        or (key == "throttle" and not value)
+    ):
         return False
     names = [*(form.name for form in forms), "post"]
     is_envelope = any(inner in value for form in forms for inner in form.targets + form.required)
@@ -276,4 +286,4 @@ def _target(table: Table, choices: tuple[str, ...]) -> FieldTarget | Template:
         )
     if group := table.text("group"):
         return template_at(table, "group", KEY, group.strip())
-    return FieldTarget(given[0], table.field(given[0]) or "")
+    return FieldTarget(given[0], table.field(given[0]) or "", is_declared=bool(table.payload))

@@ -4,9 +4,11 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any, NoReturn, TypeVar
 
-from attrs import Factory, frozen
+from attrs import Factory, evolve, frozen
 
 from actors.rules.errors import CatalogError, suggestion
+from actors.rules.fields.lookups import path_of, type_at
+from actors.rules.fields.types import FieldType
 from actors.rules.localization import locales
 from actors.rules.templates.origins import Origin, origin_of
 from actors.rules.text.parts import TITLE
@@ -23,6 +25,7 @@ class Table:
     values: Mapping[str, Any]
     file: str = ""
     _outline: Mapping[str, Any] = Factory(dict)  # See `origins.outline`.
+    payload: FieldType | None = None  # What the kind that it belongs to declares.
 
     def origin(self, key: str, piece: str = "") -> Origin:
         """Of a text, or of a `piece` that was cut from it."""
@@ -51,7 +54,9 @@ class Table:
     def table(self, key: str) -> "Table":
         in_words = f"a table, headed [{self.place(key)}]"
         values = self.get(key, dict, in_words) or {}
-        return Table(self.place(key), values, self.file, self._outline.get(key, {}))
+        return evolve(
+            self, where=self.place(key), values=values, outline=self._outline.get(key, {})
+        )
 
     def tables(self, key: str, in_words: str) -> list["Table"]:
         entries = self.get(key, list, in_words) or []
@@ -59,7 +64,12 @@ class Table:
             self.refuse(key, f"must be {in_words}")
         outlines = self._outline.get(key, entries)
         return [
-            Table(f"{self.place(key)}[{number}]", entry, self.file, outlines[number - 1])
+            evolve(
+                self,
+                where=f"{self.place(key)}[{number}]",
+                values=entry,
+                outline=outlines[number - 1],
+            )
             for number, entry in enumerate(entries, 1)
         ]
 
@@ -98,7 +108,14 @@ class Table:
         name = self.get(key, str, in_words)
         if name is not None and (not name.strip() or "{" in name):
             self.refuse(key, f"must be {in_words}, without braces")
+        if name:
+            self.check_field(key, name.strip())
         return name and name.strip()
+
+    def check_field(self, key: str, name: str) -> None:
+        """Refuses the name of a payload field, if the kind declares its fields and not that one."""
+        if self.payload:
+            type_at(path_of(name, self.payload), self.payload, f"{self.place(key)}: ")
 
     def seconds(self, key: str, *, at_most: float, in_words: str) -> float | None:
         seconds = self.values.get(key)

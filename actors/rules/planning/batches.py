@@ -12,7 +12,6 @@ from actors.rules.planning.plans import drafts_of, extras_of
 from actors.rules.planning.targets import given_locale
 from actors.rules.planning.waiting import with_batch
 from actors.rules.templates.brands import with_brand
-from actors.rules.templates.template import variables_of
 from storage.batches.records import BatchKey
 from storage.records import INBOX, NO_BRAND, Brand
 
@@ -28,13 +27,14 @@ def batch_envelope(
         raise PlanError(f"the catalog has lost {key.kind}'s envelope {key.envelope}")
     if not payloads:
         raise PlanError("the batch's payloads have been erased")
+    kind = catalog.kinds[key.kind]
     events = [parse_payload(payload) for payload in payloads]
-    variables = with_batch([variables_of(event) for event in events], count)
+    variables = with_batch([kind.variables(event) for event in events], count)
     variables = with_brand(variables, brand.over(catalog.brand))
     target = GivenAddress("", given_locale(rule, events[-1])) if rule.locale_field else Users(())
-    drafts = drafts_of(catalog.kinds[key.kind], rule, variables)
+    drafts = drafts_of(kind, rule, variables)
     envelope = Envelope(target, frozenset(), drafts, catalog.default_locale)
-    envelope = envelope.with_extras(extras_of(rule, events[-1], variables))
+    envelope = envelope.with_extras(extras_of(rule, kind.completed(events[-1]), variables))
     return (
         envelope
         if key.medium == INBOX

@@ -10,10 +10,11 @@ from actors.rules.catalog.envelopes import (
     Envelope,
     Waiting,
 )
-from actors.rules.catalog.forms import USER_TARGETS, EventExtras
+from actors.rules.catalog.forms import EventExtras
 from actors.rules.catalog.kinds import BUILT_IN_KINDS, DEFAULT_CATEGORY, Catalog, EnvelopeRule, Kind
 from actors.rules.displays import Display
 from actors.rules.errors import PlanError, describe, quoted, suggestion
+from actors.rules.fields.built_in import notify_payload
 from actors.rules.parsing.ids import as_id
 from actors.rules.parsing.times import as_time
 from actors.rules.planning.fields import as_text, id_set, optional_field
@@ -24,17 +25,10 @@ from actors.rules.planning.targets import (
 )
 from actors.rules.planning.waiting import Throttling, throttling_of, waiting_of, with_batch
 from actors.rules.templates.brands import with_brand
-from actors.rules.templates.template import variables_of
 from actors.rules.text.parts import BODY, TITLE, URL, Part
 from storage.records import INBOX, NO_BRAND, Brand, Content, Disclosure, Json, Recipient
 
 _HISTORY = ("created_at", "read_at")
-_NOTIFY_KEYS = (
-    *USER_TARGETS,
-    *("title", "body", "url", "image", "actions", "data"),
-    *("category", "workspace", "channel", "sender", "push"),
-    *_HISTORY,
-)
 _CATEGORY = Part("category", 200, is_one_line=True)
 
 
@@ -58,17 +52,17 @@ class Plan:
 
 def build_plan(catalog: Catalog, kind: str, payload: Json, brand: Brand = NO_BRAND) -> Plan:
     """`brand` is the workspace's own. Raises `PlanError` if nothing should be sent."""
-    if kind != "notify" and kind not in catalog.kinds:
-        hint = suggestion(kind, [*catalog.kinds, *BUILT_IN_KINDS], "declare it in the catalog")
-        raise PlanError(f"unknown kind {quoted(kind)}; {hint}")
+    declared = None if kind == "notify" else declared_kind(catalog, kind)
+    if declared:
+        declared.validate(payload)
     data = payload.get("data")
     if data is not None and not isinstance(data, dict):
         raise PlanError(f"'data' must be an object, not {describe(data)}")
     workspace = workspace_of(payload)
-    if kind == "notify":
+    if declared is None:
         plan = _plan_notify(catalog, payload, workspace)
     else:
-        plan = _plan_declared(catalog, catalog.kinds[kind], payload, workspace, brand)
+        plan = _plan_declared(catalog, declared, payload, workspace, brand)
     framed = {
         medium: tuple(each.in_readers_languages(catalog.wording.languages) for each in envelopes)
         for medium, envelopes in plan.envelopes.items()
@@ -77,13 +71,20 @@ def build_plan(catalog: Catalog, kind: str, payload: Json, brand: Brand = NO_BRA
     return evolve(plan, envelopes={**plan.envelopes, **framed})
 
 
+def declared_kind(catalog: Catalog, name: str) -> Kind:
+    if name not in catalog.kinds:
+        hint = suggestion(name, [*catalog.kinds, *BUILT_IN_KINDS], "declare it in the catalog")
+        raise PlanError(f"unknown kind {quoted(name)}; {hint}")
+    return catalog.kinds[name]
+
+
 def workspace_of(payload: Json) -> str | None:
     workspace = payload.get("workspace")
     return None if workspace is None else as_id(workspace, "'workspace'")
 
 
 def _plan_notify(catalog: Catalog, payload: Json, workspace: str | None) -> Plan:
-    keys = (*_NOTIFY_KEYS, *catalog.media)
+    keys = notify_payload(catalog.media).fields or {}
     for key in payload:
         if key not in keys:
             hint = suggestion(key, keys, "put your own fields in 'data'")
@@ -144,7 +145,7 @@ def _notify_text(payload: Json, part: Part) -> str:
 def _plan_declared(
     catalog: Catalog, kind: Kind, payload: Json, workspace: str | None, brand: Brand
 ) -> Plan:
-    fields = variables_of(payload)
+    fields, payload = kind.variables(payload), kind.completed(payload)
     variables = with_brand(fields, brand.over(catalog.brand))
 
     def envelopes(rules: tuple[EnvelopeRule, ...]) -> tuple[Envelope, ...]:
@@ -206,7 +207,7 @@ def origin(catalog: Catalog, kind: str, payload: Json) -> tuple[str | None, str 
         with suppress(PlanError):  # Fan-out reports it.
             sender = _sender(declared, payload)
         with suppress(PlanError):
-            channel = _channel(declared, variables_of(payload)) if declared.channel else None
+            channel = _channel(declared, declared.variables(payload)) if declared.channel else None
     return sender, channel
 
 

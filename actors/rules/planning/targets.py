@@ -17,7 +17,7 @@ from actors.rules.parsing.ids import as_id, as_ids
 from actors.rules.parsing.payloads import parse_payload
 from actors.rules.planning.fields import as_text, id_set, optional_field, required_field
 from actors.rules.templates.brands import with_brand
-from actors.rules.templates.template import Template, variables_of
+from actors.rules.templates.template import Template
 from storage.records import Json
 
 
@@ -25,7 +25,12 @@ def target_of(catalog: Catalog, rule: EnvelopeRule, payload: Json, variables: Js
     if isinstance(rule.target, Template):
         return _group(catalog, rule.target.render(variables), rule.target.where)
     key, field = rule.target.key, rule.target.field
-    value = required_field(payload, field, f"{rule.where}.{key}")
+    if rule.target.is_declared:
+        value = optional_field(payload, field)
+        if value is None and key in USER_TARGETS:
+            return Users(())
+    else:
+        value = required_field(payload, field, f"{rule.where}.{key}")
     if key == "user":
         return Users((as_id(value, repr(field)),))
     if key == "users":
@@ -54,7 +59,8 @@ def sole_addressee(catalog: Catalog, kind: str, payload_text: str) -> str | None
         if kind == "notify":
             targets = {notify_target(catalog, payload): None}
         elif declared := catalog.kinds.get(kind):
-            variables = with_brand(variables_of(payload), catalog.brand)
+            variables = with_brand(declared.variables(payload), catalog.brand)
+            payload = declared.completed(payload)
             targets = {
                 target_of(catalog, rule, payload, variables): rule
                 for rule in declared.rules

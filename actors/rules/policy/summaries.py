@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 
 from attrs import evolve, frozen
 
-from actors.rules.catalog.kinds import Catalog
 from actors.rules.localization.wording import Words
 from actors.rules.policy.gate import Gate, Reason
 from actors.rules.policy.preferences import Preferences
@@ -32,7 +31,6 @@ def why_dropped(
     who: Recipient,
     wants: Preferences,
     gate: Gate,
-    catalog: Catalog,
     unsubscribed: Collection[str],
 ) -> str | None:
     """Why members that have waited should not be sent after all."""
@@ -44,8 +42,6 @@ def why_dropped(
         return Reason.EXPIRED
     if group.is_read and batch.unless_read:
         return Reason.ALREADY_READ
-    if batch.key.envelope and not catalog.rule(batch.key.kind, batch.key.envelope):
-        return Reason.KIND_REMOVED
     if group.has_left:
         return Reason.NOT_MEMBER
     member = who._replace(level=group.level, is_muted=group.is_muted, muted_until=group.muted_until)

@@ -33,6 +33,8 @@ class _Null(str):
 
 
 _NULL = _Null()
+# An optional field that a payload leaves out. It is null in every way, but that it is not defined.
+ABSENT = _Null()
 
 
 def for_templates(value: Any, depth: int = 0) -> Any:
@@ -63,16 +65,20 @@ class _Missing(StrictUndefined):
 
 
 def _is_null(value: object) -> bool:
-    return value is None or value is _NULL
+    return value is None or isinstance(value, _Null)
+
+
+def _is_undefined(value: object) -> bool:
+    return value is ABSENT or isinstance(value, Undefined)
 
 
 def _to_json(value: object, **options: Any) -> str:
     def with_nulls(item: object) -> object:
         if isinstance(item, dict):
-            return {key: with_nulls(inner) for key, inner in item.items()}
+            return {key: with_nulls(inner) for key, inner in item.items() if inner is not ABSENT}
         if isinstance(item, list | tuple):
             return [with_nulls(inner) for inner in item]
-        return None if item is _NULL else item
+        return None if _is_null(item) else item
 
     return json.dumps(with_nulls(value), **options)
 
@@ -136,7 +142,8 @@ class Sandbox(ImmutableSandboxedEnvironment):
         self.globals.clear()  # Or a missing `range` or `namespace` would not be missing.
         self.filters.update({**bounds.FILTERS, **arithmetic.FILTERS, **formats.FILTERS})
         self.filters.update(default=_default, d=_default)
-        self.tests["none"] = _is_null
+        self.tests.update(none=_is_null, undefined=_is_undefined)
+        self.tests["defined"] = lambda value: not _is_undefined(value)
         self.policies["json.dumps_function"] = _to_json
         del self.filters["random"]  # An event that is tried again must say the same.
 

@@ -13,6 +13,7 @@ from actors.rules.errors import CatalogError, quoted, suggestion
 from actors.rules.templates import dialect, formats, mistakes
 from actors.rules.templates.bounds import may_be_slow
 from actors.rules.templates.origins import Origin
+from actors.rules.templates.paths import Path, paths_read
 
 LAYOUT = "layout.html"
 _LAYOUT_PARTS = "tocsin/"
@@ -30,6 +31,7 @@ class Program:
     source: str
     origins: Mapping[str, Origin]  # By the file name that Jinja gives a failure.
     names: Mapping[str, str]  # Those that it takes from outside, and where it first does.
+    paths: Mapping[Path, str]  # What it reads of those, and where.
     calls: Mapping[str, str] = field(factory=dict)  # Those of them that it calls, and where.
     macros: frozenset[str]
     assigned: frozenset[str]
@@ -43,6 +45,7 @@ class Program:
             source=self.source if file.source in self.source else f"{self.source}\n{file.source}",
             origins={**file.origins, **self.origins},
             names={**{each: f"{name}: {at}" for each, at in file.names.items()}, **self.names},
+            paths={**{each: f"{name}: {at}" for each, at in file.paths.items()}, **self.paths},
             calls={**{each: f"{name}: {at}" for each, at in file.calls.items()}, **self.calls},
             macros=self.macros | file.macros,
             assigned=self.assigned | file.assigned,
@@ -81,6 +84,7 @@ class Library:
             files = dict(self._files_of(tree, shelf, within))
             lines = {each.name: each.lineno for each in [*tree.find_all(nodes.Name)][::-1]}
             names = {each: at(lines.get(each, 1)) for each in meta.find_undeclared_variables(tree)}
+            paths = {path: at(line) for path, line in [*paths_read(tree, set(names))][::-1]}
             code = environment.compile(tree, filename=filename)
             compiled = jinja2.Template.from_code(environment, code, environment.make_globals(None))
         except TemplateSyntaxError as error:
@@ -92,6 +96,7 @@ class Library:
             source=source,
             origins={filename: origin},
             names=names,
+            paths={(name,): place for name, place in names.items()} | paths,
             calls={
                 call.node.name: at(call.lineno)
                 for call in tree.find_all(nodes.Call)

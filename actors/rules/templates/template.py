@@ -19,6 +19,7 @@ from actors.rules.templates.bounds import Watch
 from actors.rules.templates.library import Library, Program
 from actors.rules.templates.markdown.dialect import FOR_MARKDOWN
 from actors.rules.templates.origins import Origin
+from actors.rules.templates.paths import Path
 from actors.rules.text.parts import HTML, KEY, MARKDOWN, Part
 from storage.records import Json
 
@@ -46,7 +47,7 @@ class Template:
     """`where` is its place in the catalog, and `names` are the variables that it reads.
 
     Some of those may be `assigned` by one of its files for another. `first_read` has the file and
-    line of each.
+    line of each, and `paths` has those of what it surely reads from the payload.
 
     `source` is followed by that of the files it loads. It is `is_regional` if it depends on the
     reader's locale, and `is_zoned` if on their zone as well.
@@ -61,6 +62,7 @@ class Template:
     is_regional: bool
     is_zoned: bool
     first_read: Mapping[str, str] = field(eq=False)
+    paths: Mapping[Path, str] = field(eq=False)
     _origins: Mapping[str, Origin] = field(eq=False)
     _compiled: jinja2.Template
     _may_be_slow: bool
@@ -128,12 +130,14 @@ def compile_template(
     except CatalogError as error:
         raise CatalogError(f"{where}: {error}") from None
     program.compiled.globals = functions  # Jinja's own ChainMap is slow to copy for every reader.
+    its_own = {*program.assigned, *program.calls}
     template = Template(
         where=where,
         source=program.source,
         part=part,
         names=frozenset(program.names.keys() - program.calls.keys()),
         first_read=program.names,
+        paths={path: place for path, place in program.paths.items() if path[0] not in its_own},
         origins=program.origins,
         assigned=program.assigned,
         blocks=program.blocks,

@@ -1,0 +1,1 @@
+"""The fields that a kind declares for its payload: their types, and checking a payload by them."""
