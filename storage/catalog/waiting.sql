@@ -1,6 +1,6 @@
 -- name: scheduled
 select id, kind from live_events
-where finished_at is null and run_at is not null and kind <> all ($1::text[])
+where finished_at is null and run_at is not null and not is_replaced and kind <> all ($1::text[])
 order by id;
 
 -- name: batched
@@ -20,7 +20,9 @@ from (
     where b.kind is not null and b.envelope is not null
     group by 1, 2, 3, 4, 5
 ) unsent
-where exists (select from live_events e where e.id = unsent.event_id offset 0)
+where exists (
+    select from live_events e where e.id = unsent.event_id and not e.is_replaced offset 0
+)
 order by event_id;
 
 -- name: payloads
