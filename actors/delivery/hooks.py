@@ -19,13 +19,17 @@ class Hook:
     media_type: str
     body_schema: Json
     largest_body: int | None = None  # In bytes, if not the API's usual limit.
+    # The operator's own server calls it, at `/v1/<name>`, and the API checks the key.
+    takes_api_key: bool = False
+    parameters: tuple[str, ...] = ()  # Of its query, by their names in the API's document.
     # What a call that was taken is answered with.
     reply_type: str = "application/json"
     reply: str = '{"status":"ok"}'
+    reply_schema: str = "Ok"
 
     @property
     def path(self) -> str:
-        return f"/v1/hooks/{self.name}"
+        return f"/v1/{self.name}" if self.takes_api_key else f"/v1/hooks/{self.name}"
 
 
 @frozen(kw_only=True)
@@ -47,4 +51,5 @@ class HookRefused(Exception):
 
 
 # Verifies a call and acts on it. Providers repeat and reorder their calls.
-Receiver = Callable[[HookCall], Awaitable[None]]
+# What it returns is the answer, in place of the hook's `reply`.
+Receiver = Callable[[HookCall], Awaitable[Json | None]]

@@ -32,8 +32,9 @@ REASONS = {
     "inbox_only": "it is for the inbox alone: push is false, or it is from an old inbox",
     "kind_removed": "its kind or its envelope had left the catalog by then",
     "template_failed": "its batch's template failed",
-    # Leave out one address in an email's cc, bcc or reply_to.
+    # Leave out one address or id in an email's envelope.
     "invalid_reply_to": "an address in its reply_to cannot be used, and is left out",
+    "invalid_in_reply_to": "its in_reply_to gives no Message-ID; the email goes without one",
     "copy_invalid_address": "a copy's address is unusable; the email goes without that copy",
     "copy_suppressed": "a copy's address is suppressed; the email goes without that copy",
     "copy_unsubscribed": "a copy's address has unsubscribed; the email goes without that copy",

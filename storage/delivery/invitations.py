@@ -18,8 +18,3 @@ async def number(
     """Its sequence, unless it is too soon to tell, and when it was revised."""
     [(sequence, revised_at)] = await database.fetch(SQL["number"], event_id, uid, end)
     return sequence, revised_at
-
-
-async def prune(database: Database, size: int) -> bool:
-    """True if there may be more."""
-    return len(await database.fetch(SQL["prune"], size)) == size

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from uuid import UUID
 
-from storage.connection.database import Database
+from storage.connection.database import Connection, Database
 from storage.records import Subscription, Workspace
 from storage.sql import load_queries
 
@@ -18,7 +18,9 @@ class SuppressionStatus(NamedTuple):
     workspace: Workspace
 
 
-async def suppression_status(database: Database, of: Subscription) -> SuppressionStatus:
+async def suppression_status(
+    database: Database | Connection, of: Subscription
+) -> SuppressionStatus:
     [row] = await database.fetch(
         SQL["suppression_status"], of.address_hash, of.workspace, of.category
     )
@@ -29,12 +31,26 @@ async def suppression_status(database: Database, of: Subscription) -> Suppressio
 
 async def unsubscribe(database: Database, of: Subscription, *, everywhere: bool) -> None:
     scope = None if everywhere else of.workspace
-    await database.fetch(SQL["unsubscribe"], of.address_hash, scope, of.category)
+    await database.transact(_change, of, "unsubscribe", scope, everywhere)
 
 
 async def resubscribe(database: Database, of: Subscription, *, everywhere: bool) -> None:
     scopes = [None, of.workspace] if everywhere else [of.workspace]
-    await database.fetch(SQL["resubscribe"], of.address_hash, scopes, of.category)
+    await database.transact(_change, of, "resubscribe", scopes, everywhere)
+
+
+async def _change(
+    connection: Connection, of: Subscription, change: str, scope: object, everywhere: bool
+) -> None:
+    """It is feedback only if it changes something, so a second click is none."""
+    await connection.execute(SQL["lock"], of.address_hash)
+    before = await suppression_status(connection, of)
+    await connection.execute(SQL[change], of.address_hash, scope, of.category)
+    if await suppression_status(connection, of) != before:
+        is_everywhere = everywhere or of.workspace is None
+        await connection.execute(
+            SQL["add_feedback"], of.address_hash, of.workspace, of.category, change, is_everywhere
+        )
 
 
 async def suppress(database: Database, address_hashes: Sequence[UUID], reason: str) -> None:

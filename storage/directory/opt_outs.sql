@@ -19,5 +19,28 @@ select unsubscribe(hash, $2, $3) from readers_addresses($1) hash
 select resubscribe(array(select readers_addresses($1)), scope, array[$3::text])
 from unnest($2::uuid[]) scope
 
+-- name: lock
+select pg_advisory_xact_lock(hashtextextended($1::uuid::text, 0));
+
+-- name: add_feedback
+-- A link does not say which email it was in, so it is taken for the last one that could have had it.
+with sent as (
+    select d.id, e.workspace, e.category = $3 or b.purpose in ('digest', 'unread') and $3 = 'digest'
+        as had_link
+    from deliveries d
+    cross join lateral (select * from live_events e where e.id = d.event_id offset 0) e
+    left join lateral (select * from batches b where b.id = d.batch_id offset 0) b on true
+    where d.address_hash = $1 and d.status <> 'cancelled' and d.attempts > 0
+      and short_hash(e.workspace) is not distinct from $2::uuid
+)
+select add_feedback(
+    $4::text || 'd',
+    jsonb_build_object('medium', 'email', 'category', nullif($3, ''), 'everywhere', $5::boolean),
+    null, (select max(id) from sent where had_link), $1,
+    workspace => coalesce(
+        (select workspace from sent limit 1), (select id from workspace_settings where id_hash = $2)
+    )
+);
+
 -- name: suppress
 insert into suppressions (address_hash, reason) select unnest($1::uuid[]), $2 on conflict do nothing

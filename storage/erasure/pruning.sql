@@ -74,3 +74,17 @@ delete from heard_replies where provider_id = any (array(
     order by at limit $1 for update skip locked
 ))
 returning 1;
+
+-- name: feedback
+delete from feedback_records where id = any (array(
+    select id from feedback_records where at < now() - make_interval(secs => $2)
+    order by at limit $1 for update skip locked
+))
+returning 1;
+
+-- name: invitations
+delete from invitations where ctid = any (array(
+    select ctid from invitations where expires_at < now()
+    order by expires_at limit $1 for update skip locked
+))
+returning 1;

@@ -13,7 +13,8 @@ from storage.erasure.walks import walk
 from storage.sql import columns, load_queries
 
 SQL = replacements.SQL | load_queries(
-    *(f"erasure/{job}" for job in ("tombstones", "received", "traces", "cancelled", "secrets"))
+    *(f"erasure/{job}" for job in ("tombstones", "received", "feedback", "traces")),
+    *(f"erasure/{job}" for job in ("cancelled", "secrets")),
 )
 
 # The application's mark_read may have to wait for one step, so each is small.
@@ -68,6 +69,7 @@ class Erasure:
         received = await self._repeat(
             "erase_received", ids, step=partial(self._erase_received, ids)
         )
+        await self._repeat("erase_feedback", ids)
         await self._repeat("erase_strays", ids)
         await self._repeat("erase_traces", ids)
         if settled:

@@ -3,7 +3,7 @@
 create or replace function public_views() returns text[]
 language sql immutable
 return array[
-    'inbox', 'event_status', 'delivery_status', 'delivery_attempts', 'device_status',
+    'inbox', 'event_status', 'delivery_status', 'delivery_attempts', 'device_status', 'feedback',
     'webhook_status', 'skips', 'preferences', 'members', 'workspaces', 'outbox', 'users',
     'workspace_users', 'channels', 'groups'
 ];

@@ -43,7 +43,9 @@ async def test_no_step_reads_the_whole_backlog(app, database, history):
     metered = Metered(database)
 
     batch = await events.unlabelled(metered, 5, ["reset"])
-    await events.label(metered, [Label(each.id, each.partition, None, False, False) for each in batch])
+    await events.label(
+        metered, [Label(each.id, each.partition, None, False, False) for each in batch]
+    )
     [(queue, _)] = await events.scan(metered)
     shares = [Share(each, (BEGINNING, 0), 5) for each in (queue, EventQueue("direct"))]
     claims = [each.claim for each in await events.claim(metered, shares, [batch[0].id])]

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 
 from actors.api.calls import Call
 from actors.api.problems import RETRY_SOON, Problem
@@ -15,13 +15,13 @@ def handler_of(hook: Hook) -> Callable[[Call], Awaitable[Response]]:
             raise Problem(401, f"this route is closed until the configuration has {hook.needs}")
         headers, query = call.request.headers, call.request.scope["query_string"].decode("latin-1")
         try:
-            await receive(
+            answer = await receive(
                 HookCall(headers=headers, query=query, body=call.raw_body, database=call.database)
             )
         except HookRefused as refusal:
             again = RETRY_SOON if refusal.status == 503 else None
             raise Problem(refusal.status, str(refusal), again) from None
-        return Response(hook.reply, media_type=hook.reply_type)
+        return JSONResponse(answer) if answer else Response(hook.reply, media_type=hook.reply_type)
 
     handle.__name__ = f"{hook.name}_hook"  # Its operationId.
     return handle

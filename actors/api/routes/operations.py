@@ -250,18 +250,21 @@ _ANYONE = [
         parameters=("undo", "everywhere"),
         replies={200: "text/html", 404: "text/html", 503: "text/html"},
     ),
-    *(
-        Operation(
-            f"POST {hook.path}",
-            hooks.handler_of(hook),
-            hook.summary,
-            event_schema_name(hook),
-            parameters=hook.signature_headers,
-            replies={200: "Ok" if hook.reply_type == JSON else hook.reply_type},
-            body_type=hook.media_type,
-        )
-        for hook in all_hooks()
-    ),
+]
+
+_HOOKS = [
+    Operation(
+        f"POST {hook.path}",
+        hooks.handler_of(hook),
+        hook.summary,
+        event_schema_name(hook),
+        parameters=(*hook.signature_headers, *hook.parameters),
+        replies={200: hook.reply_schema if hook.reply_type == JSON else hook.reply_type},
+        body_type=hook.media_type,
+        largest_body=hook.largest_body or LARGEST_BODY,
+        caller=Caller.SERVER if hook.takes_api_key else Caller.ANYONE,
+    )
+    for hook in all_hooks()
 ]
 
 OPERATIONS = (
@@ -272,4 +275,5 @@ OPERATIONS = (
     ),
     *(evolve(each, caller=Caller.USER, takes_turns=True) for each in _USER),
     *(evolve(each, caller=Caller.ANYONE) for each in _ANYONE),
+    *_HOOKS,
 )

@@ -150,6 +150,7 @@ SCHEMAS: dict[str, Schema] = {
     **{event_schema_name(hook): dict(hook.body_schema) for hook in all_hooks()},
     "Id": _reply(id=SERIAL),
     "Ok": _reply(status=_choice("ok")),
+    "Received": _reply(status=_choice("accepted", "refused"), reason=_nullable(TEXT)),
     "Unread": _reply(unread=COUNT),
     "VapidKey": _reply(public_key=TEXT),
     "Summary": _reply(
@@ -247,6 +248,7 @@ PARAMETERS: dict[str, tuple[str, Schema, str]] = {
         {"type": "integer", "minimum": 1, "maximum": LONGEST_WAIT, "default": USUAL_WAIT},
         "How many seconds to wait.",
     ),
+    "recipient": ("query", TEXT, "The address in SMTP's envelope, if no header has it."),
     "undo": ("query", FLAG, "Subscribe again."),
     "everywhere": ("query", FLAG, "In every workspace, if the mail's sender is shared."),
     "Last-Event-ID": ("header", TEXT, "The last event's id, or the inbox's cursor."),

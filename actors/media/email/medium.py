@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from datetime import timedelta
+from functools import partial
 from typing import ClassVar
 from uuid import UUID
 
@@ -19,6 +20,8 @@ from actors.media.email.envelope import extras, reply_to
 from actors.media.email.envelope.copied import CopyGate
 from actors.media.email.envelope.extras import Extras
 from actors.media.email.envelope.message_ids import message_ids
+from actors.media.email.replies.hook import REPLIES_HOOK, receive
+from actors.media.email.replies.receiving import Replies
 from actors.media.email.settings import EmailSettings
 from actors.media.medium import Provider, Shared
 from actors.media.previews import Scene, Shown, sample_delivery
@@ -111,7 +114,7 @@ class Email(AddressedMedium):
     cells = (True, False, *CADENCES)
     splits_batches = True
     summary_name = "digest"
-    hooks = (RESEND_HOOK,)
+    hooks = (RESEND_HOOK, REPLIES_HOOK)
 
     def __init__(self, settings: EmailSettings, shared: Shared) -> None:
         from actors.media.email.courier import EmailCourier
@@ -120,7 +123,7 @@ class Email(AddressedMedium):
         super().__init__(settings, shared)
         self._settings = settings
         self.sender = settings.sender
-        self._reply_address = settings.parsed_reply_address()
+        self._replies = Replies(settings.parsed_reply_address(), shared.current_catalog)
         courier = EmailCourier(
             settings,
             shared.outbound,
@@ -137,6 +140,8 @@ class Email(AddressedMedium):
         secret = settings.resend.webhook_secret
         if secret and shared.serves_http:
             self.receivers = {RESEND_HOOK.name: ResendReceiver(secret)}
+        if self._replies.address:
+            self.receivers = {**self.receivers, REPLIES_HOOK.name: partial(receive, self._replies)}
 
     def normalise(self, text: str | None) -> str | None:
         address = normalise_address(text)
@@ -234,10 +239,10 @@ class Email(AddressedMedium):
     async def _completed(self, email: Delivery[Address]) -> Checked:
         """Settles the parts of its envelope that fan-out could not."""
         database, given = self.shared.database, Extras.of(email.content)
-        if given.takes_replies and self._reply_address:
+        if given.takes_replies and (address := self._replies.address):
             key = await installation.signing_key(database)
             token = Token.sign(key, email.id, email.target.message_id)
-            given = given.with_reply_address(self._reply_address.with_token(token))
+            given = given.with_reply_address(address.with_token(token))
         if invitation := given.invitation:
             uid, end = invitation.uid, invitation.end
             number, at = await invitations.number(database, email.event_id, uid, end)
@@ -258,7 +263,7 @@ class Email(AddressedMedium):
 
     async def check(self) -> list[Finding]:
         findings = []
-        if self._settings.resend.api_key and not self.receivers:
+        if self._settings.resend.api_key and RESEND_HOOK.name not in self.receivers:
             message = "Resend's bounces and complaints go unheard"
             fix = "set email.resend.webhook_secret and [http], and point Resend at /v1/hooks/resend"
             findings.append(Finding("config", True, message, fix))
@@ -266,7 +271,22 @@ class Email(AddressedMedium):
             message = "email.unread_after is set, but no digest can be sent"
             fix = "set up an email provider, or remove the setting"
             findings.append(Finding("config", True, message, fix))
+        if (kinds := self._kinds_with_replies()) and not (
+            self._replies.address and self.shared.serves_http
+        ):
+            message = f"no reply can come back to {', '.join(kinds)}, despite replies = true"
+            findings.append(Finding("email", True, message, "set email.reply_address and [http]"))
         return findings + await self._courier.check_credentials()
+
+    def _kinds_with_replies(self) -> list[str]:
+        return [
+            kind.name
+            for kind in self.shared.catalog.kinds.values()
+            if any(
+                isinstance(rule.extras, extras.Rule) and rule.extras.takes_replies
+                for rule in kind.envelopes.get(self.name, ())
+            )
+        ]
 
     async def compose_sample(self) -> str:
         to = Address("ada@example.org", "0" * 32)

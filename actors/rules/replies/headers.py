@@ -14,6 +14,7 @@ LONGEST_FROM = 2000
 
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
 _RECIPIENTS = ("to", "cc", "delivered-to", "x-original-to", "envelope-to")
+_MESSAGE_ID = re.compile(r"<[!-;=?-~]{1,900}>")
 _QUOTE_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*"|\([^()]*\)')
 _FAILED_DMARC = re.compile(r"(?:^|;)\s*dmarc\s*=\s*fail", re.IGNORECASE)
 # RFC 3834's header, and the signs that programs which ignore it give instead.
@@ -35,6 +36,7 @@ class Headers:
     sender: str | None
     recipients: list[str]  # As they were written, with their names.
     message_id: str | None
+    date: str
     is_automatic: bool
     failed_dmarc: bool
 
@@ -46,6 +48,7 @@ def read_headers(raw: bytes) -> Headers | None:
         return None
     message = HeaderParser().parsestr(head.decode(errors="replace"))
     sender = _only_address(", ".join(_values(message, "from")))
+    message_id = _MESSAGE_ID.search(" ".join(_values(message, "message-id")))
     signs = (
         re.match(sign, value, re.IGNORECASE)
         for name, sign in _SIGNS_OF_A_PROGRAM.items()
@@ -54,7 +57,8 @@ def read_headers(raw: bytes) -> Headers | None:
     return Headers(
         sender=sender,
         recipients=[value for name in _RECIPIENTS for value in _values(message, name)],
-        message_id=next(filter(None, _values(message, "message-id")), None),
+        message_id=message_id[0] if message_id else None,
+        date="".join(_values(message, "date")),
         is_automatic=any(signs) or (sender or "").lower().startswith("mailer-daemon@"),
         # A sender can write this header too, so a pass in one does not outweigh a fail in another.
         failed_dmarc=any(map(_FAILED_DMARC.search, _values(message, "authentication-results"))),

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import urlsplit
 from uuid import UUID
@@ -78,16 +79,28 @@ def _file(entry: object, where: str) -> tuple[Attachment, bytes | None]:
     return Attachment(name, content_type, _key(b"content", content), None, 0, content_id), content
 
 
-def bare_content_id(text: str) -> str | None:
+def tidied_file(file: Mapping[str, str]) -> dict[str, str]:
+    """A file of an inbound email, made into one that a payload could list."""
+    name = _UNSAFE_IN_A_NAME.sub("_", file["filename"])[-LONGEST_NAME:]
+    is_typed = _TYPE.fullmatch(file["content_type"])
+    content_id = _bare_content_id(file["content_id"].strip())
+    return {
+        "filename": name if name.strip(". ") else "attachment",
+        "content_type": file["content_type"] if is_typed else media_types.type_by_name(name),
+        "content": file["content"],
+    } | ({"content_id": content_id} if content_id else {})
+
+
+def _bare_content_id(text: str) -> str | None:
     """People write it as the HTML does, or as the header does."""
     found = _CONTENT_ID.fullmatch(text)
     return found[1] if found else None
 
 
 def _content_id(given: str, where: str) -> str | None:
-    if given and not bare_content_id(given):
+    if given and not _bare_content_id(given):
         raise PlanError(f"{where}.content_id must be up to 127 letters, digits and . @ $ + = _ -")
-    return bare_content_id(given)
+    return _bare_content_id(given)
 
 
 def _content_type(given: str, name: str, where: str) -> str:

@@ -1,0 +1,24 @@
+-- name: mailed
+-- The emails $1 that may be answered, through the workspace $2's account if that is not null.
+-- The application may answer each reply with an email. If it did so at once, and this reply to that
+-- has come quickly too, then it is one more of a row of exchanges.
+select d.id, replace(d.public_id::text, '-', ''), e.kind,
+    array[d.address_hash, (select address_hash(email) from user_records u where u.id = d.user_id)],
+    1 + coalesce((
+        select f.exchanges from feedback_records f
+        where f.address_hash = d.address_hash and f.type = 'replied'
+          and f.workspace is not distinct from e.workspace
+          and f.at between d.created_at - interval '2 minutes' and d.created_at
+          and d.created_at > now() - interval '15 minutes'
+        order by f.at desc limit 1
+    ), 0)
+from checked_deliveries d
+cross join lateral (select * from events e where e.id = d.event_id offset 0) e
+where d.id = any ($1::bigint[]) and d.address is not null and d.public_id is not null
+  and ($2::text is null or e.workspace = $2) and (e.status <> 'cancelled' or e.key_hash is not null);
+
+-- name: add_reply
+select add_feedback('replied', $2::jsonb, $1::bigint || ' ' || $3::text, $1);
+
+-- name: count_exchanges
+update feedback_records set exchanges = $2 where id = $1;
