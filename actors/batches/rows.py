@@ -1,10 +1,12 @@
 """Inbox rows that count several events: an event joins the unread one, or leaves it again.
 
-The text is made while the batch is locked, so no daemon can write one that misses a member.
+A page's transaction runs no template. Its rows' texts are made beforehand, for the batches as they
+stand. If one has changed by the time it is locked, the page is done again with a new text, so no
+daemon can write one that misses a member.
 """
 
 from collections import defaultdict
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -12,16 +14,16 @@ import structlog
 from attrs import evolve
 
 from actors.batches.joining import Cohort, cohorts_of, without_batch
-from actors.batches.wording import Outdated, in_time, word
+from actors.batches.wording import Outdated, in_time, render_batch
 from actors.rules.catalog.kinds import Catalog
 from actors.rules.errors import PlanError
 from actors.rules.policy.gate import Reason
 from actors.rules.policy.summaries import and_more
 from storage.batches import joining, rows
-from storage.batches.joining import Joining, Open, Opening
+from storage.batches.joining import Joining, KeptPayload, Open, Opening
 from storage.batches.records import EVENTS_SHOWN, BatchKey, Purpose, State
 from storage.batches.rows import Place
-from storage.connection.database import Connection
+from storage.connection.database import Connection, Database
 from storage.fanout import facts
 from storage.fanout.pages import Page, Skip, add_skips
 from storage.records import INBOX, Content, Recipient
@@ -29,45 +31,143 @@ from storage.records import INBOX, Content, Recipient
 log = structlog.get_logger()
 
 
-class _Grown(NamedTuple):
-    """Some of a cohort's users, and what their rows now stand for."""
+class Row(NamedTuple):
+    """What some users' rows stand for, which is all that their text depends on but the reader."""
 
-    cohort: Cohort
-    users: Sequence[str]
+    key: BatchKey
     size: int
-    newest: Sequence[int]
-
-    @classmethod
-    def of(cls, cohort: Cohort, users: Sequence[str], before: State) -> "_Grown":
-        ids = sorted([*(before.newest or ()), *(each.event_id for each in cohort.members)])
-        return cls(cohort, users, before.size + len(cohort.arrivals), ids[-EVENTS_SHOWN:])
+    newest: tuple[int, ...]
 
     @property
     def state(self) -> State:
         return State(size=self.size, newest=self.newest)
 
 
-async def join_rows(connection: Connection, pages: Sequence[Page], catalog: Catalog) -> None:
+Readers = Sequence[tuple[Row, Sequence[Recipient]]]
+
+
+class Unworded(Exception):
+    """The batches are not as they were foreseen, and these rows have no text."""
+
+    def __init__(self, rows: Readers) -> None:
+        self.rows = rows
+
+
+class _Text(NamedTuple):
+    """Without `content`, the newest event's own text stands in. `is_plain` adds the count to it."""
+
+    content: Content | None = None
+    is_plain: bool = False
+    has_failed: bool = False
+
+
+class RowTexts:
+    """Texts that have been made, to be stored. `unstored` has the payloads of their new events."""
+
+    def __init__(self, catalog: Catalog, unstored: Sequence[KeptPayload] = ()) -> None:
+        self.made: dict[Row, dict[str, _Text]] = defaultdict(dict)
+        self._catalog = catalog
+        self._unstored = unstored
+
+    async def make(self, source: Database | Connection, wanted: Readers) -> None:
+        for row, readers in in_time(wanted):
+            texts = await self._texts(source, row, readers)
+            self.made[row].update(zip((reader.id for reader in readers), texts, strict=True))
+
+    async def _texts(
+        self, source: Database | Connection, row: Row, readers: Sequence[Recipient]
+    ) -> list[_Text]:
+        async def render(events: Sequence[int]) -> list[Content]:
+            terms = self._catalog, row.key, row.size, events, readers
+            return (await render_batch(source, *terms, unstored=self._unstored))[1]
+
+        try:
+            return list(map(_Text, await render(row.newest)))
+        except Outdated:  # The text is made again when that event leaves.
+            return [_Text()] * len(readers)
+        except PlanError as error:
+            kind, event_id = row.key.kind, row.newest[-1]
+            log.warning("batch template failed", kind=kind, event_id=event_id, error=str(error))
+        # The row must still be shown with the right count, and must not go on quoting an event that
+        # has left. Older events may lack a field that the catalog did not name then.
+        with suppress(PlanError):
+            return [_Text(each, has_failed=True) for each in await render(row.newest[-1:])]
+        return [_Text(is_plain=True, has_failed=True)] * len(readers)
+
+    async def store(
+        self, connection: Connection, row: Row, users: Sequence[str]
+    ) -> dict[int, list[str]]:
+        """Stores the users' texts under the newest event, and returns the users by variant."""
+        made, event_id = self.made[row], row.newest[-1]
+        contents = {user: content for user in users if (content := made[user].content)}
+        if lacking := [user for user in users if user not in contents]:
+            for user, own in (await rows.own_texts(connection, event_id, lacking)).items():
+                others = and_more(row.size - 1, self._catalog.wording.words(own.locale))
+                title = " ".join([own.title, *others]) if made[user].is_plain else own.title
+                contents[user] = evolve(own, title=title)
+        if failed := [user for user in users if made[user].has_failed]:
+            skips = [(event_id, Skip(user, INBOX, Reason.TEMPLATE_FAILED)) for user in failed]
+            await add_skips(connection, skips)
+        alike = defaultdict(list)
+        for user, content in contents.items():
+            alike[content].append(user)
+        variants = await rows.add_texts(connection, event_id, row.size, list(alike))
+        return dict(zip(variants, alike.values(), strict=True))
+
+
+class _Grown(NamedTuple):
+    """Some of a cohort's users, the batches that they had, and what their rows now stand for."""
+
+    cohort: Cohort
+    users: Sequence[str]
+    before: Open | None
+    row: Row
+
+    @property
+    def own_variant(self) -> int | None:
+        """A row of one event has that event's own text, which its page stores."""
+        return self.cohort.members[-1].variant if self.row.size == 1 else None
+
+
+async def foresee_rows(database: Database, pages: Sequence[Page]) -> Readers:
+    """The rows that `join_rows` will want texts for, unless their batches change first."""
+    cohorts = _cohorts(pages)
+    found = await joining.find_unread(database, [(each.key, each.recipients) for each in cohorts])
+    return _readers(list(_grow(cohorts, found)), pages)
+
+
+async def join_rows(connection: Connection, pages: Sequence[Page], texts: RowTexts) -> None:
     """Replaces each recipient's unread row by one that counts the new events too."""
-    if not (cohorts := cohorts_of(each for page in pages for each in page.counted.items())):
+    if not (cohorts := _cohorts(pages)):
         return
     found = await joining.lock_open(connection, [(each.key, each.recipients) for each in cohorts])
     all_ids = [id_ for batches in found for each in batches for id_ in each.ids]
     unread = await rows.take_unread(connection, all_ids)
+    going_on = [
+        [kept for each in batches if (kept := _only(each, unread)).ids] for batches in found
+    ]
+    grown = list(_grow(cohorts, going_on))
+    if unworded := [
+        (row, readers)
+        for row, readers in _readers(grown, pages)
+        if any(reader.id not in texts.made[row] for reader in readers)
+    ]:
+        raise Unworded(unworded)
 
-    grown, openings, joinings = [], [], []
-    for cohort, batches in zip(cohorts, found, strict=True):
-        going_on = [kept for each in batches if (kept := _only(each, unread)).ids]
-        for each in going_on:
-            grown.append(_Grown.of(cohort, each.recipients, each.state))
-            joinings.append(Joining(each._replace(state=grown[-1].state), INBOX, cohort.members))
-        if users := without_batch(cohort, going_on):
-            grown.append(_Grown.of(cohort, users, State()))
+    openings, joinings = [], []
+    for cohort, users, before, row in grown:
+        if before:
+            joinings.append(Joining(before._replace(state=row.state), INBOX, cohort.members))
+        else:
             terms = cohort.arrivals[0].terms
-            openings.append(Opening(users, cohort.key, terms, grown[-1].state, cohort.members))
+            openings.append(Opening(users, cohort.key, terms, row.state, cohort.members))
     await rows.close(connection, [id_ for id_ in all_ids if id_ not in unread])
     await joining.write(connection, openings, joinings)
-    await _show(connection, grown, pages, catalog)
+    await _show(connection, grown, pages, texts)
+
+
+def _cohorts(pages: Sequence[Page]) -> list[Cohort]:
+    return cohorts_of(each for page in pages for each in page.counted.items())
 
 
 def _only(batches: Open, wanted: Container[int]) -> Open:
@@ -75,6 +175,45 @@ def _only(batches: Open, wanted: Container[int]) -> Open:
         pair for pair in zip(batches.recipients, batches.ids, strict=True) if pair[1] in wanted
     ]
     return Open([user for user, _ in pairs], [id_ for _, id_ in pairs], batches.state)
+
+
+def _grow(cohorts: Sequence[Cohort], unread: Sequence[Sequence[Open]]) -> Iterator[_Grown]:
+    def row(cohort: Cohort, before: State) -> Row:
+        ids = sorted([*(before.newest or ()), *(each.event_id for each in cohort.members)])
+        return Row(cohort.key, before.size + len(cohort.arrivals), tuple(ids[-EVENTS_SHOWN:]))
+
+    for cohort, batches in zip(cohorts, unread, strict=True):
+        for each in batches:
+            yield _Grown(cohort, each.recipients, each, row(cohort, each.state))
+        if users := without_batch(cohort, batches):
+            yield _Grown(cohort, users, None, row(cohort, State()))
+
+
+def _readers(grown: Sequence[_Grown], pages: Sequence[Page]) -> Readers:
+    by_event = {page.event.id: page.readers for page in pages}
+    return [
+        (each.row, [readers[user].who for user in each.users])
+        for each in grown
+        if each.own_variant is None and (readers := by_event[each.cohort.members[-1].event_id])
+    ]
+
+
+async def _show(
+    connection: Connection, grown: Sequence[_Grown], pages: Sequence[Page], texts: RowTexts
+) -> None:
+    by_event = {page.event.id: page.readers for page in pages}
+    shown: dict[tuple[int, int, str | None], list[str]] = defaultdict(list)
+    for each in grown:
+        readers = by_event[each.cohort.members[-1].event_id]
+        variants: Mapping[int, Sequence[str]]
+        if each.own_variant is None:
+            variants = await texts.store(connection, each.row, each.users)
+        else:
+            variants = {each.own_variant: each.users}
+        for variant, users in variants.items():
+            for user in users:
+                shown[each.row.newest[-1], variant, readers[user].kept_on_row].append(user)
+    await rows.show(connection, shown)
 
 
 async def leave_rows(
@@ -85,100 +224,17 @@ async def leave_rows(
     A text that `is_plain` is made without the batch's templates.
     """
     reached, shrunk = await rows.leave(connection, limit, after)
-    reworded = {}
+    texts, reworded = RowTexts(catalog), {}
     for each in in_time(shrunk):
         key = BatchKey(INBOX, Purpose.BATCH, each.workspace, each.kind, each.envelope)
+        row = Row(key, each.size, tuple(each.newest))
         if is_plain:
-            plain = await _plain(connection, catalog, each.size, each.newest[-1], each.users)
-            texts = await _stored(connection, each.newest[-1], each.size, plain)
+            texts.made[row] = dict.fromkeys(each.users, _Text(is_plain=True))
         else:
             readers = await facts.people(connection, {each.workspace: each.users})
-            state = State(size=each.size, newest=each.newest)
-            texts = await _texts(connection, catalog, key, state, list(readers.values()))
-        for variant, users in texts.items():
-            reworded[each.row_event_id, each.newest[-1], variant] = users
+            await texts.make(connection, [(row, list(readers.values()))])
+        for variant, users in (await texts.store(connection, row, each.users)).items():
+            reworded[each.row_event_id, row.newest[-1], variant] = users
     if reached:
         await rows.reword(connection, reworded)
     return reached
-
-
-async def _texts(
-    connection: Connection,
-    catalog: Catalog,
-    key: BatchKey,
-    state: State,
-    readers: Sequence[Recipient],
-) -> dict[int, list[str]]:
-    """Words the rows, and stores their texts under the newest event."""
-    users, newest = [reader.id for reader in readers], state.newest or ()
-    try:
-        worded = await word(connection, catalog, key, state.size, newest, readers)
-        texts = dict(zip(users, worded, strict=True))
-    except Outdated:  # The text is made again when that event leaves.
-        texts = await rows.own_texts(connection, newest[-1], users)
-    except PlanError as error:
-        # The row must still be shown, and must not go on quoting an event that has left.
-        log.warning("batch template failed", kind=key.kind, event_id=newest[-1], error=str(error))
-        texts = await _from_newest_alone(connection, catalog, key, state.size, newest[-1], readers)
-        skips = [(newest[-1], Skip(user, INBOX, Reason.TEMPLATE_FAILED)) for user in users]
-        await add_skips(connection, skips)
-    return await _stored(connection, newest[-1], state.size, texts)
-
-
-async def _stored(
-    connection: Connection, event_id: int, size: int, texts: Mapping[str, Content]
-) -> dict[int, list[str]]:
-    """Returns the texts' users, by variant."""
-    alike = defaultdict(list)
-    for user, content in texts.items():
-        alike[content].append(user)
-    variants = await rows.add_texts(connection, event_id, size, list(alike))
-    return dict(zip(variants, alike.values(), strict=True))
-
-
-async def _from_newest_alone(
-    connection: Connection,
-    catalog: Catalog,
-    key: BatchKey,
-    size: int,
-    event_id: int,
-    readers: Sequence[Recipient],
-) -> dict[str, Content]:
-    """Texts that still have the right count. Older events lack a field that was not named then."""
-    users = [reader.id for reader in readers]
-    with suppress(PlanError):
-        worded = await word(connection, catalog, key, size, [event_id], readers)
-        return dict(zip(users, worded, strict=True))
-    return await _plain(connection, catalog, size, event_id, users)
-
-
-async def _plain(
-    connection: Connection, catalog: Catalog, size: int, event_id: int, users: Sequence[str]
-) -> dict[str, Content]:
-    """What the newest event says by itself, and how many more there are."""
-    texts = await rows.own_texts(connection, event_id, users)
-    for user, text in texts.items():
-        others = and_more(size - 1, catalog.wording.words(text.locale))
-        texts[user] = evolve(text, title=" ".join([text.title, *others]))
-    return texts
-
-
-async def _show(
-    connection: Connection, grown: Sequence[_Grown], pages: Sequence[Page], catalog: Catalog
-) -> None:
-    readers_by_event = {page.event.id: page.readers for page in pages}
-    shown: dict[tuple[int, int, str | None], list[str]] = defaultdict(list)
-    for cohort, users, size, newest in in_time(grown):
-        latest = cohort.arrivals[-1].member
-        readers = readers_by_event[latest.event_id]
-        if size == 1 and latest.variant is not None:
-            texts = {latest.variant: list(users)}
-        else:
-            people = [readers[user].who for user in users]
-            texts = await _texts(
-                connection, catalog, cohort.key, State(size=size, newest=newest), people
-            )
-        for variant, alike in texts.items():
-            for user in alike:
-                shown[newest[-1], variant, readers[user].kept_on_row].append(user)
-    await rows.show(connection, shown)

@@ -10,10 +10,11 @@ from actors.rules.catalog.envelopes import Envelope
 from actors.rules.catalog.kinds import Catalog
 from actors.rules.errors import PlanError, TooLong
 from actors.rules.planning.batches import batch_envelope
-from actors.runtime.offload import compute_in_transaction
+from actors.runtime.offload import compute, compute_in_transaction
 from storage.batches import joining
+from storage.batches.joining import KeptPayload
 from storage.batches.records import BatchKey
-from storage.connection.database import Connection, QueryTooSlow
+from storage.connection.database import Connection, Database, QueryTooSlow
 from storage.delivery import attachments
 from storage.directory import workspaces
 from storage.records import Content, Recipient
@@ -22,7 +23,7 @@ T = TypeVar("T")
 
 # Seconds of the processor, for all of the readers whose batches are alike.
 TIME_LIMIT = 1
-# Seconds for all the batches in one transaction.
+# Seconds for all the batches that are worded together.
 LONGEST_STEP = 5
 
 
@@ -35,7 +36,7 @@ class Overfull(Exception):
 
 
 def in_time(batches: Iterable[T]) -> Iterator[T]:
-    """Gives up a transaction whose batches take long to word, so that it is redone with fewer."""
+    """Gives up a step whose batches take long to word, so that it is redone with fewer."""
     deadline = time.monotonic() + LONGEST_STEP
     for place, each in enumerate(batches):
         if place and time.monotonic() > deadline:
@@ -53,16 +54,34 @@ async def word(
     *,
     is_whole: bool = False,
 ) -> list[Content]:
+    """Like `render_batch`, for a message. It also stores the files that the texts name."""
+    envelope, texts = await render_batch(connection, catalog, key, size, newest, readers, is_whole)
+    # The catalog that the event met at fan-out may not have asked for its files.
+    for name, content in envelope.files.items():
+        await attachments.store_bytes(connection, newest[-1], name, content)
+    return texts
+
+
+async def render_batch(
+    source: Database | Connection,
+    catalog: Catalog,
+    key: BatchKey,
+    size: int,
+    newest: Sequence[int],
+    readers: Sequence[Recipient],
+    is_whole: bool = False,
+    unstored: Sequence[KeptPayload] = (),
+) -> tuple[Envelope, list[Content]]:
     """The text for each reader, of a batch with `size` events. Raises `PlanError`.
 
     Where it would leave out the oldest events, one that `is_whole` raises `Overfull`.
     """
-    payloads = await joining.payloads(connection, newest)
+    payloads = await joining.payloads(source, newest, unstored)
     if is_whole and 0 < len(payloads) < size:
-        if await joining.any_withdrawn(connection, newest):
+        if await joining.any_withdrawn(source, newest):
             raise Outdated("an event of the batch has been withdrawn")
         raise Overfull
-    brand = (await workspaces.settings(connection, [key.workspace]))[key.workspace].brand
+    brand = (await workspaces.settings(source, [key.workspace]))[key.workspace].brand
 
     def texts_of(shown: Sequence[str]) -> tuple[Envelope, list[Content]]:
         try:
@@ -80,16 +99,13 @@ async def word(
             return texts_of(payloads)
         raise PlanError(f"the batch's text takes more than {TIME_LIMIT} s to make")
 
+    offload = compute if isinstance(source, Database) else compute_in_transaction
     try:
-        envelope, texts = await compute_in_transaction(render, size=sum(map(len, payloads)))
+        return await offload(render, size=sum(map(len, payloads)))
     except PlanError as error:
-        if await joining.any_withdrawn(connection, newest):
+        if await joining.any_withdrawn(source, newest):
             raise Outdated(str(error)) from error
         raise
-    # The catalog that the event met at fan-out may not have asked for its files.
-    for name, content in envelope.files.items():
-        await attachments.store_bytes(connection, newest[-1], name, content)
-    return texts
 
 
 def _for_each(readers: Sequence[Recipient], envelope: Envelope) -> list[Content]:

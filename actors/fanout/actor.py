@@ -1,7 +1,7 @@
 """The fan-out actor: a task for each claimed event, which ends by settling its claim."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import AsyncExitStack, suppress
+from contextlib import suppress
 from functools import partial
 from itertools import product
 
@@ -14,8 +14,8 @@ from actors.fanout.groups import Groups
 from actors.fanout.policy import Policy
 from actors.fanout.routing import Misplaced, route_event
 from actors.fanout.sequencer import Position, Sequencer
-from actors.fanout.sizes import DIRECT, Overflow, SizeClass
-from actors.fanout.store import Store, open_store
+from actors.fanout.sizes import BROADCAST, DIRECT, Overflow, SizeClass
+from actors.fanout.store import Store
 from actors.fanout.walk import Walk
 from actors.rules.errors import PlanError
 from actors.rules.planning.targets import sole_addressee
@@ -56,32 +56,26 @@ class Fanout:
     _unsettled: dict[int, Event] = field(factory=dict, init=False)
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
-        async with AsyncExitStack() as stack:
-            groups, sequencer = (
-                Groups(self.group_database, self.policy.settings.group_timeout),
-                Sequencer(),
-            )
+        async with trio.open_nursery() as nursery:
+            groups = Groups(self.group_database, self.policy.settings.group_timeout)
+            sequencer = Sequencer()
             stores = {}
             for is_critical, size in product([True, False], self.size_classes):
                 is_small = size.name == DIRECT or (is_critical and size.overflow is not None)
                 database = self.database if is_small else self.bulk_database
-                store = open_store(database, groups, size, self.policy)
-                stores[is_critical, size.name] = await stack.enter_async_context(store)
-            claimed = stack.enter_context(self.claimed.receiver())
-            nursery = await stack.enter_async_context(trio.open_nursery())
+                stores[is_critical, size.name] = Store(nursery, database, groups, size, self.policy)
             task_status.started()
             nursery.start_soon(self._retry_after_faults)
 
             for event in list(self._unsettled.values()):  # Left by a crash.
                 await self._try_later(event, "fan-out was restarted")
                 self._settle(event)
-            async for event in claimed:
+            async for event in self.claimed.receiver():
                 for each in event, *self.claimed.take_waiting():
                     self._unsettled[each.claim.token] = each
                     queue = each.claim.queue
-                    nursery.start_soon(
-                        self._handle, each, stores[queue.slots], sequencer.take(queue)
-                    )
+                    position = sequencer.take(queue)
+                    nursery.start_soon(self._handle, each, stores[queue.slots], position)
 
     async def _retry_after_faults(self) -> None:
         """This daemon may be the mended one."""
@@ -104,8 +98,11 @@ class Fanout:
                     await self._note_addressee(event)  # If this attempt kills us, it has failed.
                 if not await self._page_through(event, store, position):
                     await self._move(event, size.name, store, position)
-            except Overflow:
-                await self._move(event, size.overflow or size.name, store, position)
+            except Overflow as overflow:
+                larger = size.overflow or size.name
+                if overflow.recipients > self.size_classes[-2].page_size:
+                    larger = BROADCAST
+                await self._move(event, larger, store, position)
             except Misplaced as misplaced:
                 await self._place(event, misplaced.workspace)
             finally:

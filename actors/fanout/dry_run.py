@@ -1,12 +1,13 @@
 """A dry run: walks an event's route by the same rules, and commits none of its pages."""
 
+import trio
 from attrs import evolve, frozen
 
 from actors.fanout.groups import Groups
 from actors.fanout.policy import Policy
 from actors.fanout.routing import Routed, route_event
 from actors.fanout.sizes import size_classes
-from actors.fanout.store import open_store
+from actors.fanout.store import Store
 from actors.fanout.walk import Walk
 from actors.media.configured import Media
 from actors.media.medium import WouldGet
@@ -58,7 +59,8 @@ async def dry_run(
     found: dict[tuple[str | None, str, bool], WouldGet] = {}
     groups = Groups(database, policy.settings.group_timeout)
     largest = size_classes(policy.settings)[-1]
-    async with open_store(database, groups, largest, policy, is_dry_run=True) as store:
+    async with trio.open_nursery() as nursery:
+        store = Store(nursery, database, groups, largest, policy, is_dry_run=True)
         routed = await route_event(event, store, policy)
         walk = Walk(event, routed, store, policy)
         brand = routed.context.settings.brand.over(policy.catalog.brand)
@@ -72,6 +74,7 @@ async def dry_run(
                 found.setdefault((each.user_id or each.note, each.medium, is_digest), each)
             if page.progress is None:
                 break
+        nursery.cancel_scope.cancel()
 
     route = routed.route
     webhooks = await facts.subscribed_webhooks(

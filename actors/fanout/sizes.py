@@ -1,7 +1,8 @@
 """Size classes of event. Each has its own slots and batches, so small never waits behind large.
 
 Nobody knows an event's size until it is read. Every event starts in the first class, and one that
-overflows its class, in recipients, bytes or time, moves to the next.
+overflows its class, in recipients, bytes or time, moves to the next. One whose audience turns out
+to be a long list moves straight to the last.
 """
 
 from attrs import frozen
@@ -63,4 +64,7 @@ def size_classes(settings: FanoutSettings) -> tuple[SizeClass, ...]:
 
 
 class Overflow(Exception):
-    """The event is too large or too slow for its size class."""
+    """The event is too large or too slow for its size class. `recipients` is 0 if unknown."""
+
+    def __init__(self, recipients: int = 0) -> None:
+        self.recipients = recipients

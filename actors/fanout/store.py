@@ -1,20 +1,19 @@
 """The database as one event's task sees it. Tasks share round trips without knowing it."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import trio
 from attrs import evolve
 
-from actors.batches.pages import join_pages
+from actors.fanout.commit import Committer
 from actors.fanout.groups import Groups
 from actors.fanout.policy import Policy
 from actors.fanout.sizes import SizeClass
 from storage.connection.database import Database, QueryTooSlow
 from storage.directory import presence
-from storage.fanout import events, facts, pages, throttles
+from storage.fanout import events, facts, throttles
 from storage.fanout.pages import Page
 from storage.records import Context, Event
 from supervision.batcher import Batcher
@@ -32,13 +31,20 @@ class Store:
     """For the events of one size class."""
 
     def __init__(
-        self, database: Database, groups: Groups, size: SizeClass, policy: Policy, is_dry_run: bool
+        self,
+        nursery: trio.Nursery,
+        database: Database,
+        groups: Groups,
+        size: SizeClass,
+        policy: Policy,
+        is_dry_run: bool = False,
     ) -> None:
+        """Its batchers run in `nursery`."""
+        self._nursery = nursery
         self.database = database
         self.groups = groups
         self.size = size
         self.page_size = database.batch_size("fanout recipients per page", size.page_size)
-        self.batchers: list[Batcher[Any, Any]] = []
         self._contexts = self._batcher("contexts", facts.contexts, EVENTS_PER_BATCH)
         self.handles = self._batcher(
             "handles", facts.users_by_handle, ROWS_PER_BATCH, lambda request: len(request.handles)
@@ -61,14 +67,8 @@ class Store:
             ROWS_PER_BATCH,
             lambda request: len(request.recipients),
         )
-        platforms = policy.media.device_platforms
-        self.pages = self._batcher(
-            "pages",
-            lambda database, batch: pages.commit(
-                database, batch, platforms, partial(join_pages, catalog=policy.catalog)
-            ),
-            ROWS_PER_BATCH,
-            _page_weight,
+        self.pages = Committer(
+            policy, partial(self._batcher, max_weight=ROWS_PER_BATCH, weigh=_page_weight)
         )
         self.moves = self._batcher("moves", events.move, EVENTS_PER_BATCH)
 
@@ -110,7 +110,7 @@ class Store:
                 batcher.max_weight = batch_size.size
 
         batcher = Batcher(answer_all, weigh=weigh, max_weight=batch_size.size)
-        self.batchers.append(batcher)
+        self._nursery.start_soon(batcher.serve)
         return batcher
 
 
@@ -119,15 +119,3 @@ def _page_weight(page: Page) -> int:
     if page.calls_webhooks or page.rewrites_message or page.kept_payload:
         text += len(page.event.payload)
     return page.size + text // TEXT_PER_ROW
-
-
-@asynccontextmanager
-async def open_store(
-    database: Database, groups: Groups, size: SizeClass, policy: Policy, *, is_dry_run: bool = False
-) -> AsyncIterator[Store]:
-    store = Store(database, groups, size, policy, is_dry_run)
-    async with trio.open_nursery() as nursery:
-        for batcher in store.batchers:
-            nursery.start_soon(batcher.serve)
-        yield store
-        nursery.cancel_scope.cancel()

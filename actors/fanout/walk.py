@@ -83,7 +83,7 @@ class Walk:
             except Overflow:
                 # Those who are mentioned need not wait for a broadcast to have its turn.
                 if self._size_class.overflow != BROADCAST:
-                    raise
+                    raise Overflow from None  # With no size, so that it stops at the next class.
 
         self._number += 1
         if self._at.round < len(self._route.rounds):
@@ -169,6 +169,8 @@ class Walk:
         else:
             ids = await self._listed_ids(audience)
             start = bisect_right(ids, self._at.after)
+            if can_overflow and len(ids) - start >= size:
+                raise Overflow(len(ids) - start)
             request = RecipientRequest("ids", ids=ids[start : start + size])
 
         may_overlap = round_.may_overlap or self._may_repeat

@@ -16,6 +16,8 @@ from storage.sql import columns, load_queries
 
 SQL = load_queries("batches/joining")
 
+Cohorts = Sequence[tuple[BatchKey, Sequence[str]]]
+
 
 class Open(NamedTuple):
     """The open batches of some of a cohort's recipients, which are all in one state."""
@@ -53,16 +55,23 @@ class KeptPayload(NamedTuple):
     is_only_shown: bool
 
 
-async def lock_open(
-    connection: Connection, cohorts: Sequence[tuple[BatchKey, Sequence[str]]]
-) -> list[list[Open]]:
+async def lock_open(connection: Connection, cohorts: Cohorts) -> list[list[Open]]:
     """For each key and its recipients, the open batches that they have."""
+    return await _find(connection, "lock_open", cohorts)
+
+
+async def find_unread(database: Database, cohorts: Cohorts) -> list[list[Open]]:
+    """The same without a lock, and only the batches whose inbox rows are unread."""
+    return await _find(database, "find_unread", cohorts)
+
+
+async def _find(source: Database | Connection, query: str, cohorts: Cohorts) -> list[list[Open]]:
     found: list[list[Open]] = [[] for _ in cohorts]
     asked = [
         {"cohort": number, "key_hash": key.hash, "medium": key.medium, "recipients": recipients}
         for number, (key, recipients) in enumerate(cohorts)
     ]
-    rows = await connection.fetch(SQL["lock_open"], _json(asked)) if asked else []
+    rows = await source.fetch(SQL[query], _json(asked)) if asked else []
     for number, recipients, ids, *state in rows:
         found[number].append(Open(recipients, ids, State(*state)))
     return found
@@ -126,21 +135,29 @@ def _json(value: object) -> str:
 
 
 async def keep_payloads(connection: Connection, kept: Sequence[KeptPayload]) -> None:
+    if kept:
+        await connection.execute(SQL["trimmed"] + SQL["keep_payloads"], *_to_trim(kept))
+
+
+async def payloads(
+    source: Database | Connection, event_ids: Sequence[int], unstored: Sequence[KeptPayload] = ()
+) -> list[str]:
+    """Oldest first. It leaves out retracted events, and the oldest if they are too large."""
+    given = _to_trim([each for each in unstored if each.event.id in event_ids])
+    rows = await source.fetch(SQL["trimmed"] + SQL["payloads"], *given, event_ids, BYTES_SHOWN)
+    return [row[1] for row in rows]
+
+
+def _to_trim(kept: Sequence[KeptPayload]) -> Sequence[Sequence[object]]:
     rows = [
         (event.id, event.payload, json.dumps(list(fields)), is_only_shown)
         for event, fields, is_only_shown in kept
     ]
-    if rows:
-        await connection.execute(SQL["keep_payloads"], *columns(rows, 4))
+    return columns(rows, 4)
 
 
-async def payloads(connection: Connection, event_ids: Sequence[int]) -> list[str]:
-    """Oldest first. It leaves out retracted events, and the oldest if they are too large."""
-    return [row[1] for row in await connection.fetch(SQL["payloads"], event_ids, BYTES_SHOWN)]
-
-
-async def any_withdrawn(connection: Connection, event_ids: Sequence[int]) -> bool:
-    return bool(await connection.fetchval(SQL["any_withdrawn"], event_ids))
+async def any_withdrawn(source: Database | Connection, event_ids: Sequence[int]) -> bool:
+    return bool((await source.fetch(SQL["any_withdrawn"], event_ids))[0][0])
 
 
 async def already_joined(

@@ -23,6 +23,24 @@ select cohort, array_agg(recipient), array_agg(id), ready_at, due_at, latest, si
 from locked
 group by cohort, ready_at, due_at, latest, size, newest;
 
+-- name: find_unread
+select cohort, array_agg(asked.recipient), array_agg(b.id), null, null, null, size, newest
+from jsonb_to_recordset($1) as cohorts (cohort integer, key_hash uuid, medium text, recipients text[])
+cross join unnest(recipients) asked (recipient)
+cross join lateral (
+    select id, size, newest from batches b
+    where b.recipient = asked.recipient and b.key_hash = cohorts.key_hash
+      and b.medium = cohorts.medium and b.is_open
+    offset 0
+) b
+where exists (
+    select from notifications n
+    where n.event_id = b.newest[cardinality(b.newest)] and n.user_id = asked.recipient
+      and n.read_at is null
+    offset 0
+)
+group by cohort, size, newest;
+
 -- name: open
 -- Makes each group's batches and their members. The order keeps two daemons from deadlocking when
 -- both open the same ones: the second waits, and then breaks `one_open_batch`.
@@ -82,11 +100,11 @@ insert into batch_members (event_id, variant, expires_at, recipient, medium, bat
 select unnest(event_ids), unnest(variants), unnest(expiries), recipient, medium, id from wanted
 on conflict do nothing;
 
--- name: keep_payloads
--- $3 names the fields that an inbox row's templates read, and $4 says whether those are enough.
-with kept as (
-    insert into batch_payloads as p (event_id, payload, bytes, shown_fields)
-    select event_id, payload, octet_length(payload::text), fields
+-- name: trimmed
+-- Goes before each of the next two. It gives what is kept of the payloads $2 of the events $1. $3
+-- names the fields that an inbox row's templates read, and $4 says whether those are enough.
+with trimmed as (
+    select event_id, payload, octet_length(payload::text) as bytes, fields
     from (
         select given.event_id, array(select jsonb_array_elements_text(given.fields)) as fields,
             case when not given.is_only_shown then given.payload else (
@@ -95,22 +113,31 @@ with kept as (
             ) end as payload
         from unnest($1::bigint[], $2::jsonb[], $3::jsonb[], $4::boolean[])
             as given (event_id, payload, fields, is_only_shown)
-    ) trimmed
+    ) given
+)
+
+-- name: keep_payloads
+, kept as (
+    insert into batch_payloads (event_id, payload, bytes, shown_fields) table trimmed
     on conflict do nothing
     returning event_id
 )
 insert into batch_leftovers (event_id) select event_id from kept;
 
 -- name: payloads
--- The newest of the events $1 whose payloads fit in $2 bytes, and the very newest in any case.
+-- The newest of the events $5 whose payloads fit in $6 bytes, and the very newest in any case.
 select event_id, payload::text
 from (
-    select p.event_id, p.payload, p.bytes, sum(p.bytes) over (order by p.event_id desc) as so_far
-    from batch_payloads p
-    where p.event_id = any ($1::bigint[])
-      and exists (select from live_events e where e.id = p.event_id offset 0)
+    select *, sum(bytes) over (order by event_id desc) as so_far
+    from (
+        select event_id, payload, bytes from batch_payloads
+        where event_id = any ($5::bigint[]) and event_id <> all ($1)
+        union all
+        select event_id, payload, bytes from trimmed
+    ) p
+    where exists (select from live_events e where e.id = p.event_id offset 0)
 ) newest
-where so_far <= $2 or so_far = bytes
+where so_far <= $6 or so_far = bytes
 order by event_id;
 
 -- name: any_withdrawn

@@ -1,9 +1,9 @@
-"""Commits pages of fan-out. A page's rows and its cursor are one transaction."""
+"""Writes pages of fan-out: each one's rows, and its event's cursor."""
 
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
@@ -13,7 +13,7 @@ from attrs import astuple, define, field, frozen
 from storage.batches import joining
 from storage.batches.joining import KeptPayload
 from storage.batches.records import Arrival, BatchKey, Member, Terms
-from storage.connection.database import Connection, Database
+from storage.connection.database import Connection
 from storage.delivery import attachments, invitations
 from storage.delivery.deliveries import queue_of
 from storage.fanout.facts import once_scope
@@ -160,24 +160,13 @@ class PageResult:
     at: datetime
     queues: Collection[DeliveryQueue]
     next_event: int | None
-    has_due_batches: bool
+    has_due_batches: bool = False
 
 
-# Adds the pages' arrivals to their batches, and says whether any batch is due at once.
-Join = Callable[[Connection, Sequence[Page]], Awaitable[bool]]
-
-
-async def commit(
-    database: Database, pages: Sequence[Page], device_platforms: Collection[str], join: Join
+async def write(
+    connection: Connection, pages: Sequence[Page], device_platforms: Collection[str]
 ) -> list[PageResult | None]:
-    """Gives None for a page that was not written: its claim is gone, or its event withdrawn."""
-    with joining.racing():
-        return await database.transact(_commit, pages, device_platforms, join)
-
-
-async def _commit(
-    connection: Connection, pages: Sequence[Page], device_platforms: Collection[str], join: Join
-) -> list[PageResult | None]:
+    """Writes all but what joins a batch. Gives None for a page that its fence has refused."""
     rows = await connection.fetch(SQL["advance"], *columns([_advance(page) for page in pages], 15))
     advanced = {row[0]: row for row in rows}
     ours = [page for page in pages if page.event.id in advanced]
@@ -189,7 +178,6 @@ async def _commit(
         *await _add_calls(connection, ours),
     ]
     await joining.keep_payloads(connection, [kept for page in ours if (kept := page.kept_payload)])
-    has_due_batches = await join(connection, ours)
     for page in ours:
         await _apply_edit(connection, page)
         for key, content in page.files.items():
@@ -200,7 +188,7 @@ async def _commit(
     results: list[PageResult | None] = []
     for page in pages:
         if row := advanced.get(page.event.id):
-            results.append(PageResult(row[1], queues, row[2], has_due_batches))
+            results.append(PageResult(row[1], queues, row[2]))
             queues = []  # One hint for each queue is enough.
         else:
             results.append(None)

@@ -1,7 +1,10 @@
 """Inbox rows that count their events, and what becomes of them when one leaves."""
 
+import trio
+
 from tests.support.api import Client
 from tests.support.batches import HTTP, person, pushes, reasons, ripen, rows, settled, subjects
+from tests.support.held_wording import HELD_WORDING
 from tests.support.traffic import crowd, purged
 
 CATALOG = """
@@ -234,3 +237,26 @@ async def test_a_row_that_counts_a_pruned_event_is_still_pushed(app, sandbox, da
     await ripen(app)
 
     assert [push["title"][:2] for push in pushes(sandbox)] == ["1:", "2:"]
+
+
+async def test_a_slow_template_holds_up_only_its_own_workspace(app, daemons, tmp_path):
+    await person(app, "ana")
+    await daemons.start(catalog=CATALOG, program=HELD_WORDING, env={"HELD_IN": str(tmp_path)})
+    for by in "ax":
+        await app.send("liked", like(by, workspace="slow"))
+    await app.call("enqueue", "liked", like("b", workspace="slow"))
+    with trio.fail_after(30):
+        while not (tmp_path / "held").exists():  # noqa: ASYNC110
+            await trio.sleep(0.02)
+    await app.call("enqueue", "notify", {"user": "ana", "title": "Behind", "workspace": "slow"})
+
+    for by in "cd":
+        await app.send("liked", like(by, workspace="quick"))
+    await app.send("notify", {"user": "ana", "title": "Past", "workspace": "quick"})
+    await titled(app, "ana", "Past", "2: name-of-c name-of-d", "2: name-of-a name-of-x")
+
+    # The row changes under the text that is being made, which must then not be used.
+    await app.call("retract", "like:a", "slow")
+    await titled(app, "ana", "Past", "2: name-of-c name-of-d", "1: name-of-x")
+    (tmp_path / "released").touch()
+    await titled(app, "ana", "Behind", "2: name-of-x name-of-b", "Past", "2: name-of-c name-of-d")

@@ -11,6 +11,7 @@ from storage.fanout import events
 from supervision.mailbox import Mailbox
 from tests.support.catalog import parse_catalog
 from tests.support.floods import CATALOG, FLOOD, NEIGHBOURS, RESET
+from tests.support.traffic import crowd
 
 FINISHED_BEFORE = """select count(*) from tocsin.events
     where finished_at < (select finished_at from tocsin.events where id = $1)"""
@@ -170,3 +171,26 @@ async def test_a_serializable_enqueue_reads_nothing_and_still_finds_its_partitio
 
     first, second = await app.tuples("select partition, needs_label from tocsin.events")
     assert first == second != (0, False)
+
+
+async def test_an_event_that_lists_its_users_moves_straight_to_its_size_class(app, daemons):
+    await crowd(app, 251)
+    await app.execute(
+        """create table public.claims (event_id bigint, size_class text, at serial);
+        create function public.note() returns trigger language plpgsql as
+            'begin insert into public.claims values (new.id, new.size_class); return null; end';
+        create trigger note after update of claim on tocsin.events
+            for each row when (new.claim <> coalesce(old.claim, 0))
+            execute function public.note()"""
+    )
+    await daemons.start()
+
+    for count in 25, 26, 250, 251:
+        users = [f"u{number:05}" for number in range(1, count + 1)]
+        sent = await app.send("notify", {"users": users, "title": "Hi"})
+        assert sent["in_app"]["inserted"] == count
+
+    assert await app.column(
+        "select string_agg(size_class, ' ' order by at) from public.claims"
+        " group by event_id order by event_id"
+    ) == ["direct", "direct channel", "direct channel", "direct broadcast"]

@@ -1,8 +1,5 @@
 """Kills, poison and stale claims."""
 
-from functools import partial
-
-from actors.batches.pages import join_pages
 from actors.runtime.claims import BEGINNING
 from commands.sandbox import Hang
 from storage.delivery import deliveries
@@ -10,7 +7,6 @@ from storage.erasure import sweeps
 from storage.fanout import events, pages
 from storage.fanout.pages import Page
 from storage.records import Content, DeliveryQueue, EventQueue, Priority, Share
-from tests.support.catalog import parse_catalog
 from tests.support.database import connect
 from tests.support.traffic import block_page, crowd, message, subscribe
 
@@ -136,10 +132,9 @@ async def test_a_page_is_written_once_and_only_under_the_current_claim(app, data
     await sweeps.rescue(database, "events", stuck_after=0, max_attempts=5)
     [current] = await claim_events(database)
     first = page_for(current, progress='[0, "a"]')
-    join = partial(join_pages, catalog=parse_catalog("", "en"))
 
     written = [
-        await pages.commit(database, [page], [], join) != [None]
+        await database.transact(pages.write, [page], []) != [None]
         for page in (page_for(stale), first, first, page_for(current, 1))
     ]
     await events.fail(database, stale.claim, "too late")

@@ -19,6 +19,7 @@ from pathlib import Path
 
 import trio
 
+from actors.fanout import commit
 from actors.transport.client import Transport
 from commands.cli import main as cli
 from storage.api import inbox
@@ -26,7 +27,7 @@ from storage.batches import releasing
 from storage.connection import daemons
 from storage.delivery import deliveries, tickets
 from storage.erasure import purging, sweeps
-from storage.fanout import events, pages
+from storage.fanout import events
 from supervision.control import ask, claim_socket, serve_control
 from supervision.supervisor import Actor, Supervisor
 
@@ -43,7 +44,7 @@ STEPS = {
     "push.receipts": (tickets, "claim", bool),
     "intake": (events, "claim", bool),
     "labeller": (events, "label", bool),
-    "fanout": (pages, "commit", any),
+    "fanout": (commit, "commit", any),
     "releaser": (releasing, "work", lambda work: work[-1]),
     "purger": (purging.Erasure, "next_ids", bool),
     "sweeper": (sweeps, "rescue", lambda _: True),

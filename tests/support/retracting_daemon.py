@@ -16,9 +16,9 @@ async def doom(app, key):
     await app.execute("insert into public.doomed values ($1)", key)
 
 
-async def retract_first(connection, event_ids, payloads=joining.payloads):
-    await connection.execute(RETRACT_DOOMED)
-    return await payloads(connection, event_ids)
+async def retract_first(source, *terms, payloads=joining.payloads):
+    await source.fetch(RETRACT_DOOMED)
+    return await payloads(source, *terms)
 
 
 if __name__ == "__main__":
