@@ -190,6 +190,7 @@ class Recipient(NamedTuple):
     was_reached: bool = False  # By an earlier envelope of the same event.
     is_active: bool | None = True
     is_in_workspace: bool | None = None  # False only for someone who has been removed from it.
+    contacts: str | None = None  # JSON: their addresses from `set_contact`, by medium.
 
 
 class Disclosure(NamedTuple):

@@ -20,6 +20,7 @@ from actors.api.streams.hub import Hub
 from actors.api.streams.presence import Presence
 from actors.api.tokens import Token, TokenReader
 from actors.delivery.hooks import Receiver
+from actors.media.contacts import Linker
 from actors.rules.catalog.current import CurrentCatalog
 from actors.rules.catalog.kinds import Catalog
 from actors.rules.parsing.ids import as_id
@@ -55,6 +56,7 @@ class Services:
     vapid_public_key: str | None
     email_from: str | None
     receivers: Mapping[str, Receiver]
+    linkers: Mapping[str, Linker]  # By medium.
     offered_media: Callable[[Recipient, str], list[str]]  # For a user and a category.
     is_ready: Callable[[], bool]
     turns: Turns = field(factory=Turns)

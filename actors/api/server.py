@@ -17,6 +17,7 @@ from actors.api.streams.hub import Hub
 from actors.api.streams.presence import Presence
 from actors.api.tokens import TokenReader
 from actors.delivery.hooks import Receiver
+from actors.media.contacts import Linker
 from actors.rules.catalog.current import CurrentCatalog
 from actors.transport.settings import OutboundSettings
 from storage.records import Recipient
@@ -43,6 +44,7 @@ class ApiServer:
         vapid_public_key: str | None,
         email_from: str | None = None,
         receivers: Mapping[str, Receiver],
+        linkers: Mapping[str, Linker],
         offered_media: Callable[[Recipient, str], list[str]],
         is_ready: Callable[[], bool],
         extra_routes: Sequence[BaseRoute] = (),
@@ -62,6 +64,7 @@ class ApiServer:
             vapid_public_key=vapid_public_key,
             email_from=email_from,
             receivers=receivers,
+            linkers=linkers,
             offered_media=offered_media,
             is_ready=is_ready,
         )

@@ -5,6 +5,7 @@ this list. Every command imports it, so a medium imports its dispatcher only whe
 """
 
 from actors.delivery.hooks import Hook
+from actors.media.contacts import ContactForm
 from actors.media.email.medium import Email
 from actors.media.medium import Medium, Provider
 from actors.media.push.medium import Push
@@ -40,6 +41,10 @@ def all_hooks() -> list[Hook]:
 def switches() -> list[str]:
     """The media that a person can turn off."""
     return [medium.name for medium in MEDIA if medium.has_switch]
+
+
+def contact_forms() -> dict[str, ContactForm]:
+    return {medium.name: medium.contact for medium in MEDIA if medium.contact}
 
 
 def grid_columns() -> dict[str, tuple[Cell, ...]]:

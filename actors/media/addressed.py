@@ -1,5 +1,6 @@
 """A medium that has envelopes of its own, and needs only an address to reach someone."""
 
+import json
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any, ClassVar, NamedTuple
@@ -11,7 +12,7 @@ from actors.delivery.attempts import Checked
 from actors.media.context import RoundContext
 from actors.media.medium import Medium, WouldGet
 from actors.media.repeats import repeated, text_of
-from actors.rules.parsing.addresses import address_hash
+from actors.rules.catalog.kinds import BUILT_IN_CATEGORIES, DEFAULT_CATEGORY
 from actors.rules.policy.gate import Gate, Reason
 from actors.rules.policy.preferences import Preferences, preferences_of
 from actors.rules.text.phrasing import hold_in_brief
@@ -48,27 +49,40 @@ class AddressedMedium(Medium):
     """Its one platform has its own name."""
 
     destination = Address
-    # The field of `Recipient` that has a user's address.
-    address_field: ClassVar[str]
+    # The field of `Recipient` that has a user's address, if that is no contact.
+    address_field: ClassVar[str | None] = None
 
     def normalise(self, text: str | None) -> str | None:
         """The address in its usual form, or None if it cannot be used."""
         return (text or "").strip() or None
 
-    def hash_of(self, address: str) -> UUID:
-        """Stands for the address in dedup keys, suppressions and unsubscribes."""
-        return address_hash(f"{self.name}:{address}")
-
     def count(self, tally: Tally, reason: str | None) -> None:
         """Enters one recipient in the event's summary, if that has a part for this medium."""
 
     def address_of(self, who: Recipient) -> str | None:
-        return self.normalise(getattr(who, self.address_field))
+        field = self.address_field
+        return self.normalise(getattr(who, field) if field else super().address_of(who))
 
     def stranger(self, address: str) -> Recipient:
         """Someone of whom only the address is known."""
+        if self.address_field is None:
+            return Recipient("", contacts=json.dumps({self.name: address}))
         fields: dict[str, Any] = {self.address_field: address}
         return Recipient("", **fields)
+
+    def can_matter(self, who: Recipient, category: str) -> bool:
+        """Chat has no envelopes. A category that no kind has is `notify`'s, which may ask."""
+        if self.is_usual:
+            return True
+        if not self.configured or not self.address_of(who):
+            return False
+        catalog = self.shared.catalog
+        kinds = [each for each in catalog.kinds.values() if each.category == category]
+        is_for_notify = category == DEFAULT_CATEGORY or not (
+            kinds or category in BUILT_IN_CATEGORIES
+        )
+        has_envelope = any(kind.envelopes[self.name] for kind in kinds)
+        return has_envelope or (is_for_notify and self.name in catalog.media)
 
     def unreachable(self, who: Recipient, address: str | None = None) -> str | None:
         if not (address or self.address_of(who)):

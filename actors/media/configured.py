@@ -19,6 +19,7 @@ class Media:
         self.inbox_followers = [medium for medium in self if medium.follows_inbox]
         self.addressed = {each.name: each for each in self if isinstance(each, AddressedMedium)}
         self.receivers = {name: each for m in self for name, each in m.receivers.items()}
+        self.linkers = {each.name: each.linker for each in self if each.linker}
         self.heed_presence = any(medium.heeds_presence for medium in self)
         self.device_platforms = [
             platform for each in self if each.destination is Device for platform in each.configured

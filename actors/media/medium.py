@@ -15,6 +15,7 @@ from actors.delivery.dispatcher import Dispatcher
 from actors.delivery.findings import Finding
 from actors.delivery.hooks import Hook, Receiver
 from actors.delivery.limits import PipelineLimits
+from actors.media.contacts import ContactForm, Linker, contact_hash, contact_notes, contact_of
 from actors.media.context import RoundContext
 from actors.media.previews import Scene, Shown
 from actors.rules.catalog.current import CurrentCatalog
@@ -107,6 +108,8 @@ class Medium:
     providers: ClassVar[Mapping[str, Provider]] = {}
     destination: ClassVar[type[Destination]]
     envelope: ClassVar[EnvelopeForm | None] = None
+    # If users' addresses for it are given with `set_contact`.
+    contact: ClassVar[ContactForm | None] = None
     has_switch: ClassVar[bool] = True
     # Whether most applications have it, so that a summary counts it even when that is 0.
     is_usual: ClassVar[bool] = True
@@ -134,6 +137,8 @@ class Medium:
     receivers: Mapping[str, Receiver] = MappingProxyType({})
     # Its maintenance jobs, each with the seconds between its runs. Each gets an actor.
     jobs: Sequence[tuple[Job, float]] = ()
+    # If users can make their own contact, by following a link.
+    linker: Linker | None = None
     # The platforms that have credentials.
     configured: frozenset[str]
     follows_inbox = False
@@ -144,13 +149,21 @@ class Medium:
         """Checks the settings, raising `SettingError`, and contacts nobody."""
         self.shared = shared
 
+    def address_of(self, who: Recipient) -> str | None:
+        """The user's address in its usual form, if they have one that can be used."""
+        return contact_of(who, self.name)
+
+    def hash_of(self, address: str) -> UUID:
+        """Stands for the address in dedup keys, suppressions and unsubscribes."""
+        return contact_hash(self.name, address)
+
     def unreachable(self, who: Recipient, address: str | None = None) -> str | None:
         """Its gate rule: why someone who wants this medium can get nothing by it."""
         raise NotImplementedError
 
     def can_matter(self, who: Recipient, category: str) -> bool:
         """Whether a screen of preferences should offer this user its cell for the category."""
-        return self.has_switch
+        return self.has_switch and (self.contact is None or bool(self.address_of(who)))
 
     def follow_inbox(
         self,
@@ -258,4 +271,4 @@ class Medium:
     @classmethod
     def notes(cls, user: Json) -> Iterable[tuple[bool, str]]:
         """For `explain`: what bears on reaching a user this way, and whether it is in the way."""
-        return ()
+        return contact_notes(user, cls.name)

@@ -11,6 +11,7 @@ from commands.cli.running import run_async
 from commands.config.settings import load_catalog, load_config
 from commands.preview.setup import read_setup
 from commands.wiring.database import database_url
+from commands.wiring.media import media_call, register_media
 from storage.catalog import kinds
 from storage.connection.database import open_database
 from storage.connection.migrate import MIGRATOR_NAME, migrate
@@ -26,7 +27,7 @@ def command(sql: bool, catalog_path: Path | None, config_path: Path | None) -> N
     """Create or update Tocsin's schema, and store the catalog's kinds. `run` does this too."""
     if sql:
         catalog = load_catalog(read_setup(config_path, catalog_path, os.environ).config)
-        click.echo(kinds.install_script(catalog.json_schemas).encode(), nl=False)
+        click.echo(kinds.install_script(catalog.json_schemas, media_call()).encode(), nl=False)
         return
     config = load_config(config_path, os.environ)
     config = evolve(config, catalog=catalog_path or config.catalog)
@@ -38,7 +39,8 @@ def command(sql: bool, catalog_path: Path | None, config_path: Path | None) -> N
 
 async def _migrate(url: str, schemas: Json | None) -> str:
     state = "now" if await migrate(url) else "already"
-    if schemas:
-        async with open_database(url, name=MIGRATOR_NAME) as database:
+    async with open_database(url, name=MIGRATOR_NAME) as database:
+        await register_media(database)
+        if schemas:
             await kinds.store(database, schemas)
     return f"The schema is {state} at version {own_schema().version}."

@@ -12,15 +12,15 @@ import click
 import structlog
 import trio
 
-from actors.media import all_platforms
 from commands.cli.options import with_config
 from commands.cli.running import run_async
 from commands.config.file import placed_socket
 from commands.config.settings import Config
 from commands.wiring.daemon import Daemon, open_pools, run_until_signalled
 from commands.wiring.database import database_url
+from commands.wiring.media import register_media
 from storage.connection.database import Database, DatabaseFailure, DatabaseRefused
-from storage.connection.migrate import add_platforms, migrate, needs_migrating
+from storage.connection.migrate import migrate, needs_migrating
 from supervision import systemd
 from supervision.control import ControlError, claim_socket
 
@@ -72,7 +72,7 @@ async def _migrate(database: Database) -> None:
         try:
             if await needs_migrating(database.url):
                 await _migrate_while_systemd_waits(database.url)
-            await add_platforms(database, all_platforms())
+            await register_media(database)
             return
         except DatabaseFailure as error:
             if isinstance(error, DatabaseRefused) or trio.current_time() >= deadline:

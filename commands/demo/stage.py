@@ -11,7 +11,6 @@ import trio
 from attrs import frozen
 from starlette.routing import BaseRoute
 
-from actors.media import all_platforms
 from commands.config import loader as config_loader
 from commands.config.file import ConfigFile
 from commands.config.settings import Config
@@ -21,9 +20,10 @@ from commands.demo.feed import Feed
 from commands.demo.receipts import Receipts
 from commands.sandbox import Sandbox, open_sandbox
 from commands.wiring.daemon import Daemon, open_pools
+from commands.wiring.media import register_media
 from storage.connection.cluster import running_cluster
 from storage.connection.database import Database, open_database
-from storage.connection.migrate import add_platforms, migrate
+from storage.connection.migrate import migrate
 from supervision.control import claim_socket
 
 CATALOG = Path(__file__).with_name("catalog.toml")
@@ -73,7 +73,7 @@ async def open_stage(directory: Path, url: str) -> AsyncIterator[Stage]:
         open_sandbox(directory / "sandbox", keep=RECORDS_KEPT) as sandbox,
         open_database(url) as database,
     ):
-        await add_platforms(database, all_platforms())
+        await register_media(database)
         chat, receipts, hook = Chat(database), Receipts(sandbox), sandbox.webhooks.endpoint("demo")
         await chat.create(hook.url, hook.secret)
         for person in PEOPLE.values():

@@ -1,13 +1,14 @@
 """Makes the media from the configuration, which checks every key that they use."""
 
 from actors.fanout.policy import Policy
-from actors.media import MEDIA
+from actors.media import MEDIA, all_platforms, contact_forms, switches
 from actors.media.configured import Media
 from actors.media.medium import Shared
 from actors.rules.catalog.current import CurrentCatalog
 from actors.runtime.peers import Peers
 from commands.config.settings import Config, in_section
 from storage.connection.database import Database
+from storage.directory.contacts import ListedMedium, registration
 from supervision.yielding import Yielding
 
 
@@ -37,6 +38,18 @@ def make_media(
         with in_section(medium.section):
             media.append(medium(getattr(config, medium.section), shared))
     return Media(media)
+
+
+def media_call() -> str:
+    """The SQL call that stores the list of media, which other functions check names against."""
+    listed = {name: ListedMedium(name) for name in switches()}
+    for name, form in contact_forms().items():
+        listed[name] = ListedMedium(name, form.rewrites, form.pattern, form.in_words)
+    return registration(all_platforms(), listed.values())
+
+
+async def register_media(database: Database) -> None:
+    await database.retrying(database.fetch, f"select {media_call()}")
 
 
 def fanout_policy(config: Config, catalog: CurrentCatalog, media: Media) -> Policy:

@@ -75,7 +75,8 @@ select set_preferences($1, $2::jsonb - 'timezone', $3),
 
 -- name: preferences
 select coalesce(p.timezone, u.timezone), u.locale, u.email, u.phone, u.preferences::text,
-    p.preferences::text, w.defaults::text,
+    p.preferences::text, w.defaults::text, contacts_in_effect(u.contacts, p.contacts)::text,
+    array(select jsonb_object_keys(case when $2::text is null then u.contacts else p.contacts end)),
     array(
         select distinct e.category
         from (select event_id from notifications where user_id = $1 order by id desc limit $3) n
@@ -104,6 +105,12 @@ select set_workspace($1, $2)
 
 -- name: delete_workspace
 select delete_workspace($1)
+
+-- name: ensure_user
+select ensure_user($1)
+
+-- name: set_contact
+select set_contact($1, $2, $3, $4)
 
 -- name: mark_active
 select mark_active($1)

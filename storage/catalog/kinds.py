@@ -16,11 +16,12 @@ async def store(database: Database, kinds: Json) -> None:
     await database.fetch(SQL["store"], json.dumps(kinds))
 
 
-def install_script(kinds: Json) -> str:
+def install_script(kinds: Json, media_call: str) -> str:
     schema = own_schema()
     return Template(SQL["install"]).safe_substitute(
         schema=f"{schema.tables}\n{schema.definitions}",
         version=schema.version,
+        media=media_call,
         # A name that holds a dollar sign must not end the quotation that the script is in.
         kinds=literal(json.dumps(kinds).replace("$", r"\u0024")),
     )

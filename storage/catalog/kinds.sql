@@ -26,5 +26,6 @@ ${schema}
         raise 'tocsin: this script is for version ${version} of the schema, and the database has another'
             using hint = 'Run `tocsin migrate`, and write the script again.';
     end if;
+    perform ${media};
     update tocsin.stored_catalog set kinds = ${kinds};
 end $install_tocsin$;

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from datetime import timedelta
 from typing import TypeVar
@@ -74,14 +74,6 @@ async def migrate(url: str, schema: Schema | None = None) -> list[int]:
 async def needs_migrating(url: str) -> bool:
     async with open_database(url, name=MIGRATOR_NAME) as database:
         return await installed_version(database) < own_schema().version
-
-
-async def add_platforms(database: Database, names: Collection[str]) -> None:
-    """Lets deliveries be stored for every medium's platforms, with no migration for a new one."""
-    for (literal,) in await database.fetch(SQL["missing_platforms"], list(names)):
-        await database.retrying(
-            database.fetch, f"alter type medium add value if not exists {literal}"
-        )
 
 
 async def installed_version(database: Database, schema: Schema | None = None) -> int:

@@ -66,7 +66,3 @@ select format('tocsin.%I', c.relname)
 from pg_index i join pg_class c on c.oid = i.indexrelid
 where c.relnamespace = 'tocsin'::regnamespace and not i.indisvalid
   and c.relname = any ($1::text[]);
-
--- name: missing_platforms
-select quote_literal(name) from unnest($1::text[]) name
-where name <> all (enum_range(null::medium)::text[]);

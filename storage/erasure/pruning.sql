@@ -88,3 +88,11 @@ delete from invitations where ctid = any (array(
     order by expires_at limit $1 for update skip locked
 ))
 returning 1;
+
+-- name: contact_links
+delete from contact_links
+where ctid = any (array(
+    select ctid from contact_links where created_at < now() - interval '1 hour'
+    limit $1 for update skip locked
+))
+returning 1;

@@ -98,6 +98,10 @@ with stone as (
     returning 1
 ), present as (
     delete from presence where user_id = any (array(select user_id from stone))
+), links as (
+    delete from contact_links
+    where user_id = any (array(select user_id from stone))
+       or workspace = any (array(select workspace from stone))
 ), written as (
     update past_messages set sender = null where ctid = any (array(
         select ctid from past_messages where sender = any (array(select user_id from stone))

@@ -147,9 +147,12 @@ async def people(
     rows = await source.fetch(SQL["people"], *columns(asked, 2)) if asked else []
     return {
         (workspace, own[0]): Recipient(*own)._replace(
-            platforms=platforms, is_active=is_active, is_in_workspace=is_in_workspace
+            platforms=platforms,
+            is_active=is_active,
+            is_in_workspace=is_in_workspace,
+            contacts=contacts,
         )
-        for *own, platforms, is_active, is_in_workspace, workspace in rows
+        for *own, platforms, is_active, is_in_workspace, contacts, workspace in rows
     }
 
 

@@ -146,7 +146,7 @@ cross join lateral (
                 offset 0
             )
         ),
-        u.is_active, p.is_member,
+        u.is_active, p.is_member, contacts_in_effect(u.contacts, p.contacts),
         r.position,
         -- The rows come in order of id already, and sorting them again would slow every page.
         sum(coalesce(length(u.preferences::text), 0) + coalesce(length(p.preferences::text), 0))
@@ -186,7 +186,7 @@ cross join lateral (
     ) place on true
     left join lateral (select * from user_records u where u.id = who.id offset 0) u on true
     left join lateral (
-        select p.name, p.handle, p.timezone, p.preferences, p.is_member from profiles p
+        select p.name, p.handle, p.timezone, p.preferences, p.is_member, p.contacts from profiles p
         where r.workspace is not null and p.user_id = who.id and p.workspace = r.workspace
         offset 0
     ) p on true
@@ -199,7 +199,7 @@ select asked.id, u.id is not null, u.is_bot, coalesce(p.name, u.name), coalesce(
     array(
         select d.platform::text from live_devices d
         where d.user_id = asked.id and serves(d.workspaces, asked.workspace)
-    ), u.is_active, p.is_member, asked.workspace
+    ), u.is_active, p.is_member, contacts_in_effect(u.contacts, p.contacts), asked.workspace
 from unnest($1::text[], $2::text[]) as asked (workspace, id)
 left join lateral (select * from user_records u where u.id = asked.id offset 0) u on true
 left join lateral (

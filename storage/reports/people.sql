@@ -19,6 +19,11 @@ with found as (
     )
     union all
     (
+        select user_id, 6, 'contact'
+        from as_contacts($2) c, owners_of_contact(c.medium, c.address) limit $3
+    )
+    union all
+    (
         select id, 5, 'handle' from user_records
         where lower(handle) in (lower($2), lower(ltrim($2, '@'))) and handle is not null limit $3
     )
@@ -66,8 +71,12 @@ select u.id, u.name, u.email, u.phone, u.timezone, u.is_bot, u.is_active,
         ) d
     )) as devices,
     to_jsonb(array(
-        select jsonb_strip_nulls(to_jsonb(p)) - 'user_id' from preferences p
-        where user_id = u.id order by workspace nulls first limit $2
+        select to_jsonb(c) - 'user_id' from contacts c
+        where user_id = u.id order by medium, workspace nulls first limit $2
+    )) as contacts,
+    to_jsonb(array(
+        select jsonb_strip_nulls(to_jsonb(p)) - 'user_id' - 'switches' || coalesce(switches, '{}')
+        from preferences p where user_id = u.id order by workspace nulls first limit $2
     )) as preferences,
     to_jsonb(array(
         select to_jsonb(m) from (

@@ -83,6 +83,12 @@ select asked.event_id, asked.user_id,
         ))
         from user_records u, lateral (
             values ('email', u.email, address_hash(u.email)), ('sms', u.phone, phone_hash(u.phone))
+            union all
+            select key, value, contact_hash(key, value)
+            from jsonb_each_text(contacts_in_effect(u.contacts, (
+                select p.contacts from events e join profiles p on p.workspace = e.workspace
+                where e.id = asked.event_id and p.user_id = u.id
+            )))
         ) as own (medium, address, hash)
         where u.id = asked.user_id
     ) as addresses

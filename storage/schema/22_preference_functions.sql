@@ -71,6 +71,7 @@ declare
     category text;
     cells jsonb;
     merged jsonb;
+    cell_types constant jsonb := switch_types() || '{"email": "boolean or string"}';
 begin
     if (select count(*) from jsonb_object_keys(patch)) > 1000 then
         perform refuse('"media" has more than 500 categories');
@@ -80,7 +81,7 @@ begin
             perform refuse('a category''s name in "media" is longer than 200 characters');
         end if;
         perform check_fields(format('%s in "media"', to_json(left(category, 80))), cells,
-            '{"push": "boolean", "email": "boolean or string", "sms": "boolean"}');
+            cell_types);
         if jsonb_typeof(cells -> 'email') = 'string'
             and lower(trimmed(cells ->> 'email')) in ('daily', 'weekly') is not true then
             perform refuse('"email" in "media" must be true, false, "daily" or "weekly"');
@@ -190,9 +191,9 @@ create or replace function set_preferences(user_id text, fields jsonb, workspace
 returns void
 language plpgsql security definer set search_path = tocsin, pg_temp as $$
 begin
-    perform check_fields('preferences', fields, '{"categories": "object", "push": "boolean",
-        "email": "boolean", "highlight_words": "array", "quiet_hours": "object", "media": "object",
-        "sms": "boolean", "digest": "object", "paused_until": "string"}');
+    perform check_fields('preferences', fields, switch_types() || '{"categories": "object",
+        "highlight_words": "array", "quiet_hours": "object", "media": "object", "digest": "object",
+        "paused_until": "string"}');
     perform ensure_user(user_id);
     if workspace is null then
         update user_records u set preferences = patched_preferences(u.preferences, fields)
@@ -212,10 +213,13 @@ begin
     end if;
 end $$;
 
--- Lets mail or texts reach an address again after a bounce, a complaint or an unsubscribe.
+-- Lets messages reach an address again after a bounce, a complaint or an unsubscribe.
 create or replace function restore_address(address text) returns void
 language plpgsql security definer set search_path = tocsin, pg_temp as $$
 begin
-    delete from suppressions s where s.address_hash in (address_hash(address), phone_hash(address));
+    delete from suppressions s where s.address_hash = any (
+        array[address_hash(address), phone_hash(address)]
+        || array(select contact_hash(c.medium, c.address) from as_contacts($1) c)
+    );
     perform forget_unsubscribes(address_hash(address));
 end $$;

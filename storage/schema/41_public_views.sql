@@ -90,7 +90,11 @@ where not exists (
 
 create or replace view preferences as
 select p.user_id, p.workspace, r.categories, r.push, r.email, r.highlight_words, r.quiet_hours,
-    r.media, r.sms, r.digest, r.paused_until
+    r.media, r.sms, r.digest, r.paused_until,
+    (
+        select jsonb_object_agg(key, value) from jsonb_each(p.preferences)
+        where jsonb_typeof(value) = 'boolean'
+    ) as switches
 from (
     select id as user_id, null as workspace, preferences from user_records
     union all
@@ -101,6 +105,19 @@ cross join jsonb_to_record(p.preferences) as r (
     media jsonb, sms boolean, digest jsonb, paused_until timestamptz
 )
 where p.preferences is not null;
+
+create or replace view contacts as
+select own.user_id, c.key as medium, c.value as address, own.workspace,
+    s.reason is null as active, s.reason as deactivated_reason, s.at as deactivated_at
+from (
+    select id as user_id, null as workspace, contacts from user_records where contacts is not null
+    union all
+    select user_id, workspace, contacts from profiles where contacts is not null
+) own
+cross join jsonb_each_text(own.contacts) c
+-- `contact_hash`, written out, since those who read a view may not call a private function.
+left join suppressions s on s.address_hash
+    = encode(substr(sha256(convert_to(c.key || ':' || c.value, 'UTF8')), 1, 16), 'hex')::uuid;
 
 create or replace view members as
 select coalesce(c.external_id, c.id) as channel, m.user_id, m.level::text as level, m.is_muted,

@@ -64,7 +64,7 @@ async def test_preferences_say_when_quiet_hours_have_no_zone(api):
 
 def switches(response):
     """All but the grid and its schedule, which have tests of their own."""
-    grid = ("media", "labels", "digest", "paused_until", "sms")
+    grid = ("media", "labels", "digest", "paused_until", "sms", "contacts")
     return {key: value for key, value in response.json().items() if key not in grid}
 
 

@@ -2,14 +2,19 @@
 
 import json
 
+import asyncpg
+import httpx
 import pytest
 
+from tests.support.api import API_KEY, TOKEN_SECRET, as_user
 from tests.support.daemon import tocsin
 
 WITH_PIGEON = ("-m", "tests.media.pigeon")
 CATALOG = """
 [kinds.harvest]
+category = "farm"
 dedup_key = "harvest:{{ year }}"
+sample = { year = 1848, farmers = ["ana"], market = "guildhall" }
 
 [[kinds.harvest.pigeon]]
 users = "farmers"
@@ -33,10 +38,14 @@ def notes(loft):
 
 
 async def start(app, daemons, loft):
-    await app.call("set_user", "ana", {"handle": "north-barn"})
-    await app.call("set_user", "ben", {"handle": "south-barn", "locale": "fr"})
+    http = {"listen": "127.0.0.1:0", "api_key": API_KEY, "user_token_secret": TOKEN_SECRET}
+    settings = {"pigeon": {"loft": loft}, "http": http}
+    daemon = await daemons.start(settings, catalog=CATALOG, program=WITH_PIGEON)
+    await app.call("set_contact", "ana", "pigeon", " north barn")
+    await app.call("set_contact", "ben", "pigeon", "south-barn")
+    await app.call("set_user", "ben", {"locale": "fr"})
     await app.call("set_user", "cy", {})
-    return await daemons.start({"pigeon": {"loft": loft}}, catalog=CATALOG, program=WITH_PIGEON)
+    return daemon
 
 
 async def command(daemon, name, *args):
@@ -91,9 +100,62 @@ async def test_its_failures_are_retried_by_name_and_checked_again(app, daemons, 
     await app.delivered()
 
     loft.touch()
-    await app.call("set_user", "ana", {"handle": "new-barn"})
-    await app.call("set_preferences", "ben", {"categories": {"general": False}})
+    await app.call("set_contact", "ana", "pigeon", "new-barn")
+    await app.call("set_preferences", "ben", {"pigeon": False})
     assert "Queued 3 deliveries" in await command(daemon, "retry", "--medium", "pigeon")
     await app.delivered()
 
     assert [address for address, _ in notes(loft)] == ["guildhall", "new-barn"]
+
+
+async def test_its_switch_is_in_the_grid_in_explain_and_in_the_preview(app, daemons, loft):
+    daemon = await start(app, daemons, loft)
+    async with httpx.AsyncClient(base_url=f"{daemon.url}/v1/me", trust_env=False) as http:
+        off = {"media": {"farm": {"pigeon": False}}}
+        ana = (await http.patch("/preferences", json=off, headers=as_user("ana"))).json()
+        cy = (await http.get("/preferences", headers=as_user("cy"))).json()
+    event = await app.send("harvest", HARVEST)
+    await app.delivered()
+
+    assert (ana["pigeon"], ana["media"]["farm"]["pigeon"]) == (True, False)
+    assert ana["contacts"]["pigeon"]["label"] == "Pigeon"
+    assert "pigeon" in ana["labels"]["farm"]["media"]
+    assert "pigeon" not in ana["labels"]["mentions"]["media"]  # It has no envelope there.
+    assert "pigeon" not in json.dumps(cy)
+    assert [address for address, _ in notes(loft)] == ["guildhall", "south-barn"]
+    assert await app.column("select reason from tocsin.skips where user_id = 'ana'") == [
+        "pigeon_off"
+    ]
+    explained = await command(daemon, "explain", event["id"], "--user", "north-barn")
+    assert "they have turned pigeon off" in explained
+    assert "pigeon goes to north-barn" in await command(daemon, "explain", "--user", "ana")
+    assert "The 1848 harvest is in" in await command(daemon, "preview", "harvest")
+
+
+async def test_migrating_is_enough_to_know_its_name_from_a_typo(app, daemons):
+    with pytest.raises(asyncpg.InvalidParameterValueError, match='unknown key "pigeon"'):
+        await app.call("set_preferences", "ana", {"pigeon": False})
+
+    await tocsin("migrate", "--config", daemons.configure(), program=WITH_PIGEON)
+    await app.call("set_preferences", "ana", {"pigeon": False})
+    await app.call("set_workspace", "farm", {"defaults": {"media": {"farm": {"pigeon": False}}}})
+    await app.call("set_contact", "ana", "pigeon", "barn")
+    await app.call("set_contact", "ana", "pigeon", "silo", "farm")
+
+    assert await app.value("select switches from tocsin.preferences") == {"pigeon": False}
+    for message, *call in [
+        ("the keys are .*pigeon", "set_preferences", "ana", {"pigoen": False}),
+        ("the keys are .*pigeon", "set_preferences", "ana", {"media": {"a": {"pigoen": True}}}),
+        ('"pigoen" is not a medium .* those are pigeon', "set_contact", "ana", "pigoen", "barn"),
+        ('"email" is not a medium that takes contacts', "set_contact", "ana", "email", "a@b.org"),
+        ("must be a loft's name", "set_contact", "ana", "pigeon", "42"),
+        ("must be a loft's name", "set_contact", "ana", "pigeon", " "),
+    ]:
+        with pytest.raises(asyncpg.InvalidParameterValueError, match=message):
+            await app.call(*call)
+    contacts = "select address, workspace, active from tocsin.contacts order by 1"
+    assert await app.tuples(contacts) == [("barn", None, True), ("silo", "farm", True)]
+    await app.call("delete_workspace", "farm")
+    assert await app.tuples(contacts) == [("barn", None, True)]
+    await app.call("delete_user", "ana")
+    assert "barn" not in await app.dump()

@@ -135,6 +135,7 @@ def make_server(pools, hub, *, settings=None, **options):
         "outbound": OutboundSettings(),
         "vapid_public_key": None,
         "receivers": {"resend": ResendReceiver(RESEND_SECRET)},
+        "linkers": {},
         "offered_media": lambda who, category: ["push", "email"],
         "is_ready": lambda: True,
     }

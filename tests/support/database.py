@@ -10,6 +10,7 @@ import pytest
 import pytest_trio
 import trio
 
+from commands.wiring.media import register_media
 from storage.connection.cluster import running_cluster
 from storage.connection.database import open_database
 from storage.connection.migrate import migrate
@@ -135,11 +136,17 @@ async def administer(cluster, statement):
         await admin.execute(statement)
 
 
+async def install(url):
+    await migrate(url)
+    async with open_database(url) as database:
+        await register_media(database)
+
+
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
     with running_cluster(tmp_path_factory.mktemp("postgres"), durable=False) as cluster:
         bridge.run(administer, cluster, "create database migrated")
-        bridge.run(migrate, cluster.url_for("migrated"))
+        bridge.run(install, cluster.url_for("migrated"))
         yield cluster
 
 

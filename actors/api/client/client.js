@@ -155,6 +155,15 @@ export class Tocsin extends EventTarget {
     return this.#api.call("PATCH", "preferences", { body: patch, keepalive: true });
   }
 
+  /** A single-use link at which the user connects their account, as for "telegram". */
+  async connect(medium) {
+    return (await this.#api.call("POST", `contacts/${encodeURIComponent(medium)}`)).url;
+  }
+
+  async disconnect(medium) {
+    await this.#api.call("DELETE", `contacts/${encodeURIComponent(medium)}`);
+  }
+
   /** Asks for a token now, rather than when the daemon refuses the present one. */
   async renewToken() {
     await this.#api.renewToken();

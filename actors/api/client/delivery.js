@@ -1,5 +1,6 @@
 // The preferences for whole media, and the pause.
 
+import { connections } from "./contacts.js";
 import { h, hasFocus, section, setText, setting, textButton, toggle } from "./dom.js";
 import { Times, laterTimes } from "./times.js";
 
@@ -16,11 +17,11 @@ export function delivery(form) {
   const { text, media } = form;
   const switches = media.map((medium) => {
     if (medium === "push") return pushSwitch(form);
-    const { element, input } = toggle(text[medium], (on) => form.save({ [medium]: on }));
+    const { element, input } = toggle(form.nameOf(medium), (on) => form.save({ [medium]: on }));
     form.onPaint((values) => (input.checked = values[medium]));
     return element;
   });
-  return section(text.delivery, ...switches);
+  return section(text.delivery, ...switches, ...connections(form));
 }
 
 function pushSwitch(form) {

@@ -89,10 +89,10 @@ export class TocsinElement extends HTMLElement {
 
   /** What a `Panel` needs to know of the page. */
   panelOptions() {
-    const words = (name, usual) => (this.getAttribute(name) ?? usual).match(/[^\s,]+/g) ?? [];
+    const words = (name) => this.getAttribute(name)?.match(/[^\s,]+/g) ?? [];
     return {
-      tabs: words("tabs", ""),
-      media: words("media", "push email sms"),
+      tabs: words("tabs"),
+      media: this.hasAttribute("media") ? words("media") : null,
       allows: (name, detail) => this.#emit(name, detail, { cancelable: true }),
     };
   }

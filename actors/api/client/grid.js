@@ -13,7 +13,7 @@ export function grid(form) {
   const shown = [...names].filter((name) => text.categories[name] !== null);
   if (!shown.length) return "";
 
-  const headings = media.map((medium) => h("span", { class: medium }, text[`${medium}Column`]));
+  const headings = media.map((medium) => h("span", { class: classOf(form, medium) }, form.nameOf(medium, "Column")));
   const top = h("div", { class: "cells", "aria-hidden": "true" }, ...headings);
   const rows = shown.map((name) => row(form, name, media));
   const element = section(null, h("div", { class: "topic" }, h("h3", {}, text.topics), top), ...rows);
@@ -31,17 +31,17 @@ function row(form, name, media) {
   const input = h("input", { type: "checkbox", role: "switch", disabled: locked, onchange });
   form.onPaint((values) => (input.checked = isOn(values)));
   const cells = media.map((medium) => {
-    if (!offered.includes(medium)) return h("span", { class: medium });
+    if (!offered.includes(medium)) return h("span", { class: classOf(form, medium) });
     const { control, show } = (medium === "email" ? choiceCell : checkCell)(text, (value) => {
       const patch = { media: { [name]: { [medium]: value } } };
       form.save(DIGESTS.includes(value) ? (values) => ({ ...patch, ...zoneIfNone(values) }) : patch);
     });
-    control.ariaLabel = text.cell(label, text[`${medium}Column`]);
+    control.ariaLabel = text.cell(label, form.nameOf(medium, "Column"));
     form.onPaint((values) => {
       show(values.media[name]?.[medium] ?? true);
       control.disabled = locked || !isOn(values) || !values[medium];
     });
-    return h("label", { class: medium }, control);
+    return h("label", { class: classOf(form, medium) }, control);
   });
   return h(
     "div",
@@ -51,6 +51,10 @@ function row(form, name, media) {
     description && h("small", { dir: "auto" }, description),
     locked && h("small", { class: "locked" }, icon("lock"), text.locked),
   );
+}
+
+function classOf({ values }, medium) {
+  return medium in values.contacts ? "contact" : medium;
 }
 
 function checkCell(text, save) {

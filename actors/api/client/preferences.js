@@ -2,7 +2,7 @@
 // of this form, which returns an element and paints it through `onPaint`.
 
 import { delivery, pause } from "./delivery.js";
-import { failure, h, skeleton } from "./dom.js";
+import { failure, h, hasFocus, skeleton } from "./dom.js";
 import { grid } from "./grid.js";
 import { highlights } from "./highlights.js";
 import { digestTime, quietHours, timeZone } from "./schedule.js";
@@ -24,8 +24,9 @@ export class Preferences {
   #changes = 0;
   #loading = null;
   #hasFailed = false;
+  #drawnFor = null;
 
-  /** `options` has `media`, `attempt(promise)`, which reports a failure, and `saved()`. */
+  /** `options` has `media` (null for all), `attempt(promise)`, which reports a failure, and `saved()`. */
   constructor(client, text, options) {
     this.client = client;
     this.text = text;
@@ -34,6 +35,7 @@ export class Preferences {
 
   async load() {
     this.#painters = [];
+    this.#drawnFor = null;
     this.#hasFailed = false;
     this.element.replaceChildren(skeleton(this.text.loading));
     const fetching = this.#queue.then(() => this.client.preferences());
@@ -42,8 +44,7 @@ export class Preferences {
     if (loading !== this.#loading) return;
     if (value) {
       this.values = value;
-      this.element.replaceChildren(...SECTIONS.map((section) => section(this)));
-      this.paint();
+      this.#draw();
     } else {
       const retry = () => {
         this.element.focus();
@@ -60,7 +61,22 @@ export class Preferences {
     const changesBefore = this.#changes;
     const values = await this.#queue.then(() => this.client.preferences()).catch(() => null);
     if (values && this.#changes === changesBefore) this.values = values;
+    if (this.#drawnFor && this.#drawnFor !== this.#shape) this.#draw();
+    else this.paint();
+  }
+
+  /** What decides which controls there are. It changes when a contact is made or removed. */
+  get #shape() {
+    return JSON.stringify([this.media, this.values.contacts]);
+  }
+
+  #draw() {
+    const focused = hasFocus(this.element);
+    this.#painters = [];
+    this.#drawnFor = this.#shape;
+    this.element.replaceChildren(...SECTIONS.map((section) => section(this)));
     this.paint();
+    if (focused) this.element.focus();
   }
 
   async refreshPush() {
@@ -71,7 +87,12 @@ export class Preferences {
   /** Those of the page's media that can reach this user, in any category. */
   get media() {
     const offered = Object.values(this.values.labels).flatMap((label) => label.media);
-    return this.options.media.filter((medium) => offered.includes(medium));
+    return (this.options.media ?? Object.keys(this.values)).filter((medium) => offered.includes(medium));
+  }
+
+  /** A medium's name, or with "Column" its heading. The daemon names those that take contacts. */
+  nameOf(medium, suffix = "") {
+    return this.text[medium + suffix] ?? this.values.contacts[medium]?.label ?? medium;
   }
 
   onPaint(painter) {

@@ -56,15 +56,19 @@ h3 { padding: 6px 0 2px; color: var(--muted); font-size: 12px; font-weight: 600;
 .topic[role] { padding: 5px 0; }
 .topic small { grid-column: 1 / -1; padding-inline-start: 46px; overflow-wrap: anywhere; }
 .name { display: flex; align-items: center; gap: 10px; font-weight: 500; overflow-wrap: anywhere; }
-.cells { display: flex; gap: 2px; margin-inline-start: auto; }
+.cells { display: flex; gap: 2px; max-width: 100%; margin-inline-start: auto; }
 .cells > * { display: grid; place-items: center; width: 42px; }
 .cells > .email { width: 94px; }
+.cells > .contact { width: 62px; min-width: 0; text-align: center; }
 .cells span { padding: 6px 0 2px; color: var(--muted); font-size: 12px; font-weight: 600; }
 .cells input { width: 17px; height: 17px; accent-color: var(--accent); cursor: inherit; }
 .cells select { height: 30px; padding: 0 4px; font-size: 13px; }
 .cells :disabled { opacity: .5; }
 .locked { display: flex; align-items: center; gap: 4px; }
 .locked svg { width: 13px; height: 13px; }
+@container (max-width: 460px) {
+  .topic:has(.contact) { grid-template-columns: minmax(0, 1fr); }
+}
 @container (max-width: 320px) {
   .topic:has(.sms) { grid-template-columns: minmax(0, 1fr); }
 }

@@ -39,6 +39,14 @@ export interface Cells {
   push: boolean;
   email: boolean | "daily" | "weekly";
   sms: boolean;
+  /** A medium that takes contacts, such as "telegram", is here only if the user has one. */
+  [medium: string]: boolean | "daily" | "weekly" | undefined;
+}
+
+export interface Contact {
+  label: string;
+  can_connect: boolean;
+  can_disconnect: boolean;
 }
 
 export interface QuietHours {
@@ -53,7 +61,7 @@ export interface Label {
   description: string | null;
   locked: boolean;
   declared: boolean;
-  media: (keyof Cells)[];
+  media: string[];
 }
 
 export interface Preferences {
@@ -63,6 +71,7 @@ export interface Preferences {
   categories: Record<string, boolean>;
   media: Record<string, Cells>;
   labels: Record<string, Label>;
+  contacts: Record<string, Contact>;
   digest: { at: string; day: Weekday };
   paused_until: string | null;
   quiet_hours: QuietHours | null;
@@ -157,6 +166,8 @@ export class Tocsin {
   enable(): Promise<void>;
   disable(): Promise<void>;
   reconcile(): Promise<void>;
+  connect(medium: string): Promise<string>;
+  disconnect(medium: string): Promise<void>;
   renewToken(): Promise<void>;
   logout(): Promise<void>;
   close(): void;

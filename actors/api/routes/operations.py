@@ -9,6 +9,7 @@ from starlette.responses import Response
 from actors.api.bodies import LARGEST_BODY, LARGEST_EVENT
 from actors.api.calls import Call
 from actors.api.routes import (
+    contacts,
     directory,
     events,
     hooks,
@@ -81,6 +82,13 @@ _SERVER = [
     ),
     Operation("DELETE /v1/users/{user}", directory.delete_user, "Erase a user"),
     Operation("DELETE /v1/users/{user}/tokens", directory.revoke_tokens, "Revoke a user's tokens"),
+    Operation(
+        "PUT /v1/users/{user}/contacts/{medium}",
+        contacts.set_contact,
+        "Set a user's address for a medium",
+        "Contact",
+        ("workspace",),
+    ),
     Operation(
         "PUT /v1/workspaces/{workspace_id}",
         directory.set_workspace,
@@ -207,6 +215,26 @@ _USER = [
         "PreferencesPatch",
         parameters=("workspace",),
         replies={200: "Preferences"},
+    ),
+    Operation(
+        "GET /v1/me/contacts",
+        contacts.list_contacts,
+        "List contacts",
+        parameters=("workspace",),
+        replies={200: "Contacts"},
+    ),
+    Operation(
+        "POST /v1/me/contacts/{medium}",
+        contacts.link_contact,
+        "Make a single-use link that connects the user's account",
+        parameters=("workspace",),
+        replies={200: "Link"},
+    ),
+    Operation(
+        "DELETE /v1/me/contacts/{medium}",
+        contacts.remove_contact,
+        "Remove a contact",
+        parameters=("workspace",),
     ),
     Operation("POST /v1/me/active", me.mark_active, "Say that the user is looking, for a minute"),
     Operation(

@@ -7,7 +7,8 @@ from starlette.responses import JSONResponse, Response
 
 from actors.api.calls import Call, Services
 from actors.api.problems import Problem
-from actors.media import MEDIA, grid_columns
+from actors.media import MEDIA, contact_forms, switches
+from actors.media.contacts import contact_of
 from actors.rules.catalog.kinds import BUILT_IN_CATEGORIES, Catalog
 from actors.rules.localization.zones import zone_of
 from actors.rules.parsing.addresses import address_hash, normalise_address
@@ -33,8 +34,7 @@ async def get_preferences(call: Call) -> Response:
 
 
 async def set_preferences(call: Call) -> Response:
-    if call.token and call.workspace is not None:
-        await _make_room_for_workspace(call)
+    await make_room_for_workspace(call)
     await call.sql(
         "set_preferences", call.user, call.body().text, call.workspace, call.only_workspace
     )
@@ -50,7 +50,10 @@ def in_effect(
         phone=stored.phone,
         preferences=stored.general,
         workspace_preferences=stored.in_workspace,
+        contacts=stored.contacts,
     )
+    forms = contact_forms()
+    columns = [each for each in switches() if each not in forms or contact_of(who, each)]
     wants, defaults = preferences_of(who), catalog.defaults.in_workspace(stored.workspace_defaults)
     chosen = [category for layer in wants.layers + defaults.layers for category, _ in layer.cells]
     names = [*BUILT_IN_CATEGORIES, *catalog.categories, *stored.categories_received, *chosen]
@@ -66,13 +69,22 @@ def in_effect(
     own = json.loads(stored.general or "{}") | json.loads(stored.in_workspace or "{}")
     needs_zone = stored.timezone or (wants.quiet_hours and not wants.quiet_hours.is_empty)
     return {
-        **{medium: medium not in wants.media_off for medium in grid_columns()},
+        **{medium: medium not in wants.media_off for medium in columns},
         "categories": {name: cell(name, ENABLED) for name in names},
-        "media": {name: {medium: cell(name, medium) for medium in grid_columns()} for name in rows},
+        "media": {name: {medium: cell(name, medium) for medium in columns} for name in rows},
         "labels": {
             name: _label(catalog, name, stored.locale)
             | {"media": services.offered_media(who, name)}
             for name in rows
+        },
+        "contacts": {
+            medium: {
+                "label": form.label,
+                "can_connect": medium not in columns,
+                "can_disconnect": medium in services.linkers and medium in stored.contacts_set_here,
+            }
+            for medium, form in forms.items()
+            if medium in columns or medium in services.linkers
         },
         "digest": {"at": f"{wants.digest.at:%H:%M}", "day": WEEKDAYS[wants.digest.weekday]},
         "paused_until": own.get("paused_until"),
@@ -93,7 +105,9 @@ def _label(catalog: Catalog, name: str, locale: str | None) -> dict[str, object]
     }
 
 
-async def _make_room_for_workspace(call: Call) -> None:
+async def make_room_for_workspace(call: Call) -> None:
+    if call.token is None or call.workspace is None:
+        return
     if not await call.sql("make_room_for_profile", call.user, call.workspace, MOST_OWN_WORKSPACES):
         limit = f"a user can save preferences in at most {MOST_OWN_WORKSPACES} workspaces"
         raise Problem(422, f"{limit}; reset those of another first")

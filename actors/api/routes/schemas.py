@@ -5,7 +5,7 @@ from typing import Any
 from actors.api.routes.events import LONGEST_WAIT, USUAL_WAIT
 from actors.api.routes.listing import LARGEST_PAGE, MOST_CATEGORIES, USUAL_PAGE
 from actors.delivery.hooks import Hook
-from actors.media import all_hooks, grid_columns
+from actors.media import all_hooks, contact_forms, grid_columns
 from actors.rules.policy.timing import WEEKDAYS
 
 Schema = dict[str, Any]
@@ -27,7 +27,7 @@ def _list(items: Schema, **limits: int) -> Schema:
     return {"type": "array", "items": items, **limits}
 
 
-def _by_category(value: Schema) -> Schema:
+def _by_name(value: Schema) -> Schema:
     return {"type": "object", "additionalProperties": value}
 
 
@@ -67,8 +67,8 @@ MODE = _choice("suppress", "hold")
 WORDS = _list({"type": "string", "maxLength": 200}, maxItems=200)
 DAY = _choice(*WEEKDAYS)
 CELLS = {medium: {"enum": list(cells)} for medium, cells in grid_columns().items()}
-CATEGORIES_PATCH = _by_category(_nullable(FLAG))
-MEDIA_PATCH = _by_category(_nullable(_patch(**CELLS)))
+CATEGORIES_PATCH = _by_name(_nullable(FLAG))
+MEDIA_PATCH = _by_name(_nullable(_patch(**CELLS)))
 INSTALLATION = {"installation_id": _nullable(ID), "user_agent": _nullable(TEXT)}
 
 SCHEMAS: dict[str, Schema] = {
@@ -112,6 +112,7 @@ SCHEMAS: dict[str, Schema] = {
         kinds=_list(TEXT, maxItems=1000),
         format=_choice("standard", "slack", "discord", "teams"),
     ),
+    "Contact": _request("address", address=_nullable(ID)),
     "Reading": _request(ids=_list(SERIAL), channel=ID),
     "Ids": _request("ids", ids=_list(SERIAL)),
     "IdsOrAll": _request(ids=_list(SERIAL)),
@@ -149,6 +150,18 @@ SCHEMAS: dict[str, Schema] = {
     "Address": _request(address=KEY, endpoint=KEY, token=KEY, installation_id=KEY),
     **{event_schema_name(hook): dict(hook.body_schema) for hook in all_hooks()},
     "Id": _reply(id=SERIAL),
+    "Link": _reply(url=URL),
+    "Contacts": _reply(
+        items=_list(
+            _reply(
+                medium=TEXT,
+                address=TEXT,
+                workspace=_nullable(TEXT),
+                active=FLAG,
+                deactivated_reason=_nullable(TEXT),
+            )
+        )
+    ),
     "Ok": _reply(status=_choice("ok")),
     "Received": _reply(status=_choice("accepted", "refused"), reason=_nullable(TEXT)),
     "Unread": _reply(unread=COUNT),
@@ -195,10 +208,12 @@ SCHEMAS: dict[str, Schema] = {
     "Inbox": _reply(items=_list(ref("Notification")), unread=COUNT, cursor=TEXT),
     "Preferences": _reply(
         "timezone_usable",
+        *contact_forms(),
         **dict.fromkeys(CELLS, FLAG),
-        categories=_by_category(FLAG),
-        media=_by_category(_reply(**CELLS)),
-        labels=_by_category(
+        categories=_by_name(FLAG),
+        media=_by_name(_reply(*contact_forms(), **CELLS)),
+        contacts=_by_name(_reply(label=TEXT, can_connect=FLAG, can_disconnect=FLAG)),
+        labels=_by_name(
             _reply(
                 label=TEXT,
                 description=_nullable(TEXT),
@@ -225,6 +240,7 @@ PARAMETERS: dict[str, tuple[str, Schema, str]] = {
     "workspace_id": ("path", NAME, "The application's id for the workspace."),
     "group": ("path", NAME, "The application's id for the group."),
     "webhook": ("path", NAME, "The application's id for the webhook."),
+    "medium": ("path", TEXT | {"examples": list(contact_forms())}, "The medium's name."),
     "event": ("path", SERIAL, "The id that enqueueing returned."),
     "file": ("path", TEXT | {"examples": ["tocsin.js", "sw.js"]}, "The file's name."),
     "token": ("path", KEY, "From the link in an email."),

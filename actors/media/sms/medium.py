@@ -16,10 +16,9 @@ from actors.media.sms.codes import REVIVABLE, STOPPED
 from actors.media.sms.numbers import hash_of_number, hash_of_typed, normalise_number
 from actors.media.sms.settings import SmsSettings
 from actors.rules.catalog.forms import EnvelopeForm
-from actors.rules.catalog.kinds import BUILT_IN_CATEGORIES, DEFAULT_CATEGORY
 from actors.rules.text.parts import BODY
 from storage.fanout.pages import Page
-from storage.records import Brand, Json, Recipient
+from storage.records import Brand, Json
 
 TWILIO_HOOK = Hook(
     name="twilio",
@@ -102,15 +101,6 @@ class Sms(AddressedMedium):
 
     def hash_of(self, address: str) -> UUID:
         return hash_of_number(address)
-
-    def can_matter(self, who: Recipient, category: str) -> bool:
-        """Chat is never texted. A category that no kind has is `notify`'s, which may ask."""
-        if not self.configured or not self.address_of(who):
-            return False
-        kinds = [each for each in self.shared.catalog.kinds.values() if each.category == category]
-        is_for_notify = not kinds and category not in BUILT_IN_CATEGORIES
-        has_envelope = any(kind.envelopes[self.name] for kind in kinds)
-        return has_envelope or is_for_notify or category == DEFAULT_CATEGORY
 
     def foresee(self, page: Page, brand: Brand) -> Iterator[WouldGet]:
         from actors.media.sms.texts import size_in_words, text_of

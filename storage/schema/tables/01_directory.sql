@@ -23,8 +23,11 @@ create table user_records (
     avatar_url text,
     phone text, -- As it was typed.
     phone_key text collate "C", -- What the function of this name makes of it.
-    is_active boolean not null default true
+    is_active boolean not null default true,
+    -- Addresses by the medium's name. Fan-out reads this row anyway, so they cost it no look-up.
+    contacts jsonb
 );
+create index users_by_contact on user_records using gin (contacts) where contacts is not null;
 create index users_by_handle on user_records (lower(handle)) where handle is not null;
 create index inactive_users on user_records (id) where not is_active;
 create index users_by_phone on user_records (phone_key) where phone_key is not null;
@@ -41,8 +44,10 @@ create table profiles (
     timezone text,
     -- True once the application has named them there, and false after `remove_from_workspace`.
     is_member boolean,
+    contacts jsonb,
     primary key (user_id, workspace)
 );
+create index profiles_by_contact on profiles using gin (contacts) where contacts is not null;
 create index profiles_in_workspace on profiles (workspace, user_id);
 -- The handle comes first, so that this serves a mention in one workspace and a search of them all.
 create index profiles_by_any_handle on profiles (lower(handle), workspace) where handle is not null;

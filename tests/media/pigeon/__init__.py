@@ -1,4 +1,4 @@
-"""A medium that exists only here. It addresses people by handle, and writes each note to a file."""
+"""A medium that exists only here. It writes each note to a file."""
 
 import json
 from contextlib import nullcontext
@@ -11,6 +11,7 @@ from actors.delivery.breaker import Breaker
 from actors.delivery.findings import Finding
 from actors.delivery.limits import PipelineLimits
 from actors.media.addressed import AddressedMedium
+from actors.media.contacts import ContactForm
 from actors.rules.catalog.forms import EnvelopeForm
 from actors.rules.text.parts import TITLE
 from storage.records import Outcome, Verdict
@@ -52,7 +53,10 @@ class Pigeon(AddressedMedium):
         in_place_of={"title": "note"},
         address_key="perch",
     )
-    address_field = "handle"
+    contact = ContactForm(
+        label="Pigeon", pattern="[a-z-]+", in_words="a loft's name", rewrites=((" +", "-"),)
+    )
+    is_usual = False
     limits = PipelineLimits(
         concurrency=4, key_concurrency=4, batch_size=4, max_attempts=2, retry_base=1, retry_cap=1
     )
