@@ -16,7 +16,9 @@ from commands.sandbox.email.ses import SesService
 from commands.sandbox.email.smtp import SmtpServer
 from commands.sandbox.messaging.discord import DiscordService
 from commands.sandbox.messaging.slack import SlackService
+from commands.sandbox.messaging.slack_api import SlackApiService
 from commands.sandbox.messaging.teams import TeamsService
+from commands.sandbox.messaging.telegram import TelegramService
 from commands.sandbox.messaging.twilio import TwilioService
 from commands.sandbox.messaging.webhooks import WebhookReceiver
 from commands.sandbox.push.apns import ApnsService
@@ -46,6 +48,8 @@ class Sandbox:
         self.smtp = SmtpServer()
         self.mail_services = (self.resend, self.ses, self.postmark, self.sendgrid, self.mailgun)
         self.twilio = TwilioService()
+        self.slack_api = SlackApiService()
+        self.telegram = TelegramService()
         self.stand_ins = (
             self.web_push,
             self.fcm,
@@ -58,6 +62,8 @@ class Sandbox:
             *self.mail_services,
             self.smtp,
             self.twilio,
+            self.slack_api,
+            self.telegram,
         )
 
     def configuration(self, *, email: str | None = None) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import html
 import math
 import re
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar
 
 import attrs
@@ -13,10 +13,10 @@ from commands.sandbox.faults import Answer
 from commands.sandbox.messaging.rooms import RoomService, units
 from commands.sandbox.records import Request
 from commands.sandbox.serving.encoding import parse_json
-from commands.sandbox.serving.standin import RefusedError
+from commands.sandbox.serving.standin import RefusedError, StandIn
 
 _KEYS = {"text", "blocks", "mrkdwn", "unfurl_links", "unfurl_media", "link_names", "thread_ts"}
-_CONTROL = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
+CONTROL = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
 
 
 class SlackService(RoomService):
@@ -59,9 +59,9 @@ class SlackService(RoomService):
         if not isinstance(text, str) or not isinstance(blocks, list) or len(blocks) > 50:
             raise self.error("invalid_payload")
 
-        objects = [each for block in blocks for each in self._texts(block)]
+        objects = [each for block in blocks for each in texts_of(block, self)]
         marked = [text, *(each["text"] for _, each in objects if each["type"] == "mrkdwn")]
-        controls = [found for each in marked for found in _CONTROL.findall(each)]
+        controls = [found for each in marked for found in CONTROL.findall(each)]
         shown = {kind: each["text"] for kind, each in objects}
         self.post(
             room,
@@ -70,29 +70,36 @@ class SlackService(RoomService):
             title=shown.get("header", html.unescape(text)),
             body=shown.get("section", ""),
             link=next((html.unescape(to) for to, _ in controls if "://" in to), None),
-            hazards=[
-                f"<{to}|{label}>"
-                for to, label in controls
-                if to.startswith(("!", "@")) or (label and to.split("/")[2:3] != [label])
-            ],
+            hazards=hazards_in(marked),
         )
         return Answer(200, "ok")
 
-    def _texts(self, block: Any) -> Iterator[tuple[str, Any]]:
-        match block:
-            case {"type": "header", "text": {"type": "plain_text"} as text}:
-                texts, limit = [text], 150
-            case {"type": "section", "text": text}:
-                texts, limit = [text], 3000
-            case {"type": "context", "elements": [*texts]} if 1 <= len(texts) <= 10:
-                limit = 3000
-            case _:
-                raise self.error("invalid_blocks", "an unknown or incomplete block")
-        for text in texts:
-            match text:
-                case {"type": "plain_text" | "mrkdwn" as kind, "text": str(words)}:
-                    option = "emoji" if kind == "plain_text" else "verbatim"
-                    if 1 <= units(words) <= limit and text.keys() <= {"type", "text", option}:
-                        yield block["type"], text
-                        continue
-            raise self.error("invalid_blocks", f"the text of a {block['type']}")
+
+def texts_of(block: Any, service: StandIn[Any]) -> Iterator[tuple[str, Any]]:
+    match block:
+        case {"type": "header", "text": {"type": "plain_text"} as text}:
+            texts, limit = [text], 150
+        case {"type": "section", "text": text}:
+            texts, limit = [text], 3000
+        case {"type": "context", "elements": [*texts]} if 1 <= len(texts) <= 10:
+            limit = 3000
+        case _:
+            raise service.error("invalid_blocks", "an unknown or incomplete block")
+    for text in texts:
+        match text:
+            case {"type": "plain_text" | "mrkdwn" as kind, "text": str(words)}:
+                option = "emoji" if kind == "plain_text" else "verbatim"
+                if 1 <= units(words) <= limit and text.keys() <= {"type", "text", option}:
+                    yield block["type"], text
+                    continue
+        raise service.error("invalid_blocks", f"the text of a {block['type']}")
+
+
+def hazards_in(marked: Iterable[str]) -> list[str]:
+    """What would ping someone or hide where a link leads, in texts whose marks Slack reads."""
+    return [
+        f"<{to}|{label}>"
+        for each in marked
+        for to, label in CONTROL.findall(each)
+        if to.startswith(("!", "@")) or (label and to.split("/")[2:3] != [label])
+    ]

@@ -1,4 +1,4 @@
-"""Twilio's Messages API, and the signed callbacks that it makes."""
+"""Twilio's Messages API, for texts and WhatsApp, and the signed callbacks that it makes."""
 
 import base64
 import hashlib
@@ -16,10 +16,13 @@ import trio
 from commands.sandbox.faults import Answer
 from commands.sandbox.records import Arrival, Request
 from commands.sandbox.serving import network
+from commands.sandbox.serving.encoding import parse_json
 from commands.sandbox.serving.https import HttpsStandIn
 
 FORM = "application/x-www-form-urlencoded"
 FIELDS = {"To", "From", "MessagingServiceSid", "Body", "StatusCallback", "ValidityPeriod"}
+TEMPLATE_FIELDS = {"ContentSid", "ContentVariables"}
+WHATSAPP = "whatsapp:"
 LONGEST_BODY = 1600
 CALLBACK_TIMEOUT = 15
 # The failures of texts that Twilio did not pass to a carrier.
@@ -111,6 +114,8 @@ class TwilioService(HttpsStandIn[Text]):
             (400, 21614, "'To' number is not a valid mobile number"),
             (400, 21617, "The message body exceeds the 1600 character limit"),
             (400, 21635, "'To' number cannot be a landline"),
+            (400, 21655, "The ContentSid is invalid"),
+            (400, 21656, "The ContentVariables parameter is invalid"),
             (400, 21659, "'From' is not a Twilio number, or is a short code of another country"),
             (400, 21660, "The 'From' number belongs to another account"),
             (400, 21661, "'From' number is not SMS-capable"),
@@ -118,6 +123,10 @@ class TwilioService(HttpsStandIn[Text]):
             (400, 21703, "The Messaging Service has no number that can send this message"),
             (400, 21704, "The Messaging Service contains no phone numbers"),
             (400, 30002, "Account suspended"),
+            (400, 63003, "Channel could not find To address"),
+            (400, 63007, "Twilio could not find a Channel with the specified From address"),
+            (400, 63016, "Failed to send freeform message because you are outside the window"),
+            (429, 63018, "Rate limit exceeded for Channel"),
             (429, 63038, "Account exceeded the daily messages limit"),
         ]
     }
@@ -127,6 +136,7 @@ class TwilioService(HttpsStandIn[Text]):
         self.account_sid = f"AC{secrets.token_hex(16)}"
         self.auth_token = secrets.token_hex(16)
         self.number = "+14155550100"
+        self.whatsapp_number = "+14155550111"
         self.messaging_service_sid = f"MG{secrets.token_hex(16)}"
         self.rate = 100  # Segments in each one-second window. Twilio would queue the excess.
         self.quota: int | None = None  # Texts left for today.
@@ -142,7 +152,7 @@ class TwilioService(HttpsStandIn[Text]):
 
     def callback(self, text: Text, status: str | int) -> Callback:
         """A report on an accepted text. An error code stands for a failure with that code."""
-        fields = {"MessageSid": text.sid, "To": text.address, "From": self.number}
+        fields = {"MessageSid": text.sid, "To": text.address, "From": self._ours(text.address)}
         if isinstance(status, int):
             fields["ErrorCode"] = str(status)
             status = "failed" if status in NEVER_LEFT else "undelivered"
@@ -156,7 +166,7 @@ class TwilioService(HttpsStandIn[Text]):
         elif word in ("START", "UNSTOP", "YES"):
             self.stopped.discard(number)
         fields = {"MessageSid": _new_sid(), "SmsStatus": "received", "Body": body}
-        return self.signed(url, fields | {"From": number, "To": self.number} | more)
+        return self.signed(url, fields | {"From": number, "To": self._ours(number)} | more)
 
     def signed(self, url: str, fields: Mapping[str, str]) -> Callback:
         fields = {**fields, "AccountSid": self.account_sid, "ApiVersion": "2010-04-01"}
@@ -180,8 +190,12 @@ class TwilioService(HttpsStandIn[Text]):
         if request.method != "POST":
             raise self.error("20004")
         fields = self._form(request)
-        self._check(fields)
-        segments, second = segments_of(fields["Body"]), int(trio.current_time())
+        if fields.get("To", "").startswith(WHATSAPP):
+            body, segments = self._template(fields), 1
+        else:
+            body, segments = fields.get("Body", ""), segments_of(fields.get("Body", ""))
+        self._check(fields, body)
+        second = int(trio.current_time())
         used = self._used if second == self._second else 0
         if used >= self.rate:
             raise self.error("20429")
@@ -195,7 +209,7 @@ class TwilioService(HttpsStandIn[Text]):
             address=fields["To"],
             request=request,
             sid=_new_sid(),
-            body=fields["Body"],
+            body=body,
             segments=segments,
             fields=fields,
         )
@@ -212,20 +226,41 @@ class TwilioService(HttpsStandIn[Text]):
         except ValueError:
             raise self.error("20001", "the body is not a percent-encoded form of UTF-8") from None
         fields = dict(pairs)
-        if request.media_type != FORM or len(fields) < len(pairs) or fields.keys() - FIELDS:
+        known = FIELDS | TEMPLATE_FIELDS if WHATSAPP in fields.get("To", "") else FIELDS
+        if request.media_type != FORM or len(fields) < len(pairs) or fields.keys() - known:
             raise self.error("20001", "not a form, or a field is unknown or given twice")
         return fields
 
-    def _check(self, fields: Mapping[str, str]) -> None:
-        to, body = fields.get("To"), fields.get("Body", "")
+    def _ours(self, theirs: str) -> str:
+        return WHATSAPP + self.whatsapp_number if theirs.startswith(WHATSAPP) else self.number
+
+    def _template(self, fields: Mapping[str, str]) -> str:
+        """The template's SID and its variables. Nobody has written first, so no `Body` will do."""
+        variables = parse_json(fields.get("ContentVariables", "{}").encode())
+        is_usable = isinstance(variables, dict) and all(
+            isinstance(each, str) and each.strip() and not re.search(r"[\n\r\t]| {5}", each)
+            for each in variables.values()
+        )
+        for code, is_wrong in [
+            ("63007", fields.get("From") != WHATSAPP + self.whatsapp_number),
+            ("63016", "Body" in fields),
+            ("21655", not re.fullmatch("HX[0-9a-fA-F]{32}", fields.get("ContentSid", ""))),
+            ("21656", not is_usable),
+        ]:
+            if is_wrong:
+                raise self.error(code)
+        return " | ".join([fields["ContentSid"], *variables.values()])
+
+    def _check(self, fields: Mapping[str, str], body: str) -> None:
+        to = fields.get("To", "")
         service, validity = fields.get("MessagingServiceSid"), fields.get("ValidityPeriod", "1")
         hook = urlsplit(fields.get("StatusCallback", "https://example.org"))
         host = hook.hostname or "localhost"
         for code, is_wrong in [
             ("21604", not to),
-            ("21211", not re.fullmatch(r"\+[1-9][0-9]{5,14}", to or "")),
+            ("21211", not re.fullmatch(r"(whatsapp:)?\+[1-9][0-9]{5,14}", to)),
             ("21603", "From" not in fields and not service),
-            ("21606", fields.get("From", self.number) != self.number),
+            ("21606", fields.get("From", self.number) != self._ours(to)),
             ("20404", service not in (None, self.messaging_service_sid)),
             ("21602", not body.strip()),
             ("21617", len(body.encode("utf-16-le")) > 2 * LONGEST_BODY),

@@ -27,9 +27,11 @@ def message(post: Post) -> Json:
     if post.body:
         blocks.append({"type": "section", "text": _plain(fit(post.body, LONGEST_SECTION))})
     # A button would show a warning, unless the app answered interactions.
-    if post.link and len(link := f"<{_escape(post.link)}|{post.host}>") <= LONGEST_SECTION:
-        element = {"type": "mrkdwn", "text": link, "verbatim": True}
-        blocks.append({"type": "context", "elements": [element]})
+    for link in post.links:
+        if len(text := f"<{_escape(link.url)}|{link.host}>") <= LONGEST_SECTION:
+            label = [_plain(fit(link.label, LONGEST_HEADER))] if link.label else []
+            element = {"type": "mrkdwn", "text": text, "verbatim": True}
+            blocks.append({"type": "context", "elements": [*label, element]})
     return {
         "text": fit(f"{post.title}\n{post.body}".strip(), LONGEST_NOTIFICATION, _escape),
         "blocks": blocks,

@@ -25,33 +25,53 @@ _GRAPHEME = regex.compile(r"\X")
 
 
 @frozen
+class Link:
+    """`host` is shown with the link, so that no title or label can hide where it leads."""
+
+    url: str
+    host: str
+    label: str = ""
+
+    @classmethod
+    def of(cls, url: str | None, app_url: str | None, label: str = "") -> "Link | None":
+        if not url or (parsed := _web_url(url, app_url)) is None:
+            return None
+        whole = quote(str(parsed), safe="%:/?#[]@!$&'()*+,;=")
+        is_short = len(whole) <= LONGEST_LINK
+        return cls(whole, parsed.netloc.decode(), _shown(label)) if is_short else None
+
+
+@frozen
 class Post:
-    """`host` is shown with the link, so that no title can hide where it leads."""
+    """`link` and `host` are those of a `Link`. Only a direct message has `actions`."""
 
     title: str
     body: str
     link: str | None = None
     host: str | None = None
+    actions: tuple[Link, ...] = ()
 
     @classmethod
     def of(cls, content: Content, app_url: str | None) -> "Post":
         title = _shown(content.title) or content.type
         body = _shown(content.plain_body or "")
-        if content.url and (url := _web_url(content.url, app_url)):
-            link = quote(str(url), safe="%:/?#[]@!$&'()*+,;=")
-            if len(link) <= LONGEST_LINK:
-                return cls(title, body, link, url.netloc.decode())
-        return cls(title, body)
+        link = Link.of(content.url, app_url)
+        return cls(title, body, link.url, link.host) if link else cls(title, body)
+
+    @property
+    def links(self) -> list[Link]:
+        own = [Link(self.link, self.host)] if self.link and self.host else []
+        return [*own, *self.actions]
 
 
 def fit(text: str, limit: int, escape: Callable[[str], str] = str) -> str:
     """The text escaped, or as much of its start as then fits. No escape or glyph is split."""
-    if len(text) <= limit and _length(whole := escape(text)) <= limit:
+    if len(text) <= limit and length_of(whole := escape(text)) <= limit:
         return whole
 
     def length_at(end: int) -> int:
         effort.check()
-        return _length(escape(text[:end] + ELLIPSIS))
+        return length_of(escape(text[:end] + ELLIPSIS))
 
     end = bisect_right(range(min(len(text), limit)), limit, key=length_at) - 1
     split = len(_GRAPHEME.findall(text[max(0, end - LONGEST_GRAPHEME) : end + 1])[-1]) - 1
@@ -60,7 +80,7 @@ def fit(text: str, limit: int, escape: Callable[[str], str] = str) -> str:
     return escape(text[:end] + ELLIPSIS)
 
 
-def _length(text: str) -> int:
+def length_of(text: str) -> int:
     """In UTF-16 units, the strictest way in which a service may count characters."""
     return len(text.encode("utf-16-le")) // 2
 
