@@ -288,9 +288,9 @@ class Address:
     batch_position: int | None = None
     has_only_frozen_text: bool = False  # Its batch's template fails now.
 
-    def is_repeat(self, copies: int) -> bool:
+    def is_repeat(self, unconfirmed_attempts: int) -> bool:
         """Whether its frozen call is made again as it was, as after one that got no answer."""
-        return bool(self.batch_key and (copies or self.has_only_frozen_text))
+        return bool(self.batch_key and (unconfirmed_attempts or self.has_only_frozen_text))
 
 
 @frozen
@@ -317,8 +317,9 @@ class Delivery(Generic[T_co]):
     `ios:production`, `ios:sandbox`, `expo`, a webhook's id, or what `address_concurrency_key`
     gives in SQL.
 
-    `copies` counts the earlier attempts that may have arrived. With a `batch_id`, its text is
-    composed before each attempt, which may give it a `tag` or `sections` too.
+    `unconfirmed_attempts` are the earlier ones that may have arrived, and `provider` made the last.
+    With a `batch_id`, its text is composed before each attempt, which may give it a `tag` or
+    `sections` too.
 
     Once its medium has checked it again, `brand` is its workspace's over the configured one.
     `email_from` and `reply_to` are the workspace's own, if it has any. A push may then have
@@ -345,7 +346,8 @@ class Delivery(Generic[T_co]):
     channel: str | None = None
     workspace: str | None = None
     enqueued_at: datetime | None = None
-    copies: int = 0
+    unconfirmed_attempts: int = 0
+    provider: str | None = None
     brand: Brand = NO_BRAND
     email_from: str | None = None
     reply_to: str | None = None

@@ -194,7 +194,7 @@ async def _compose(
         if isinstance(error, Outdated):
             return send, BEING_REWRITTEN
         is_frozen = isinstance(send.target, Address) and send.target.batch_key
-        if is_frozen and (send.copies or len(members) >= checked.batch.size):
+        if is_frozen and (send.unconfirmed_attempts or len(members) >= checked.batch.size):
             # Its provider gets the bytes that it had. Unless a call got no answer, they must
             # quote nothing that has left.
             target = evolve(send.target, has_only_frozen_text=True)

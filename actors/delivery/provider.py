@@ -14,6 +14,7 @@ from attrs import frozen
 
 from actors.delivery.findings import Finding
 from actors.delivery.hooks import Hook, HookCall
+from actors.delivery.limiter import LONGEST_HOLD
 from actors.delivery.tracking import TrackingEvent
 from actors.transport.network import Network
 from storage.connection.database import Database
@@ -24,6 +25,7 @@ M = TypeVar("M")  # The medium's message, such as an email's `Letter`.
 
 # An outcome with one of these reasons slows the account down. The last also lowers its concurrency.
 RATE_LIMITED, THROTTLED, CROWDED = "rate_limited", "throttled", "too_many_connections"
+SLOWS_DOWN = (RATE_LIMITED, THROTTLED, CROWDED)
 
 
 @frozen(kw_only=True)
@@ -32,11 +34,14 @@ class Limits:
 
     `unconfirmed_attempts` is how many attempts at one message may go unanswered before it fails,
     since each may have arrived. It is None if a repeat is safe.
+
+    A message that has waited `longest_wait` seconds for its call goes back to its queue.
     """
 
     rate: float = math.inf
     concurrency: int = 100
     unconfirmed_attempts: int | None = 3
+    longest_wait: float = LONGEST_HOLD
 
 
 @frozen(kw_only=True)

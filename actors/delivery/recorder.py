@@ -101,8 +101,8 @@ def ending(delivery: Delivery[Any], outcome: Outcome, limits: PipelineLimits) ->
         if verdict is Verdict.SENT
         else ": ".join(filter(None, [outcome.reason, outcome.reply]))
     )
-    copies = delivery.copies + outcome.may_have_arrived
-    if copies and status == "failed":
+    unconfirmed = delivery.unconfirmed_attempts + outcome.may_have_arrived
+    if unconfirmed and status == "failed":
         error = f"{error} (it may have arrived)"
     return Ending(
         id=delivery.id,
@@ -115,7 +115,7 @@ def ending(delivery: Delivery[Any], outcome: Outcome, limits: PipelineLimits) ->
         logged_as=verdict.value if was_tried and is_logged else None,
         dead_because=storable(outcome.reason or "gone") if is_gone else None,
         revision=_revision(delivery.target) if is_gone or outcome.receipt_in else None,
-        copies=None if outcome is INTERRUPTED else copies,
+        unconfirmed_attempts=None if outcome is INTERRUPTED else unconfirmed,
         receipt_in=outcome.receipt_in,
         stale_after=limits.stale_after if is_waiting else None,
     )

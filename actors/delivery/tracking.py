@@ -1,10 +1,25 @@
-"""What a provider's webhook tells us, in terms that are the same for every provider."""
+"""What a provider's webhook tells us, in terms that all providers share, and what comes of it."""
 
+import re
 from enum import Enum, auto
+from typing import TYPE_CHECKING, Any
+from uuid import UUID
 
+import structlog
 from attrs import frozen
 
-from storage.records import Outcome
+from actors.delivery import metrics
+from storage.connection.database import Database
+from storage.delivery import receipts
+from storage.delivery.receipts import BOUNCED, Effect, Receipt
+from storage.records import Outcome, Verdict
+
+if TYPE_CHECKING:
+    from actors.delivery.account import Account
+
+log = structlog.get_logger()
+
+_REFERENCE = re.compile("([0-9]{1,18})-([0-9a-f]{32})")
 
 
 class TrackingEvent:
@@ -47,3 +62,48 @@ class OptOut(TrackingEvent):
     address: str
     provider_id: str
     reason: str | None
+
+
+class TooEarly(Exception):
+    """A report has overtaken the answer to our own call. The provider is asked to repeat it."""
+
+
+async def record(database: Database, account: "Account[Any]", event: TrackingEvent) -> None:
+    match event:
+        case Report():
+            await _record_report(database, account, event)
+        case OptOut(address, provider_id, reason) if who := account.provider.hash_of(address):
+            if await receipts.heed_reply(database, provider_id, who, reason):
+                log.info("an address opted out" if reason else "an address opted in again")
+
+
+async def _record_report(database: Database, account: "Account[Any]", report: Report) -> None:
+    provider, failure = account.provider, report.failure
+    who = provider.hash_of(report.address) if report.address else None
+    if report.fate is Fate.COMPLAINED:
+        if who:
+            await receipts.suppress(database, who, "complaint")
+        return
+    suppress_as = failure.reason if failure and failure.verdict is Verdict.GONE else None
+    if report.fate is Fate.BOUNCED:
+        failure, suppress_as = Outcome(Verdict.DROP, BOUNCED), "bounce"
+    named = _REFERENCE.fullmatch(report.reference or "")
+    receipt = Receipt(
+        provider=provider.name,
+        provider_id=report.provider_id,
+        send=(int(named[1]), UUID(named[2])) if named else None,
+        address_hash=who,
+        may_be_of_a_copy=provider.reports_each_recipient,
+        is_delivered=report.fate is Fate.DELIVERED,
+        failure=failure,
+        suppress_as=suppress_as,
+    )
+    effect, medium = await receipts.record(database, receipt)
+    if effect is Effect.TOO_EARLY:
+        raise TooEarly
+    if effect is Effect.RECORDED:
+        metrics.RECEIPTS.labels(medium, receipt.outcome).inc()
+        if failure and failure.verdict is Verdict.PAUSED:
+            account.observe(failure)
+        elif failure:
+            account.take_advice(failure)

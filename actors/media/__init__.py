@@ -7,7 +7,7 @@ this list. Every command imports it, so a medium imports its dispatcher only whe
 from actors.delivery.hooks import Hook
 from actors.media.contacts import ContactForm
 from actors.media.email.medium import Email
-from actors.media.medium import Medium, Provider
+from actors.media.medium import Medium, ProviderHints
 from actors.media.push.medium import Push
 from actors.media.sms.medium import Sms
 from actors.media.webhooks.medium import Webhooks
@@ -26,8 +26,8 @@ def all_platforms() -> dict[str, type[Medium]]:
     return {platform: medium for medium in MEDIA for platform in medium.platforms}
 
 
-def all_providers() -> dict[str, Provider]:
-    return {name: provider for medium in MEDIA for name, provider in medium.providers.items()}
+def all_providers() -> dict[str, ProviderHints]:
+    return {name: hints for medium in MEDIA for name, hints in medium.provider_hints().items()}
 
 
 def envelope_forms() -> list[EnvelopeForm]:
@@ -35,7 +35,8 @@ def envelope_forms() -> list[EnvelopeForm]:
 
 
 def all_hooks() -> list[Hook]:
-    return [hook for medium in MEDIA for hook in medium.hooks]
+    hooks = [each.hook for medium in MEDIA for each in medium.providers if each.hook]
+    return hooks + [hook for medium in MEDIA for hook in medium.hooks]
 
 
 def switches() -> list[str]:

@@ -301,7 +301,8 @@ class AddressedMedium(Medium):
     ) -> Delivery[Address]:
         """A send follows a user to a new address, unless it is critical or has to be repeated."""
         address = self.address_of(user) if user else None
-        is_fixed = send.priority is Priority.CRITICAL or send.target.is_repeat(send.copies)
+        is_repeat = send.target.is_repeat(send.unconfirmed_attempts)
+        is_fixed = send.priority is Priority.CRITICAL or is_repeat
         if address is None or address == send.target.address or is_fixed:
             return send
         await deliveries.readdress(self.shared.database, send, address, self.hash_of(address))

@@ -47,7 +47,7 @@ class Media:
         reports = {}
         for medium in self:
             for health in medium.health:
-                report, known = health.report(), medium.providers.get(health.name)
+                report, known = health.report(), medium.provider_hints().get(health.name)
                 check = None
                 if known and health.state == "paused":
                     check = known.setting_to_check(report["last_reply"] or "")

@@ -2,19 +2,23 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cache
 from types import MappingProxyType
 from typing import Any, ClassVar
 from uuid import UUID
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen, make_class
 
 from actors.batches.composing import compose
+from actors.delivery.accounts import Accounts
 from actors.delivery.attempts import Checked
 from actors.delivery.breaker import Breaker
 from actors.delivery.dispatcher import Dispatcher
+from actors.delivery.failover import ProviderDispatcher
 from actors.delivery.findings import Finding
 from actors.delivery.hooks import Hook, Receiver
 from actors.delivery.limits import PipelineLimits
+from actors.delivery.provider import Context, Provider
 from actors.media.contacts import ContactForm, Linker, contact_hash, contact_notes, contact_of
 from actors.media.context import RoundContext
 from actors.media.previews import Scene, Shown
@@ -27,6 +31,7 @@ from actors.rules.policy.summaries import Message
 from actors.rules.text.parts import BODY
 from actors.runtime.maintenance import Job
 from actors.runtime.peers import Peers
+from actors.transport.network import Network
 from actors.transport.settings import OutboundSettings
 from storage.batches.records import Batch, Item, Purpose, Terms
 from storage.connection.database import Database
@@ -76,7 +81,7 @@ class WouldGet:
 
 
 @frozen
-class Provider:
+class ProviderHints:
     """The platform that a provider sends to, and the settings to check when it refuses us.
 
     `settings` is searched in order, for a pattern that its reply matches.
@@ -104,8 +109,8 @@ class Medium:
     settings_type: ClassVar[type]
     # Its values of `delivery_status.medium`, each with its name in a report.
     platforms: ClassVar[Mapping[str, str]]
-    # By their names in `status`.
-    providers: ClassVar[Mapping[str, Provider]] = {}
+    # In order of preference. Its sections, hooks and rows in `status` follow from these.
+    providers: ClassVar[Sequence[type[Provider[Any]]]] = ()
     destination: ClassVar[type[Destination]]
     envelope: ClassVar[EnvelopeForm | None] = None
     # If users' addresses for it are given with `set_contact`.
@@ -121,7 +126,7 @@ class Medium:
     splits_batches: ClassVar[bool] = False
     # What reports call a message of its that lists several notifications.
     summary_name: ClassVar[str] = "summary"
-    # The routes by which its providers call back.
+    # The routes that it has besides its providers' hooks.
     hooks: ClassVar[tuple[Hook, ...]] = ()
     # The reasons for suppressing an address that `revive` may undo.
     revivable: ClassVar[tuple[str, ...]] = ()
@@ -156,6 +161,44 @@ class Medium:
     def hash_of(self, address: str) -> UUID:
         """Stands for the address in dedup keys, suppressions and unsubscribes."""
         return contact_hash(self.name, address)
+
+    @classmethod
+    @cache
+    def settings_class(cls) -> type:
+        """Its `settings_type`, with a section for each provider.
+
+        A provider with the name of the medium's own section has its settings there instead.
+        """
+        sections = {
+            each.name: field(factory=each.Settings, type=each.Settings)
+            for each in cls.providers
+            if each.name != cls.section
+        }
+        name, bases = cls.settings_type.__name__, (cls.settings_type,)
+        return make_class(name, sections, bases=bases, frozen=True, kw_only=True)
+
+    @classmethod
+    def provider_hints(cls) -> Mapping[str, ProviderHints]:
+        """By the providers' names in `status`."""
+        return {
+            each.name: ProviderHints(cls.name, each.settings_to_check) for each in cls.providers
+        }
+
+    def accounts(self, settings: Any, sender: str | None = None) -> Accounts[Any]:
+        """The operator's accounts with its providers."""
+        shared = self.shared
+        sections = {each: getattr(settings, each.name, settings) for each in self.providers}
+        context = Context(
+            network=Network(shared.outbound, guarded=False), database=shared.database, sender=sender
+        )
+        return Accounts(self.section, sections, context, shared.public_url)
+
+    def send_through(self, dispatcher: ProviderDispatcher[Any]) -> None:
+        """Sets all that follows from sending through providers."""
+        self.dispatcher = dispatcher
+        self.health = dispatcher.accounts.health
+        self.configured = frozenset(self.platforms if dispatcher.accounts.route else ())
+        self.receivers = dispatcher.receivers if self.shared.serves_http else {}
 
     def unreachable(self, who: Recipient, address: str | None = None) -> str | None:
         """Its gate rule: why someone who wants this medium can get nothing by it."""

@@ -46,7 +46,7 @@ if TYPE_CHECKING:
 else:
     _MediaSections = make_class(
         "_MediaSections",
-        {m.section: field(factory=m.settings_type, type=m.settings_type) for m in MEDIA},
+        {m.section: field(factory=m.settings_class(), type=m.settings_class()) for m in MEDIA},
         frozen=True,
         kw_only=True,
     )

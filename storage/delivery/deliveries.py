@@ -46,7 +46,8 @@ class Claimed:
 class Ending(NamedTuple):
     """`logged_as` is its outcome in `attempts`, and `dead_because` switches its address off.
 
-    Without `copies`, the stored count stands. With `stale_after`, it is due after the `wait`.
+    Without `unconfirmed_attempts`, the stored count stands. With `stale_after`, it is due
+    after the `wait`.
     """
 
     id: int
@@ -59,7 +60,7 @@ class Ending(NamedTuple):
     logged_as: str | None
     dead_because: str | None
     revision: int | None
-    copies: int | None
+    unconfirmed_attempts: int | None
     receipt_in: float | None
     stale_after: float | None
 
@@ -147,7 +148,8 @@ def _claimed(row: Row, queue: DeliveryQueue, shared: _Shared) -> Claimed:
         channel=shared.channel,
         workspace=shared.workspace,
         enqueued_at=shared.enqueued_at,
-        copies=row["copies"],
+        unconfirmed_attempts=row["copies"],
+        provider=row["provider"],
         brand=shared.brand,
     )
     claim = Claim(delivery.id, delivery.claim, queue, row["due_at"], row["weight"])
@@ -200,9 +202,12 @@ async def readdress(
     await database.fetch(SQL["readdress"], send.id, send.claim, address, address_hash)
 
 
-async def count_copy(database: Database, send: Delivery[Any]) -> bool:
+async def count_unconfirmed(database: Database, send: Delivery[Any], provider: str) -> bool:
     """Counts this attempt as one that may have arrived. False if the claim has been lost."""
-    return bool(await database.fetch(SQL["count_copy"], send.id, send.claim, send.copies + 1))
+    count = send.unconfirmed_attempts + 1
+    return bool(
+        await database.fetch(SQL["count_unconfirmed"], send.id, send.claim, count, provider)
+    )
 
 
 async def held(database: Database) -> list[Held]:

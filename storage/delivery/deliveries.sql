@@ -94,7 +94,7 @@ select d.id, d.claim, d.weight, d.due_at, d.event_id, d.variant, d.medium::text,
     v.auth, v.environment,
     w.id as webhook_id, w.revision, w.url as webhook_url, w.secrets, w.format,
     d.address, replace(d.public_id::text, '-', '') as public_id, d.batch_key::text,
-    d.batch_position, shared.*
+    d.batch_position, d.provider, shared.*
 from (select *, row_number() over (partition by event_id, variant) = 1 as is_first from claimed) d
 left join lateral (
     select c.id, c.obsolete from checked_deliveries c where c.id = d.id offset 0
@@ -150,8 +150,8 @@ set address = $3, address_hash = $4::uuid,
 from events e
 where d.id = $1 and d.claim = $2 and e.id = d.event_id;
 
--- name: count_copy
-update deliveries set copies = $3 where id = $1 and claim = $2 returning id;
+-- name: count_unconfirmed
+update deliveries set copies = $3, provider = $4 where id = $1 and claim = $2 returning id;
 
 -- name: record
 -- `revision` is the device's registration, or the webhook's revision, that the send went to.

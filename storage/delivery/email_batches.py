@@ -40,10 +40,10 @@ def encode(value: object) -> bytes:
 
 
 async def freeze(
-    database: Database, key: UUID, body: bytes, members: Sequence[Delivery[Address]]
+    database: Database, key: UUID, body: bytes, members: Sequence[Delivery[Address]], provider: str
 ) -> bool:
     """Commits a batch, its members in order. False, with no change, if a claim has been lost."""
-    return bool(await database.fetch_value(SQL["freeze"], key, body, *_fence(members)))
+    return bool(await database.fetch_value(SQL["freeze"], key, body, *_fence(members), provider))
 
 
 async def read(database: Database, key: UUID) -> EmailBatch | None:
@@ -66,16 +66,6 @@ async def note_call(database: Database, key: UUID, call: Call) -> None:
 async def mark_sent(database: Database, key: UUID, provider_ids: Mapping[int, str | None]) -> None:
     """`provider_ids` has the position of each email that was accepted."""
     await database.fetch(SQL["mark_sent"], key, list(provider_ids), list(provider_ids.values()))
-
-
-async def mark_failed(
-    database: Database, provider_id: str, error: str, address_hashes: Sequence[UUID]
-) -> bool:
-    """Notes that an email which Resend took did not reach these of its readers.
-
-    False if it is too early to tell which email that is.
-    """
-    return bool(await database.fetch_value(SQL["mark_failed"], provider_id, error, address_hashes))
 
 
 async def reached_copies(database: Database, email: Delivery[Address]) -> bool:

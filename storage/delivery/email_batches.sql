@@ -13,7 +13,7 @@ with wanted as (
     select $1, $2 where (select count(*) from ours) = cardinality($3)
     returning key
 ), members as (
-    update deliveries set batch_key = batch.key, batch_position = ours.place - 1
+    update deliveries set batch_key = batch.key, batch_position = ours.place - 1, provider = $5
     from ours, batch
     where deliveries.id = ours.id
 )
@@ -68,32 +68,3 @@ select exists (
     where delivery_id = $1 and outcome = 'drop' and provider_id is not null
       and split_part(error, ': ', 1) in ('bounced', 'email.suppressed')
 );
-
--- name: mark_failed
--- The email $1 fails if its main recipient is in $3, and leaves its batch, whose repeat would only
--- fetch the old answer. Any other address is a copy's, which fails nothing. The result is false if
--- no email has that id yet, but one to an address in $3 still waits for its batch's answer.
-with failed as (
-    update deliveries
-    set status = 'failed', finished_at = now(), error = $2, batch_key = null, batch_position = null
-    where provider_id = $1 and address is not null and status = 'sent'
-      and address_hash = any ($3::uuid[])
-    returning id
-), logged as (
-    insert into attempts (delivery_id, outcome, error, provider_id)
-    select id, 'drop', $2, $1 from failed
-), copies as (
-    insert into skipped (event_id, medium, reason)
-    select event_id, 'email', 'copy_refused' from deliveries d
-    where provider_id = $1 and address is not null and address_hash <> all ($3)
-      and cardinality($3) > 0
-      and not exists (
-          select from skipped s
-          where s.event_id = d.event_id and s.user_id is null and s.reason = 'copy_refused'
-      )
-)
-select exists (select from deliveries where provider_id = $1 and address is not null)
-    or not exists (
-        select from deliveries
-        where address_hash = any ($3::uuid[]) and finished_at is null and batch_key is not null
-    );

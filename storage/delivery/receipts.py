@@ -1,5 +1,6 @@
 """A provider's later word: what became of a send that it took, or what a person replied."""
 
+from enum import Enum, auto
 from uuid import UUID
 
 from attrs import frozen
@@ -10,19 +11,25 @@ from storage.sql import load_queries
 
 SQL = load_queries("delivery/receipts")
 
+BOUNCED = "bounced"
 
-@frozen
+
+@frozen(kw_only=True)
 class Receipt:
-    """Of the copy that the provider calls `provider_id`. It was taken, if nothing more is said.
+    """Of one attempt at a message. The provider took it, if nothing more is said.
 
-    `address_hash` is suppressed if the `failure` says that it is gone. A failure that pauses
-    the provider puts the send back in its queue.
+    `send` is the delivery's id and public id. A failure that pauses the provider puts the
+    delivery back in its queue.
     """
 
-    provider_id: str
+    provider: str
+    provider_id: str | None
+    send: tuple[int, UUID] | None = None
+    address_hash: UUID | None = None
+    may_be_of_a_copy: bool = False  # Another address than the delivery's is then a cc's or bcc's.
     is_delivered: bool = False
     failure: Outcome | None = None
-    address_hash: UUID | None = None
+    suppress_as: str | None = None
 
     @property
     def outcome(self) -> str:
@@ -32,33 +39,54 @@ class Receipt:
         return "delivered" if self.is_delivered else "sent"
 
 
-async def record(database: Database, receipt: Receipt, send: tuple[int, UUID] | None) -> bool:
-    """`send` is the delivery's id and public id, if known. False if the receipt is no news.
+class Effect(Enum):
+    RECORDED = auto()
+    NONE = auto()  # It is no news, or is not about a delivery of ours.
+    TOO_EARLY = auto()  # It may be about a delivery whose id we have yet to learn.
+
+
+async def record(database: Database, receipt: Receipt) -> tuple[Effect, str | None]:
+    """Also gives the delivery's medium.
 
     The same receipts leave the same status, in any order and however often they come.
     """
-    return await database.transact(_record, receipt, send)
+    return await database.transact(_record, receipt)
 
 
-async def _record(connection: Connection, receipt: Receipt, send: tuple[int, UUID] | None) -> bool:
-    if send:
-        delivery_id = await connection.fetchval(SQL["lock_send"], *send)
+async def _record(connection: Connection, receipt: Receipt) -> tuple[Effect, str | None]:
+    who, failure = receipt.address_hash, receipt.failure
+    if receipt.send:
+        send = await connection.fetchrow(SQL["lock_send"], *receipt.send)
     else:
-        delivery_id = await connection.fetchval(SQL["lock_by_provider_id"], receipt.provider_id)
-    if delivery_id is None:
-        return False
-    failure = receipt.failure
+        send = await connection.fetchrow(SQL["lock_by_provider_id"], receipt.provider_id)
+
+    if send is None or (receipt.may_be_of_a_copy and who != send["address_hash"]):
+        if who and failure and failure.reason == BOUNCED:
+            await connection.execute(SQL["suppress"], who, receipt.suppress_as, None)
+        if send and who and failure:
+            await connection.execute(SQL["refuse_copy"], send["id"])
+        is_by_id = send is None and receipt.provider_id and not receipt.send
+        is_early = is_by_id and await connection.fetchval(SQL["awaits_answer"], who)
+        return Effect.TOO_EARLY if is_early else Effect.NONE, None
+
+    # What went by the provider's SMTP is known to us by the words of that server's reply.
+    ids = [receipt.provider_id, send["provider_id"]]
+    is_by_its_api = send["provider"] in (None, receipt.provider)
+    attempt = next(filter(None, ids if is_by_its_api else reversed(ids)), send["public_id"].hex)
     error = failure and ": ".join(filter(None, (failure.reason, failure.reply)))
-    if not await connection.fetch(
-        SQL["log"], delivery_id, receipt.provider_id, receipt.outcome, error
-    ):
-        return False
-    status = await connection.fetchval(SQL["settle"], delivery_id)
+    if not await connection.fetch(SQL["log"], send["id"], attempt, receipt.outcome, error):
+        return Effect.NONE, None
+    status = await connection.fetchval(SQL["settle"], send["id"])
     if status == "failed" and failure and failure.verdict is Verdict.PAUSED:
-        await connection.execute(SQL["queue_again"], delivery_id)
-    if failure and failure.verdict is Verdict.GONE and receipt.address_hash:
-        await connection.execute(SQL["suppress"], receipt.address_hash, failure.reason, delivery_id)
-    return True
+        await connection.execute(SQL["queue_again"], send["id"])
+    if who and receipt.suppress_as:
+        await connection.execute(SQL["suppress"], who, receipt.suppress_as, send["id"])
+    return Effect.RECORDED, send["medium"]
+
+
+async def suppress(database: Database, address_hash: UUID, reason: str) -> None:
+    """An address that is already suppressed keeps its first reason."""
+    await database.fetch(SQL["suppress"], address_hash, reason, None)
 
 
 async def heed_reply(

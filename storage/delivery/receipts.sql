@@ -1,43 +1,68 @@
--- A delivery may have gone as several copies, each with an id of the provider's. `attempts` has
+-- Several attempts at a delivery may have arrived, each with an id of the provider's. `attempts` has
 -- all that is known of each, and the delivery's status follows from that.
 
 -- name: lock_send
-select id from deliveries where id = $1 and public_id = $2 for update;
+select id, medium::text, address_hash, public_id, provider, provider_id from deliveries
+where id = $1 and public_id = $2
+for update;
 
 -- name: lock_by_provider_id
-select id from deliveries where provider_id = $1 and address is not null limit 1 for update;
+select id, medium::text, address_hash, public_id, provider, provider_id from deliveries
+where provider_id = $1 and address is not null
+limit 1 for update;
+
+-- name: awaits_answer
+select exists (
+    select from deliveries where address_hash = $1 and finished_at is null and batch_key is not null
+);
+
+-- name: refuse_copy
+-- A cc or bcc that an email did not reach fails nothing, and is noted once for its event.
+insert into skipped (event_id, medium, reason)
+select event_id, medium::text, 'copy_refused' from deliveries d
+where id = $1 and not exists (
+    select from skipped s
+    where s.event_id = d.event_id and s.user_id is null and s.reason = 'copy_refused'
+);
 
 -- name: log
--- Adds what is new of the copy $2: that it was taken, and its outcome $3. A copy fails only once,
--- and never after it was delivered.
+-- Adds what is new of the attempt $2: that it was taken, and its outcome $3. An attempt fails only
+-- once, and not after it was delivered. A bounce is the exception, since a mail server may take an
+-- email and then send it back.
 with known as (
-    select outcome from attempts where delivery_id = $1 and provider_id = $2
+    select outcome, error from attempts where delivery_id = $1 and provider_id = $2
 )
 insert into attempts (delivery_id, provider_id, outcome, error)
 select $1, $2, 'sent', null where not exists (table known)
 union all
 select $1, $2, $3::text, $4::text
 where $3 <> 'sent' and not exists (
-    select from known where outcome = 'delivered' or outcome <> 'sent' and $3 <> 'delivered'
+    select from known
+    where error = 'bounced' or $4 is distinct from 'bounced'
+        and (outcome = 'delivered' or outcome <> 'sent' and $3 <> 'delivered')
 )
 returning outcome;
 
 -- name: settle
--- Its best copy speaks for a delivery. Taking the claim away stops a repeat that has not left yet,
--- and keeps the recorder from writing over this.
+-- Its best attempt speaks for a delivery. Taking the claim away stops a repeat that has not left
+-- yet, and keeps the recorder from writing over this. An email that has failed leaves its frozen
+-- batch, whose repeat would only fetch the old answer.
 update deliveries d
 set status = case when best.has_failed then 'failed' else 'sent' end::delivery_state,
     error = case when best.has_failed and d.address is not null then best.error end,
     finished_at = case when best.has_failed and d.status <> 'failed' then now()
         else coalesce(d.finished_at, now()) end,
+    batch_key = case when not best.has_failed then d.batch_key end,
+    batch_position = case when not best.has_failed then d.batch_position end,
     provider_id = best.provider_id, claim = null
 from (
-    select provider_id, max(error) as error,
+    select provider_id,
+        (array_agg(error order by at desc) filter (where error is not null))[1] as error,
         bool_or(outcome in ('drop', 'gone', 'paused')) and not bool_or(outcome = 'delivered')
-            as has_failed
+            or bool_or(error = 'bounced') is true as has_failed
     from attempts where delivery_id = $1 and provider_id is not null
     group by provider_id
-    order by bool_or(outcome = 'delivered') desc, has_failed, max(at) desc
+    order by has_failed, bool_or(outcome = 'delivered') desc, max(at) desc
     limit 1
 ) best
 where d.id = $1

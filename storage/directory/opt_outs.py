@@ -1,8 +1,6 @@
 """Addresses that want no more of one category's email, or that must get none at all."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
-from uuid import UUID
 
 from storage.connection.database import Connection, Database
 from storage.records import Subscription, Workspace
@@ -51,8 +49,3 @@ async def _change(
         await connection.execute(
             SQL["add_feedback"], of.address_hash, of.workspace, of.category, change, is_everywhere
         )
-
-
-async def suppress(database: Database, address_hashes: Sequence[UUID], reason: str) -> None:
-    """An address that is already suppressed keeps its first reason."""
-    await database.fetch(SQL["suppress"], address_hashes, reason)

@@ -41,6 +41,3 @@ select add_feedback(
         (select workspace from sent limit 1), (select id from workspace_settings where id_hash = $2)
     )
 );
-
--- name: suppress
-insert into suppressions (address_hash, reason) select unnest($1::uuid[]), $2 on conflict do nothing

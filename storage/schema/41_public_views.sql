@@ -38,7 +38,11 @@ select d.id, d.event_id, d.user_id, d.device_id, d.attempts,
     case when unsent.obsolete is null then d.status::text else 'cancelled' end as status,
     d.address,
     case when d.medium = 'webhook' then d.concurrency_key end as webhook_id,
-    d.provider_id, d.created_at
+    d.provider_id, d.created_at, d.provider,
+    (
+        select min(a.at) from attempts a
+        where d.status = 'sent' and a.delivery_id = d.id and a.outcome = 'delivered'
+    ) as delivered_at
 from checked_deliveries d
 -- Written once, or the plan would hold it three times, and cost enough to be compiled by JIT.
 cross join lateral (select case when d.status = 'pending' then d.obsolete end offset 0)

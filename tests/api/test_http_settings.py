@@ -1,9 +1,10 @@
 import pytest
 
 from actors.api.settings import HttpSettings
-from actors.media.email.resend_hook import ResendReceiver
+from actors.media.email.providers.resend import ResendSettings
 from supervision.settings import SettingError
 from tests.support.api import API_KEY
+from tests.support.media import make_email
 
 
 @pytest.mark.parametrize(
@@ -45,4 +46,4 @@ def test_addresses_are_normalised():
 
 def test_an_unusable_resend_secret_stops_start_up():
     with pytest.raises(SettingError, match="webhook_secret"):
-        ResendReceiver("whsec_not base64!")
+        make_email(resend=ResendSettings(webhook_secret="whsec_not base64!"))

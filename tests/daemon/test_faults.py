@@ -129,7 +129,9 @@ async def test_a_fault_after_a_text_has_left_does_not_repeat_it_without_end(app,
 
     assert len(sandbox.twilio.accepted) == 2
     errors = await app.column("select error from tocsin.delivery_attempts order by at")
-    assert errors[0].startswith("internal_error: TypeError in actors.media.sms.courier._post")
+    assert errors[0].startswith(
+        "internal_error: TypeError in actors.media.sms.providers.twilio._post"
+    )
     assert errors[-1].endswith("(it may have arrived)")
 
 

@@ -4,7 +4,7 @@ import certifi
 import httpx
 import pytest
 
-from actors.media.email.smtp_server import Server, tls_context
+from actors.media.email.providers.smtp.server import Server, tls_context
 from actors.transport.client import Transport
 from commands.sandbox.serving.network import Authority
 from supervision.bridge import in_asyncio

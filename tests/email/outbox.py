@@ -5,12 +5,12 @@ from contextlib import asynccontextmanager
 import trio
 from attrs import evolve
 
-from actors.media.email.courier import EmailCourier
-from actors.media.email.settings import EmailSettings, ResendSettings, SmtpSettings
+from actors.media.email.providers.resend import ResendSettings
+from actors.media.email.providers.smtp import SmtpSettings
 from actors.transport.settings import OutboundSettings
 from storage.records import Address, Content, Delivery, Priority
-from tests.support.catalog import NO_CATALOG
 from tests.support.couriers import attempt
+from tests.support.media import make_email
 
 PUBLIC_URL = "https://notify.example.org"
 CONTENT = Content("notify", "news", "Hello", "Some news.")
@@ -21,7 +21,7 @@ class Outbox:
         self.app, self.database, self.sandbox = app, database, sandbox
 
     def build(self, *providers, **options):
-        """A courier for the named stand-ins. A new one knows only what the database holds."""
+        """The medium, with the named stand-ins. A new one knows only what the database holds."""
         resend = ResendSettings(
             api_key=options.pop("api_key", self.sandbox.resend.api_key),
             base_url=options.pop("base_url", self.sandbox.resend.url),
@@ -33,23 +33,18 @@ class Outbox:
             rate=options.pop("smtp_rate", None),
             oauth=options.pop("oauth", None),
         )
-        settings = EmailSettings(
+        return make_email(
+            options.pop("database", self.database),
             sender=options.pop("sender", "Acme <notifications@example.org>"),
             resend=resend if "resend" in providers else ResendSettings(),
             smtp=smtp if "smtp" in providers else SmtpSettings(),
-        )
-        return EmailCourier(
-            settings,
-            database=options.pop("database", self.database),
             public_url=options.pop("public_url", PUBLIC_URL),
-            app_url="https://app.example.org",
-            catalog=NO_CATALOG,
             outbound=OutboundSettings(**{"ca_file": self.sandbox.ca_file, **options}),
         )
 
     @asynccontextmanager
     async def courier(self, *providers, **options):
-        courier = self.build(*providers, **options)
+        courier = self.build(*providers, **options).dispatcher
         async with courier.connect():
             yield courier
 
@@ -69,7 +64,7 @@ class Outbox:
     async def reclaim(self, *deliveries, copies=0):
         """`copies` counts their attempts that got no answer."""
         claimed = await self._claim([delivery.id for delivery in deliveries])
-        return [evolve(each, copies=copies) for each in claimed]
+        return [evolve(each, unconfirmed_attempts=copies) for each in claimed]
 
     async def frozen(self):
         return await self.app.value("select count(batch_key) from tocsin.deliveries")
@@ -95,6 +90,7 @@ def _delivery(row):
         attempts=1,
         target=Address(row["address"], row["public_id"].hex, key, row["batch_position"]),
         content=CONTENT,
+        provider=row["provider"],
     )
 
 
@@ -112,9 +108,13 @@ async def verdicts(courier, batch):
     return [outcome.verdict for outcome in await deliver(courier, batch)]
 
 
-async def until_probe(health):
-    while health.allowance() == 0:  # noqa: ASYNC110
-        await trio.sleep(health.probe_in)
+def health(courier, name):
+    return next(each for each in courier.accounts.health if each.name == name)
+
+
+async def until_probe(breaker):
+    while breaker.probe_in:  # noqa: ASYNC110
+        await trio.sleep(breaker.probe_in)
 
 
 def names(stand_in):

@@ -3,7 +3,7 @@
 import pytest
 
 from commands.sandbox.faults import Answer, Reset, html_page, redirect
-from tests.email.outbox import deliver, verdicts
+from tests.email.outbox import deliver, health, verdicts
 
 
 def error(status, name, message="No.", **headers):
@@ -162,8 +162,8 @@ async def test_resend(outbox, sandbox, app):
             (outcome,) = await deliver(courier, batch := await outbox.add("ada"))
         (again,) = await outbox.reclaim(*batch)
         assert (outcome.verdict, bool(again.target.batch_key)) == (verdict, stays_frozen), fault
-        assert bool(courier.health[0].advice) == ("451" in str(outcome.reason)), fault
-        assert (courier.health[0].state == "paused") == (verdict == "paused"), fault
+        assert bool(health(courier, "resend").advice) == ("451" in str(outcome.reason)), fault
+        assert (health(courier, "resend").state == "paused") == (verdict == "paused"), fault
         assert await storable(app, outcome), fault
 
 
@@ -175,7 +175,7 @@ async def test_smtp(outbox, sandbox, app):
             sandbox.smtp.clear_faults()
             assert outcome.verdict == verdict, (stage, fault)
             assert await storable(app, outcome), fault
-            assert (courier.health[1].state == "paused") == (verdict == "paused"), fault
+            assert (health(courier, "smtp").state == "paused") == (verdict == "paused"), fault
             assert outcome.may_have_arrived == ((stage, fault) == ("DATA", Reset())), fault
             if verdict not in ("paused", "deferred"):
                 assert await verdicts(courier, await outbox.add("bob")) == ["sent"], fault
@@ -194,7 +194,7 @@ async def test_a_refusal_that_may_be_a_setting_is_pointed_out(outbox, sandbox, c
     sandbox.smtp.inject(Answer(code, text), stage="RCPT")
     async with outbox.courier("smtp") as courier:
         assert await verdicts(courier, await outbox.add("ada")) == ["drop"]
-    warning = courier.health[1].warning
+    warning = health(courier, "smtp").warning
     assert advice in warning if advice else warning is None
 
 

@@ -1,7 +1,11 @@
+from functools import partial
+
 import pytest
 import trio
 from attrs import evolve
 
+from actors.delivery.provider import Limits
+from actors.media.email.providers import smtp
 from commands.sandbox.faults import Answer, Error, Hang, LoseReply, Reset
 from storage.records import Priority
 from tests.email.outbox import deliver, names, verdicts
@@ -39,7 +43,7 @@ async def test_an_untrusted_certificate_pauses(outbox, sandbox, scheme):
         (outcome,) = await deliver(courier, await outbox.add("ada"))
     assert (outcome.verdict, outcome.reason) == ("paused", "TLS failed")
     assert "certificate" in outcome.reply
-    (finding,) = await courier.check_credentials()
+    (finding,) = await courier.check()
     assert "set outbound.ca_file" in finding.fix
 
 
@@ -134,14 +138,14 @@ async def test_the_servers_id_is_kept_whole(outbox, sandbox):
 
 
 async def test_mail_beyond_the_rate_goes_back_to_wait_in_the_database(outbox, sandbox, monkeypatch):
-    monkeypatch.setattr("actors.media.email.smtp.LONGEST_HOLD", 0.2)
+    monkeypatch.setattr(smtp, "Limits", partial(Limits, longest_wait=0.2))
     async with outbox.courier("smtp", smtp_rate=0.01) as courier:
         results = await verdicts(courier, await outbox.add(*"abc"))
     assert sorted(results) == ["deferred", "deferred", "sent"]
 
 
 async def test_throttling_holds_back_the_next_email(outbox, sandbox, monkeypatch):
-    monkeypatch.setattr("actors.media.email.smtp.LONGEST_HOLD", 0.2)
+    monkeypatch.setattr(smtp, "Limits", partial(Limits, longest_wait=0.2))
     monkeypatch.setattr("actors.delivery.limiter.REST", 10)
     sandbox.smtp.inject(Answer(454, "Maximum sending rate exceeded"), times=1)
     async with outbox.courier("smtp") as courier:

@@ -1,9 +1,9 @@
 import pytest
 
-from actors.media.email.settings import OAuthSettings
+from actors.media.email.providers.smtp.oauth import OAuthSettings
 from commands.sandbox import Answer, Error
 from supervision.settings import SettingError
-from tests.email.outbox import deliver, until_probe, verdicts
+from tests.email.outbox import deliver, health, until_probe, verdicts
 
 
 def by_oauth(sandbox, **changes):
@@ -30,7 +30,7 @@ async def test_a_token_that_is_refused_is_replaced_at_no_cost(outbox, sandbox):
             sandbox.smtp.oauth.expire_tokens()
             sandbox.smtp.inject(Answer(451, "4.7.0 Session expired"), stage="MAIL", times=1)
             assert await verdicts(courier, await outbox.add("bob")) == ["deferred"]
-            assert courier.health[1].state == "ok"
+            assert health(courier, "smtp").state == "ok"
     assert sandbox.smtp.oauth.accepted_count == 2
 
 
@@ -38,7 +38,7 @@ async def test_a_new_token_that_is_refused_too_pauses_until_one_works(outbox, sa
     sandbox.smtp.inject(Error("bad_credentials"), times=2)
     async with outbox.courier("smtp", **by_oauth(sandbox)) as courier:
         for expected in ("deferred", "paused", "sent"):
-            await until_probe(courier.health[1])
+            await until_probe(health(courier, "smtp"))
             assert await verdicts(courier, await outbox.add("ada")) == [expected]
 
 
@@ -62,15 +62,15 @@ async def test_without_a_token_the_server_is_left_alone(
     assert (outcome.verdict, sandbox.smtp.connections) == (verdict, 0)
     assert cause in outcome.reason
     assert "hunter2" not in str(outcome)
-    (finding,) = await courier.check_credentials()
+    (finding,) = await courier.check()
     assert "[email.smtp.oauth]" in finding.fix
 
 
 async def test_doctor_logs_in_and_notices_a_server_without_xoauth2(outbox, sandbox):
-    courier = outbox.build("smtp", **by_oauth(sandbox))
-    assert [finding.ok for finding in await courier.check_credentials()] == [True]
+    courier = outbox.build("smtp", **by_oauth(sandbox)).dispatcher
+    assert [finding.ok for finding in await courier.check()] == [True]
     sandbox.smtp.mechanisms.remove("XOAUTH2")
-    (finding,) = await courier.check_credentials()
+    (finding,) = await courier.check()
     assert "does not offer XOAUTH2" in finding.message
 
 

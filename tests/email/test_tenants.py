@@ -3,8 +3,8 @@
 import pytest
 from aiosmtplib import SMTPResponseException
 
-from actors.media.email import smtp_replies
-from actors.media.email.smtp_replies import Stage
+from actors.media.email.providers.smtp import replies
+from actors.media.email.providers.smtp.replies import Stage
 from commands.sandbox import Hang
 from tests.support.batches import person
 
@@ -107,7 +107,7 @@ async def test_a_campaign_does_not_stand_before_another_workspace(app, sandbox, 
 def test_a_refusal_is_the_senders_or_the_accounts(stage, code, text, is_its_own):
     def read(is_own_sender):
         error = SMTPResponseException(code, text)
-        outcome = smtp_replies.read(stage, error, "hi@new.example", "a@b.test", is_own_sender)
+        outcome = replies.read(stage, error, "hi@new.example", "a@b.test", is_own_sender)
         return outcome.verdict, outcome.reason == "sender_refused"
 
     assert (read(True), read(False)) == (("paused", is_its_own), ("paused", False))

@@ -7,7 +7,7 @@ from uuid import UUID
 
 import pytest
 
-from actors.media.email import resend_hook
+from actors.media.email.providers import EmailProvider
 from actors.media.links import web_link
 from actors.media.push.links import navigate, whole_url
 from actors.media.sms import segments
@@ -85,7 +85,7 @@ def texts(text):
 
 def addresses(text):
     hash_if_usable(text)
-    resend_hook._recipients({"data": {"to": [text]}})
+    EmailProvider(None, None).hash_of(text)
     for named in filter(None, [NamedAddress.parse(text), NamedAddress.rendered(text)]):
         assert named.address.isprintable()
 

@@ -12,11 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from twilio.request_validator import RequestValidator
 
-from actors.media.sms.account import Account
-from actors.media.sms.callbacks import is_signed
+from actors.delivery.provider import Context
 from actors.media.sms.numbers import hash_of_typed, normalise_number
+from actors.media.sms.providers.twilio import Twilio, TwilioSettings
+from actors.media.sms.providers.twilio.callbacks import is_signed
 from actors.media.sms.segments import CUT_MARK, fit, size_of
-from actors.media.sms.settings import TwilioSettings
 from commands.sandbox.messaging.twilio import segments_of
 from supervision.settings import SettingError
 
@@ -218,7 +218,7 @@ def account(**changes):
         "auth_token": "token\n",
         "sender": "+1 415 555 0100",
     }
-    return Account(TwilioSettings(**usual | changes))
+    return Twilio(TwilioSettings(**usual | changes), Context(network=None, database=None))
 
 
 def test_each_kind_of_sender_is_taken():
@@ -243,5 +243,5 @@ def test_each_kind_of_sender_is_taken():
     ],
 )
 def test_a_wrong_setting_is_named(changes, key):
-    with pytest.raises(SettingError, match=f"twilio.{key}:"):
+    with pytest.raises(SettingError, match=f"^{key}:"):
         account(**changes)

@@ -19,7 +19,7 @@ from actors.api.calls import HttpPools
 from actors.api.server import ApiServer
 from actors.api.settings import HttpSettings
 from actors.api.streams.hub import Hub
-from actors.media.email.resend_hook import ResendReceiver
+from actors.media.email.providers.resend import ResendSettings
 from actors.rules.catalog.current import CurrentCatalog
 from actors.runtime.messages import Due
 from actors.transport.settings import OutboundSettings
@@ -27,6 +27,7 @@ from storage.connection.database import open_database
 from supervision.mailbox import Mailbox
 from tests.support.catalog import parse_catalog
 from tests.support.database import PATIENCE
+from tests.support.media import make_email
 
 API_KEY = "api-key-for-tests-0123456789abcdef"
 TOKEN_SECRET = "token-secret-for-tests-0123456789abcdef"
@@ -134,7 +135,7 @@ def make_server(pools, hub, *, settings=None, **options):
         "catalog": CurrentCatalog(parse_catalog("categories.billing = {}", "en")),
         "outbound": OutboundSettings(),
         "vapid_public_key": None,
-        "receivers": {"resend": ResendReceiver(RESEND_SECRET)},
+        "receivers": make_email(resend=ResendSettings(webhook_secret=RESEND_SECRET)).receivers,
         "linkers": {},
         "offered_media": lambda who, category: ["push", "email"],
         "is_ready": lambda: True,

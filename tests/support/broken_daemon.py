@@ -23,7 +23,7 @@ PARTS = {
     "encrypting": ["pywebpush.WebPusher.encode"],
     "mime": ["actors.media.email.content.mime._text"],
     "checking": ["actors.media.addressed.AddressedMedium._obstacle"],
-    "reading": ["actors.media.sms.courier.outcome_of_reply"],
+    "reading": ["actors.media.sms.providers.twilio.outcome_of_reply"],
     "releasing": ["actors.releaser.decisions.Decisions.decide"],
     "wording": ["actors.batches.wording._for_each"],
     "fanout": ["actors.fanout.actor.route_event"],

@@ -10,20 +10,21 @@ from attrs import evolve
 
 from actors.delivery.attempts import Checked
 from actors.delivery.findings import Finding
-from actors.delivery.hooks import Hook
 from actors.media.addressed import AddressedMedium
 from actors.media.context import RoundContext
 from actors.media.email import batches, digest
 from actors.media.email.content.layout_files import LAYOUT_FILES
 from actors.media.email.digest import DIGEST_CATEGORY, DIGEST_TYPES, ENTRIES_IN_A_DIGEST
+from actors.media.email.dispatcher import EmailDispatcher
 from actors.media.email.envelope import extras, reply_to
 from actors.media.email.envelope.copied import CopyGate
 from actors.media.email.envelope.extras import Extras
 from actors.media.email.envelope.message_ids import message_ids
+from actors.media.email.providers import PROVIDERS, Smtp
 from actors.media.email.replies.hook import REPLIES_HOOK, receive
 from actors.media.email.replies.receiving import Replies
 from actors.media.email.settings import EmailSettings
-from actors.media.medium import Provider, Shared
+from actors.media.medium import Shared
 from actors.media.previews import Scene, Shown, sample_delivery
 from actors.rules.catalog.forms import EnvelopeForm
 from actors.rules.parsing.addresses import (
@@ -32,6 +33,7 @@ from actors.rules.parsing.addresses import (
     is_private,
     normalise_address,
 )
+from actors.rules.parsing.named_addresses import NamedAddress
 from actors.rules.policy.gate import Gate, Reason
 from actors.rules.policy.preferences import Cell, Preferences
 from actors.rules.policy.summaries import Message
@@ -58,18 +60,6 @@ from storage.records import (
 # The reasons that an event's summary counts as failed. The rest are the recipient's own wish.
 FAILURES = {Reason.INVALID_ADDRESS, Reason.SUPPRESSED, Reason.PROVIDER_UNCONFIGURED}
 AWAITS_EARLIER_EVENTS = Outcome(Verdict.DEFERRED, retry_after=0.25)
-RESEND_HOOK = Hook(
-    name="resend",
-    summary="Take a signed bounce, complaint or failure from Resend",
-    needs="email.resend.webhook_secret",
-    signature_headers=("svix-id", "svix-timestamp", "svix-signature"),
-    media_type="application/json",
-    body_schema={
-        "type": "object",
-        "properties": {"type": {"type": "string"}, "data": {"type": "object"}},
-        "required": ["type", "data"],
-    },
-)
 
 
 class Email(AddressedMedium):
@@ -80,25 +70,7 @@ class Email(AddressedMedium):
         "invalid_address": "the email address is missing or unusable",
         "suppressed": "the address is suppressed, after a bounce or a complaint",
     }
-    providers: ClassVar = {
-        "resend": Provider(
-            "email",
-            {
-                "domain|from|testing emails": "email.from, whose domain Resend must have verified",
-                "quota": "the quota of your Resend plan",
-                "": "email.resend.api_key",
-            },
-        ),
-        "smtp": Provider(
-            "email",
-            {
-                "sender|verified|send ?as|MAIL FROM": "email.from",
-                "quota|limit": "the quota of your account",
-                "oauth|token": "[email.smtp.oauth]",
-                "": "email.smtp.url",
-            },
-        ),
-    }
+    providers = PROVIDERS
     envelope = EnvelopeForm(
         name="email",
         parts={"subject": TITLE, "text": BODY, "html": HTML, "markdown": MARKDOWN},
@@ -114,38 +86,26 @@ class Email(AddressedMedium):
     cells = (True, False, *CADENCES)
     splits_batches = True
     summary_name = "digest"
-    hooks = (RESEND_HOOK, REPLIES_HOOK)
+    hooks = (REPLIES_HOOK,)
 
     def __init__(self, settings: EmailSettings, shared: Shared) -> None:
-        from actors.media.email.courier import EmailCourier
-        from actors.media.email.resend_hook import ResendReceiver
-
         super().__init__(settings, shared)
         self._settings = settings
         self.sender = settings.sender
         self._replies = Replies(settings.parsed_reply_address(), shared.current_catalog)
-        courier = EmailCourier(
-            settings,
-            shared.outbound,
-            shared.database,
-            public_url=shared.public_url,
-            app_url=shared.app_url,
-            catalog=shared.current_catalog,
-        )
-        self.dispatcher = self._courier = courier
+        sender = NamedAddress.parse(settings.sender)
+        accounts = self.accounts(settings, sender.address if sender else None)
+        self._dispatcher = EmailDispatcher(accounts, settings, shared)
+        self.send_through(self._dispatcher)
         self.limits = settings.limits
-        self.health = courier.health
-        self.configured = frozenset(self.platforms if settings.configured else ())
-        self.follows_inbox = settings.configured
-        secret = settings.resend.webhook_secret
-        if secret and shared.serves_http:
-            self.receivers = {RESEND_HOOK.name: ResendReceiver(secret)}
+        self.follows_inbox = bool(self.configured)
+        self._has_smtp = any(isinstance(each.provider, Smtp) for each in accounts.route)
         if self._replies.address:
             self.receivers = {**self.receivers, REPLIES_HOOK.name: partial(receive, self._replies)}
 
     def normalise(self, text: str | None) -> str | None:
         address = normalise_address(text)
-        return None if address and is_private(address) and not self._settings.smtp.url else address
+        return None if address and is_private(address) and not self._has_smtp else address
 
     def hash_of(self, address: str) -> UUID:
         return address_hash(address)
@@ -263,10 +223,11 @@ class Email(AddressedMedium):
 
     async def check(self) -> list[Finding]:
         findings = []
-        if self._settings.resend.api_key and RESEND_HOOK.name not in self.receivers:
-            message = "Resend's bounces and complaints go unheard"
-            fix = "set email.resend.webhook_secret and [http], and point Resend at /v1/hooks/resend"
-            findings.append(Finding("config", True, message, fix))
+        for account in self._dispatcher.accounts.route:
+            if (hook := account.provider.hook) and hook.name not in self.receivers:
+                message = f"{hook.name.capitalize()}'s bounces and complaints go unheard"
+                fix = f"set {hook.needs} and [http], and point the provider at {hook.path}"
+                findings.append(Finding("config", True, message, fix))
         if self._settings.unread_after is not None and not self.configured:
             message = "email.unread_after is set, but no digest can be sent"
             fix = "set up an email provider, or remove the setting"
@@ -276,7 +237,17 @@ class Email(AddressedMedium):
         ):
             message = f"no reply can come back to {', '.join(kinds)}, despite replies = true"
             findings.append(Finding("email", True, message, "set email.reply_address and [http]"))
-        return findings + await self._courier.check_credentials()
+        if not self.configured:
+            fix = "set email.from, and a provider such as email.resend.api_key or email.smtp.url"
+            message = "no provider is set up, so no email is sent"
+            return [*findings, Finding("email", True, message, fix)]
+        findings += await self._dispatcher.check()
+        if not (self.shared.public_url or "").lower().startswith("https://"):
+            message = "mail has no one-click unsubscribe, which Gmail and Yahoo ask of bulk senders"
+            findings.append(
+                Finding("email", True, message, "set http.public_url to an https:// URL")
+            )
+        return findings
 
     def _kinds_with_replies(self) -> list[str]:
         return [
@@ -290,7 +261,11 @@ class Email(AddressedMedium):
 
     async def compose_sample(self) -> str:
         to = Address("ada@example.org", "0" * 32)
-        self._courier.compose_sample(sample_delivery(self.name, to, self.shared.catalog.brand))
+        sample = sample_delivery(self.name, to, self.shared.catalog.brand)
+        letter = self._dispatcher.composer.compose(sample, signing_key=bytes(32))
+        for account in self._dispatcher.accounts.route:
+            async with account.provider.prepare(letter):
+                pass
         return "an email"
 
     @classmethod

@@ -1,37 +1,13 @@
-"""The `[email]` section."""
+"""The `[email]` section, apart from its providers' own sections."""
 
-from attrs import field, frozen
+from attrs import frozen
 
 from actors.delivery.limits import MOST_IN_AN_HOUR, PipelineLimits
 from actors.rules.replies.addresses import ReplyAddress
-from supervision.settings import SettingError, count, optional, positive, secret
+from supervision.settings import SettingError, count, optional, positive
 
 # Enough to use Resend's default rate when a call takes half a second.
 BATCHES_IN_FLIGHT = 5
-
-
-@frozen(kw_only=True)
-class ResendSettings:
-    api_key: str | None = secret(env="RESEND_API_KEY")
-    base_url: str = "https://api.resend.com"
-    rate: float = positive(10, at_most=10_000)
-    webhook_secret: str | None = secret()
-
-
-@frozen(kw_only=True)
-class OAuthSettings:
-    token_url: str | None = optional()
-    client_id: str | None = optional()
-    client_secret: str | None = secret()
-    scope: str | None = optional()
-
-
-@frozen(kw_only=True)
-class SmtpSettings:
-    url: str | None = secret()
-    connections: int = positive(4, at_most=50)
-    rate: float | None = positive(None, at_most=10_000)
-    oauth: OAuthSettings | None = None
 
 
 @frozen(kw_only=True)
@@ -44,12 +20,6 @@ class EmailSettings:
     hourly_limit: int = count(100, at_most=MOST_IN_AN_HOUR)
     reply_address: str | None = optional()
     unread_after: float | None = positive(None)
-    resend: ResendSettings = field(factory=ResendSettings)
-    smtp: SmtpSettings = field(factory=SmtpSettings)
-
-    @property
-    def configured(self) -> bool:
-        return bool(self.resend.api_key or self.smtp.url)
 
     def parsed_reply_address(self) -> ReplyAddress | None:
         if self.reply_address is None:

@@ -9,7 +9,7 @@ from attrs import evolve
 from actors.delivery.attempts import Checked
 from actors.delivery.findings import Finding
 from actors.media.context import RoundContext
-from actors.media.medium import Medium, Provider, Shared, WouldGet
+from actors.media.medium import Medium, ProviderHints, Shared, WouldGet
 from actors.media.previews import Scene, Shown
 from actors.media.push.settings import PushSettings
 from actors.media.push.summary import LINES_IN_A_PUSH, summary_push
@@ -27,6 +27,15 @@ from storage.records import INBOX, Brand, Content, Delivery, Device, Json, Prior
 
 UNCONFIGURED_FIX = "set that, if you have such devices; docs/configuration.md lists the keys"
 
+HINTS = {
+    "web": ProviderHints("web", {"subject": "push.web.subject", "": "push.web.private_key"}),
+    "fcm": ProviderHints("android", {"": "push.fcm.service_account"}),
+    "apns": ProviderHints(
+        "ios", {"topic": "push.apns.topic", "": "push.apns.auth_key, key_id and team_id"}
+    ),
+    "expo": ProviderHints("expo", {"": "push.expo.access_token"}),
+}
+
 
 class Push(Medium):
     name = section = "push"
@@ -36,14 +45,6 @@ class Push(Medium):
         "android": "Android push",
         "ios": "iOS push",
         "expo": "Expo push",
-    }
-    providers: ClassVar = {
-        "web": Provider("web", {"subject": "push.web.subject", "": "push.web.private_key"}),
-        "fcm": Provider("android", {"": "push.fcm.service_account"}),
-        "apns": Provider(
-            "ios", {"topic": "push.apns.topic", "": "push.apns.auth_key, key_id and team_id"}
-        ),
-        "expo": Provider("expo", {"": "push.expo.access_token"}),
     }
     destination = Device
     follows_inbox = True
@@ -164,6 +165,10 @@ class Push(Medium):
                 for each in batch
             ]
         )
+
+    @classmethod
+    def provider_hints(cls) -> dict[str, ProviderHints]:
+        return HINTS
 
     async def check(self) -> list[Finding]:
         return await self._courier.check_credentials() + [

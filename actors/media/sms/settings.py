@@ -1,32 +1,18 @@
-"""The `[sms]` section."""
+"""The `[sms]` section, apart from its providers' own sections."""
 
 from math import ceil
 
-from attrs import field, frozen
+from attrs import frozen
 
 from actors.delivery.limits import MOST_IN_AN_HOUR, PipelineLimits
-from supervision.settings import count, optional, positive, secret
+from supervision.settings import count, positive
 
-# A claimed text waits its turn at the rate, so only about this many seconds' worth are claimed.
+# A claimed text waits for the rate, so only about this many seconds' worth are claimed.
 SECONDS_CLAIMED = 2
 # Leaves a slot for a critical text even at the lowest rate.
 FEWEST_IN_FLIGHT = 4
 MOST_IN_FLIGHT = 100
 STALE_AFTER = 86400
-
-
-@frozen(kw_only=True)
-class TwilioSettings:
-    account_sid: str | None = optional()
-    auth_token: str | None = secret()
-    sender: str | None = optional(key="from")
-    messaging_service_sid: str | None = optional()
-    rate: float = positive(1, at_most=10_000)
-    base_url: str = "https://api.twilio.com"
-
-    @property
-    def is_set(self) -> bool:
-        return any((self.account_sid, self.auth_token, self.sender, self.messaging_service_sid))
 
 
 @frozen(kw_only=True)
@@ -37,11 +23,9 @@ class SmsSettings:
     retry_base: float = positive(30)
     retry_cap: float = positive(3600)
     hourly_limit: int = count(20, at_most=MOST_IN_AN_HOUR)
-    twilio: TwilioSettings = field(factory=TwilioSettings)
 
-    @property
-    def limits(self) -> PipelineLimits:
-        wanted = ceil(self.twilio.rate * SECONDS_CLAIMED)
+    def limits(self, rate: float) -> PipelineLimits:
+        wanted = ceil(min(rate, MOST_IN_FLIGHT) * SECONDS_CLAIMED)
         in_flight = min(max(wanted, FEWEST_IN_FLIGHT), MOST_IN_FLIGHT)
         return PipelineLimits(
             concurrency=in_flight,

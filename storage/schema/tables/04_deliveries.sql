@@ -44,6 +44,7 @@ create table deliveries (
     -- Stands for an `expires_at` that is null, and moves when it has to wait. Every push has one,
     -- so it is in no index.
     stale_at timestamptz,
+    provider text, -- For a message to an address: the provider of its last attempt.
 
     constraint finished_when_ended check ((finished_at is null) = (status <= 'sending'))
 );

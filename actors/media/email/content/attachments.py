@@ -16,6 +16,7 @@ import httpx
 import trio
 
 from actors.delivery.attempts import NO_DATABASE
+from actors.delivery.provider import NotReady
 from actors.media.email.envelope.files import MOST_BYTES, Attachment
 from actors.media.email.envelope.media_types import TextSniffer, is_text
 from actors.transport.files import TooLarge, downloads
@@ -41,11 +42,6 @@ class Stored(NamedTuple):
     event_id: int
     key: UUID
     in_lines: bool
-
-
-class NotSpooled(Exception):
-    def __init__(self, outcome: Outcome) -> None:
-        self.outcome = outcome
 
 
 class Fetcher:
@@ -122,11 +118,11 @@ class Fetcher:
 
 @asynccontextmanager
 async def spooled(database: Database, pieces: Sequence[bytes | Stored]) -> AsyncIterator[IO[bytes]]:
-    """A file of the pieces, one after another. Entering raises `NotSpooled`."""
+    """A file of the pieces, one after another. Entering raises `NotReady`."""
     try:
         spool = tempfile.TemporaryFile()  # noqa: SIM115
     except OSError as error:
-        raise NotSpooled(_no_room(error)) from None
+        raise NotReady(_no_room(error)) from None
     with spool:
         try:
             for piece in pieces:
@@ -136,9 +132,9 @@ async def spooled(database: Database, pieces: Sequence[bytes | Stored]) -> Async
                     await _copy(database, piece, spool)
             spool.flush()
         except DatabaseFailure:
-            raise NotSpooled(NO_DATABASE) from None
+            raise NotReady(NO_DATABASE) from None
         except OSError as error:
-            raise NotSpooled(_no_room(error)) from None
+            raise NotReady(_no_room(error)) from None
         yield spool
 
 
@@ -146,7 +142,7 @@ async def _copy(database: Database, file: Stored, spool: IO[bytes]) -> None:
     size = await attachments.size(database, file.event_id, file.key)
     for number in range(max(1, math.ceil(size / attachments.PART))):
         if (part := await attachments.part(database, file.event_id, file.key, number)) is None:
-            raise NotSpooled(ERASED)
+            raise NotReady(ERASED)
         text = base64.b64encode(part)
         if file.in_lines:
             text = b"".join(text[at : at + LINE] + b"\r\n" for at in range(0, len(text), LINE))

@@ -1,4 +1,4 @@
-"""Turns a delivery into the letter that either provider sends. No I/O."""
+"""Turns a delivery into the letter that a provider sends. No I/O."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -45,14 +45,18 @@ def configured_sender(text: str | None) -> NamedAddress:
         raise SettingError(
             "from",
             'must be one address, such as "Acme <notifications@example.org>", '
-            "since email.resend.api_key, $RESEND_API_KEY or email.smtp.url is set",
+            "since an email provider is set up, in the configuration or by $RESEND_API_KEY",
         )
     return sender
 
 
 @frozen
 class Letter:
-    """`has_own_sender` says that it comes from another address than `email.from`."""
+    """`has_own_sender` says that it comes from another address than `email.from`.
+
+    `reference` is for a provider's metadata. With `waits_for_copies`, a cc or bcc that is refused
+    for now puts off the whole email.
+    """
 
     sender: NamedAddress
     to: str
@@ -61,6 +65,9 @@ class Letter:
     text: str
     html: str
     headers: Mapping[str, str]
+    reference: str = ""
+    event_id: int = 0
+    waits_for_copies: bool = False
     has_own_sender: bool = False
     reply_to: Sequence[NamedAddress] = ()
     cc: Sequence[str] = ()
@@ -155,6 +162,8 @@ class Composer:
             text=layout.text(parts),
             html=layout.html(parts),
             headers=headers,
+            reference=delivery.reference,
+            event_id=delivery.event_id,
             has_own_sender=sender.address.lower() != self._sender.address.lower(),
             reply_to=replies_to or reply_to.usable(delivery.reply_to)[0],
             cc=cc,

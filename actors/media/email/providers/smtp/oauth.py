@@ -2,9 +2,16 @@
 
 from attrs import field, frozen
 
-from actors.media.email.settings import OAuthSettings
 from actors.transport.requests import configured_url
-from supervision.settings import SettingError
+from supervision.settings import SettingError, optional, secret
+
+
+@frozen(kw_only=True)
+class OAuthSettings:
+    token_url: str | None = optional()
+    client_id: str | None = optional()
+    client_secret: str | None = secret()
+    scope: str | None = optional()
 
 
 @frozen
@@ -15,12 +22,12 @@ class OAuthClient:
     @classmethod
     def parse(cls, settings: OAuthSettings) -> "OAuthClient":
         token_uri = (settings.token_url or "").strip()
-        configured_url("smtp.oauth.token_url", token_uri)  # A final slash may matter, so it stays.
+        configured_url("oauth.token_url", token_uri)  # A final slash may matter, so it stays.
         form = {"grant_type": "client_credentials"}
         required = {"client_id": settings.client_id, "client_secret": settings.client_secret}
         for key, value in required.items():
             if not value:
-                raise SettingError(f"smtp.oauth.{key}", "is needed to ask for access tokens")
+                raise SettingError(f"oauth.{key}", "is needed to ask for access tokens")
             form[key] = value
         if settings.scope:
             form["scope"] = settings.scope

@@ -7,7 +7,8 @@ from enum import StrEnum
 from aiosmtplib import SMTPException, SMTPResponseException
 from attrs import frozen
 
-from actors.media.email.holds import sender_refused
+from actors.delivery.provider import CROWDED, THROTTLED
+from actors.media.email.providers.base import own_sender_refused
 from actors.transport.replies import excerpt
 from storage.records import Outcome, Verdict
 
@@ -42,9 +43,6 @@ NO_RELAY = re.compile(
 TOO_FAST = re.compile(r"sending rate|rate.?limit|throttl|too (?:fast|quickly)", re.IGNORECASE)
 PEAK_LIMIT = re.compile(r"peak SMTP relay (?:sending )?limit", re.IGNORECASE)  # Gmail's relay
 TOO_MANY_CONNECTIONS = re.compile(r"(?:too many|concurrent) (?:\w+ )?connections", re.IGNORECASE)
-# The reasons of the two outcomes that ask us to slow down.
-THROTTLED = "throttled"
-CROWDED = "too_many_connections"
 
 TLS_FAILED = "TLS failed"
 
@@ -69,7 +67,7 @@ def read(
         refusal = _Reply(stage, error.code, error.message, sender, to)
         outcome = refusal.outcome()
         if is_own_sender and outcome.verdict is Verdict.PAUSED and refusal.blames_sender():
-            return sender_refused("the SMTP server", f"{error.code} {outcome.reply}")
+            return own_sender_refused("the SMTP server", f"{error.code} {outcome.reply}")
         return outcome
     tls = error if isinstance(error, ssl.SSLError) else error.__cause__
     # A handshake that is merely cut short is the network's doing, and not a wrong setting.

@@ -1,14 +1,13 @@
 import pytest
 import trio
 
-from actors.media.email.courier import EmailCourier
-from actors.media.email.settings import EmailSettings, ResendSettings, SmtpSettings
-from actors.media.email.smtp_server import Server
-from actors.transport.settings import OutboundSettings
+from actors.media.email.providers.resend import ResendSettings
+from actors.media.email.providers.smtp import SmtpSettings
+from actors.media.email.providers.smtp.server import Server
 from commands.sandbox.faults import Error, Hang, LoseReply
 from supervision.settings import SettingError
-from tests.email.outbox import deliver, names, until_probe, verdicts
-from tests.support.catalog import NO_CATALOG
+from tests.email.outbox import deliver, health, names, until_probe, verdicts
+from tests.support.media import make_email
 
 FOR_A_WHILE = {"retry-after": "600"}
 
@@ -21,11 +20,8 @@ async def test_with_no_provider_mail_is_cancelled(outbox):
     async with outbox.courier(sender=None) as courier:
         (outcome,) = await deliver(courier, await outbox.add("ada"))
     assert (outcome.verdict, outcome.reason) == ("cancelled", "provider_unconfigured")
-    assert (courier.configured, allowance(courier)) == (False, None)
-    assert [(health.name, health.state) for health in courier.health] == [
-        ("resend", "unconfigured"),
-        ("smtp", "unconfigured"),
-    ]
+    assert allowance(courier) is None
+    assert {each.state for each in courier.accounts.health} == {"unconfigured"}
 
 
 async def test_a_spent_quota_pauses_until_a_probe_gets_through(outbox, sandbox):
@@ -33,10 +29,10 @@ async def test_a_spent_quota_pauses_until_a_probe_gets_through(outbox, sandbox):
     async with outbox.courier("resend") as courier:
         batch = await outbox.add("ada", "bob")
         assert await verdicts(courier, batch) == ["paused"] * 2
-        assert "daily_quota_exceeded" in courier.health[0].reason
+        assert "daily_quota_exceeded" in health(courier, "resend").reason
 
         sandbox.resend.quota = None
-        await until_probe(courier.health[0])
+        await until_probe(health(courier, "resend"))
         assert allowance(courier) == 1
         assert await verdicts(courier, await outbox.reclaim(*batch)) == ["sent", "deferred"]
         assert allowance(courier) is None
@@ -46,10 +42,10 @@ async def test_smtp_takes_over_while_resend_is_paused_and_hands_back(outbox, san
     sandbox.resend.quota = 0
     async with outbox.courier("resend", "smtp") as courier:
         assert await verdicts(courier, await outbox.add("ada", "bob")) == ["sent"] * 2
-        assert (courier.health[0].state, allowance(courier)) == ("paused", None)
+        assert (health(courier, "resend").state, allowance(courier)) == ("paused", None)
 
         sandbox.resend.quota = None
-        await until_probe(courier.health[0])
+        await until_probe(health(courier, "resend"))
         assert await verdicts(courier, await outbox.add("probe", "cy")) == ["sent"] * 2
         assert await verdicts(courier, await outbox.add("dee", "eve")) == ["sent"] * 2
     assert sorted(names(sandbox.smtp)) == ["ada", "bob", "cy"]
@@ -60,7 +56,7 @@ async def test_one_probe_goes_at_a_time_and_smtp_sends_it_if_it_fails(outbox, sa
     sandbox.resend.quota = 0
     async with outbox.courier("resend", "smtp") as courier, trio.open_nursery() as nursery:
         await deliver(courier, await outbox.add("ada"))
-        await until_probe(courier.health[0])
+        await until_probe(health(courier, "resend"))
         sandbox.resend.inject(hang := Hang())
         nursery.start_soon(deliver, courier, await outbox.add("probe"))
         await hang.wait_for()
@@ -100,7 +96,7 @@ async def test_mail_of_unknown_outcome_is_the_first_choice_for_a_probe(outbox, s
     async with outbox.courier("resend", "smtp") as courier:
         await deliver(courier, unknown := await outbox.add("ada", "bob"))
         await deliver(courier, await outbox.reclaim(*unknown))
-        await until_probe(courier.health[0])
+        await until_probe(health(courier, "resend"))
         batch = await outbox.add("cy") + await outbox.reclaim(*unknown)
         assert await verdicts(courier, batch) == ["sent"] * 3
     assert (names(sandbox.resend), names(sandbox.smtp)) == (["ada", "bob"], ["cy"])
@@ -136,8 +132,8 @@ async def test_with_both_paused_mail_waits_for_the_sooner_probe(outbox, sandbox)
 
 
 async def test_the_check_passes_good_credentials_and_mails_nobody(outbox, sandbox):
-    courier = outbox.build("resend", "smtp", api_key=sandbox.resend.api_key + "\r\n")
-    findings = await courier.check_credentials()
+    courier = outbox.build("resend", "smtp", api_key=sandbox.resend.api_key + "\r\n").dispatcher
+    findings = await courier.check()
     assert [(each.subject, each.ok, each.fix) for each in findings] == [
         ("resend", True, None),
         ("smtp", True, None),
@@ -147,7 +143,7 @@ async def test_the_check_passes_good_credentials_and_mails_nobody(outbox, sandbo
 
 async def test_the_check_names_the_setting_to_fix(outbox, sandbox, closed_port):
     async def fix(*providers, **options):
-        (finding,) = await outbox.build(*providers, **options).check_credentials()
+        (finding,) = await outbox.build(*providers, **options).dispatcher.check()
         assert not finding.ok
         return finding.fix
 
@@ -161,8 +157,8 @@ async def test_the_check_names_the_setting_to_fix(outbox, sandbox, closed_port):
 
 
 async def test_the_check_warns_of_what_is_not_set_up(outbox):
-    (nothing,) = await outbox.build().check_credentials()
-    _, no_link = await outbox.build("smtp", public_url=None).check_credentials()
+    (nothing,) = await outbox.build().check()
+    _, no_link = await outbox.build("smtp", public_url=None).check()
     assert (nothing.ok, no_link.ok) == (True, True)
     assert "email.smtp.url" in nothing.fix
     assert "http.public_url" in no_link.fix
@@ -190,11 +186,8 @@ async def test_the_check_warns_of_what_is_not_set_up(outbox):
     ],
 )
 def test_a_wrong_setting_is_named_without_showing_a_secret(key, settings):
-    settings = EmailSettings(**{"sender": "a@example.org", **settings})
     with pytest.raises(SettingError) as raised:
-        EmailCourier(
-            settings, OutboundSettings(), None, public_url=None, app_url=None, catalog=NO_CATALOG
-        )
+        make_email(**{"sender": "a@example.org", **settings})
     assert raised.value.key == key
     assert "hunter2" not in f"{raised.value} {settings!r}"
 

@@ -8,8 +8,8 @@ import httpx
 from attrs import evolve, frozen
 
 from actors.delivery.limiter import RateLimiter
-from actors.transport.client import NeverSent
-from actors.transport.replies import excerpt, json_object, provider_id, retry_after, unanswered
+from actors.media.email.providers.base import USUAL_SENDER_REFUSED
+from actors.transport.replies import excerpt, json_object, provider_id, retry_after
 from storage.records import Outcome, Verdict
 
 SPENT_QUOTA = {"daily_quota_exceeded", "monthly_quota_exceeded"}
@@ -21,7 +21,6 @@ WRONG_KEY = re.compile(r"api key is invalid", re.I)
 WRONG_SENDER = re.compile(
     r"domain is not verified|only send testing emails|invalid `from`|not authorized to send", re.I
 )
-WRONG_SENDER_REASON = "sender refused"
 # Quotas renew daily or monthly, but a larger plan should be noticed sooner than that.
 LONGEST_PAUSE = 3600.0
 RATE_WINDOW = 1.0
@@ -38,8 +37,12 @@ class Refusal:
     key_is_taken: bool = False  # Other bytes arrived under this key.
 
 
-def read(response: httpx.Response, size: int, *, is_batch: bool = True) -> list[Outcome] | Refusal:
+def read(
+    response: httpx.Response | Outcome, size: int, *, is_batch: bool = True
+) -> list[Outcome] | Refusal:
     """An outcome for each position in a batch of `size`, or one for all of it."""
+    if isinstance(response, Outcome):
+        return Refusal(response, nothing_sent=not response.may_have_arrived)
     body = json_object(response)
     if not response.is_success:
         refusal = _refusal(response, body)
@@ -69,18 +72,13 @@ def read(response: httpx.Response, size: int, *, is_batch: bool = True) -> list[
     ]
 
 
-def no_answer(error: httpx.TransportError) -> Refusal:
-    outcome = evolve(unanswered(error), verdict=Verdict.RETRY)
-    return Refusal(outcome, nothing_sent=isinstance(error, NeverSent))
-
-
-def follow_rate_limit(response: httpx.Response, pacer: RateLimiter) -> None:
+def follow_rate_limit(response: httpx.Response, rate: RateLimiter) -> None:
     """The limit is the whole team's, so other senders may have used what our pace left free."""
     if limit := _number(response, "ratelimit-limit"):
         window = re.search(r"\bw=([1-9][0-9]{0,5})", response.headers.get("ratelimit-policy", ""))
-        pacer.limit(limit / (int(window[1]) if window else RATE_WINDOW))
+        rate.limit(limit / (int(window[1]) if window else RATE_WINDOW))
     if _number(response, "ratelimit-remaining") == 0:
-        pacer.hold(_until_reset(response))
+        rate.hold(_until_reset(response))
 
 
 def _refusal(response: httpx.Response, body: dict[str, Any]) -> Refusal:
@@ -113,7 +111,7 @@ def _refusal(response: httpx.Response, body: dict[str, Any]) -> Refusal:
 
 def _rejection(message: str) -> Outcome:
     if WRONG_SENDER.search(message):
-        return Outcome(Verdict.PAUSED, WRONG_SENDER_REASON, excerpt(message))
+        return Outcome(Verdict.PAUSED, USUAL_SENDER_REFUSED, excerpt(message))
     return Outcome(Verdict.DROP, "validation_error", excerpt(message))
 
 

@@ -7,9 +7,9 @@ from typing import IO
 from aiosmtplib import SMTP, SMTPDataError, SMTPException, SMTPResponseException, SMTPStatus
 from attrs import define, field
 
-from actors.media.email import smtp_replies
 from actors.media.email.content.letters import Letter
-from actors.media.email.smtp_replies import Stage
+from actors.media.email.providers.smtp import replies
+from actors.media.email.providers.smtp.replies import Stage
 from actors.transport.replies import provider_id
 from storage.records import Outcome, Verdict
 
@@ -20,20 +20,16 @@ CHUNK = 128 * 1024
 
 @define
 class Message:
-    """A `content` that is a file is ready for the wire.
-
-    With `waits_for_copies`, a copy that is refused for now puts off the whole message.
-    """
+    """A `content` that is a file is ready for the wire."""
 
     letter: Letter
     content: bytes | IO[bytes]
-    waits_for_copies: bool
     stage: Stage = Stage.CONNECT
     refused_copies: dict[str, Outcome] = field(factory=dict)
 
     def read(self, error: SMTPException | OSError, to: str | None = None) -> Outcome:
         letter = self.letter
-        return smtp_replies.read(
+        return replies.read(
             self.stage, error, letter.sender.address, to or letter.to, letter.has_own_sender
         )
 
@@ -49,7 +45,8 @@ class Message:
             except SMTPResponseException as error:
                 outcome = self.read(error, address)
                 is_final = outcome.verdict in (Verdict.DROP, Verdict.GONE)
-                if not is_final and (self.waits_for_copies or outcome.verdict is not Verdict.RETRY):
+                waits = self.letter.waits_for_copies or outcome.verdict is not Verdict.RETRY
+                if not is_final and waits:
                     return outcome
                 self.refused_copies[address] = outcome
         self.stage = Stage.DATA

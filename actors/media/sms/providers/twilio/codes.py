@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import httpx
 
+from actors.delivery.provider import RATE_LIMITED
 from actors.transport.replies import excerpt, json_object, provider_id, retry_after
 from storage.records import Outcome, Verdict
 
@@ -55,7 +56,7 @@ CODES = {
     **dict.fromkeys((21212, 21606, 21659, 21660, 21661, 21701), Code(Verdict.PAUSED, BAD_SENDER)),
     21704: Code(Verdict.PAUSED, "no_sender", "add a number to the Messaging Service"),
     21609: Code(Verdict.PAUSED, "bad_callback_url"),
-    20429: Code(Verdict.RETRY, "rate_limited"),
+    20429: Code(Verdict.RETRY, RATE_LIMITED),
 }
 ADVICE = {code.reason: f"{code.reason}: {code.advice}" for code in CODES.values() if code.advice}
 # Twilio may be wrong about these. Only the person can take back a STOP.

@@ -26,9 +26,9 @@ class Server:
         """No message repeats any of `url`: where it is malformed, any part may be the password."""
         scheme = url.strip().partition("://")[0].lower()
         if scheme not in DEFAULT_PORTS:
-            raise SettingError("smtp.url", "must start with smtp://, smtps:// or smtp+plain://")
+            raise SettingError("url", "must start with smtp://, smtps:// or smtp+plain://")
         malformed = SettingError(
-            "smtp.url",
+            "url",
             f"must look like {scheme}://user:password@host:{DEFAULT_PORTS[scheme]}, with nothing "
             "after the port; in a password, write / ? # [ ] % as %2F %3F %23 %5B %5D %25",
         )
@@ -43,10 +43,10 @@ class Server:
             raise malformed
         if oauth and (parts.password or not parts.username):
             raise SettingError(
-                "smtp.url", "must have a user and no password, since [email.smtp.oauth] is set"
+                "url", "must have a user and no password, since [email.smtp.oauth] is set"
             )
         if not oauth and bool(parts.username) != bool(parts.password):
-            raise SettingError("smtp.url", "must have both a user and a password, or neither")
+            raise SettingError("url", "must have both a user and a password, or neither")
         return cls(
             scheme=scheme,
             host=host,

@@ -6,26 +6,22 @@ An email leaves its key only when no call that had it can have arrived.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from uuid import UUID, uuid4
 from weakref import WeakValueDictionary
 
 import trio
 from attrs import evolve, frozen
 
-from actors.delivery.attempts import CLAIM_LOST, NO_DATABASE, Attempts
-from actors.delivery.breaker import Breaker
-from actors.delivery.findings import Finding
+from actors.delivery.account import Account, Send
+from actors.delivery.attempts import CLAIM_LOST, NO_DATABASE
 from actors.media.email.content.attachments import ERASED
 from actors.media.email.content.letters import Letter
-from actors.media.email.resend_bodies import email_of, sender_of
-from actors.media.email.resend_client import Answer, ResendClient
-from actors.media.email.resend_replies import Refusal
-from actors.media.email.settings import ResendSettings
+from actors.media.email.providers.resend.bodies import email_of, sender_of
+from actors.media.email.providers.resend.client import Answer, Client
+from actors.media.email.providers.resend.replies import Refusal
 from actors.rules.parsing.addresses import address_hash
-from actors.rules.parsing.named_addresses import NamedAddress
-from actors.transport.settings import OutboundSettings
 from storage.connection.database import Database, DatabaseFailure
 from storage.delivery import deliveries, email_batches
 from storage.delivery.email_batches import Call, EmailBatch
@@ -37,18 +33,18 @@ OLD_SENDER = Outcome(Verdict.DROP, "outcome_unknown", "it was first tried with a
 
 
 @frozen
-class Mail:
-    delivery: Delivery[Address]
-    letter: Letter
-    attempts: Attempts
+class Mail(Send[Letter]):
+    """One that ends in failure, and has no `batch_key` by then, did not go out."""
+
+    account: Account[Letter]
 
     @property
     def email(self) -> Json:
-        return email_of(self.letter)
+        return email_of(self.message)
 
     @property
     def is_repeat(self) -> bool:
-        return self.delivery.target.is_repeat(self.delivery.copies)
+        return self.delivery.target.is_repeat(self.delivery.unconfirmed_attempts)
 
     @property
     def batch_key(self) -> UUID | None:
@@ -65,31 +61,13 @@ class Mail:
         return evolve(self, delivery=evolve(self.delivery, target=target))
 
 
-# Told how each mail's attempt ended. One that failed and has no `batch_key` did not go out.
-Settle = Callable[[Mail, Outcome], None]
-
-
-class Resend:
-    def __init__(
-        self,
-        settings: ResendSettings,
-        outbound: OutboundSettings,
-        sender: NamedAddress,
-        database: Database,
-        health: Breaker,
-    ) -> None:
-        self._client = ResendClient(settings, outbound, sender, database, health)
+class Batches:
+    def __init__(self, client: Client, database: Database) -> None:
+        self._client = client
         self._database = database
         self._replaying: WeakValueDictionary[UUID, trio.Lock] = WeakValueDictionary()
-        self.health = health
 
-    def connect(self) -> AbstractAsyncContextManager[object]:
-        return self._client.connect()
-
-    async def check(self) -> Finding:
-        return await self._client.check()
-
-    async def send(self, mails: Sequence[Mail], settle: Settle) -> None:
+    async def send(self, mails: Sequence[Mail]) -> None:
         """Makes one call for each frozen batch, and for the new mail of each sender.
 
         Resend refuses a whole call for one domain that is not verified. Mail with files must be
@@ -101,13 +79,13 @@ class Resend:
             if mail.batch_key:
                 frozen[mail.batch_key].append(mail)
             else:
-                new[mail.letter.sender.domain if mail.letter.has_own_sender else None].append(mail)
+                new[mail.message.sender.domain if mail.message.has_own_sender else None].append(
+                    mail
+                )
 
         async def send(key: UUID | None, members: Sequence[Mail]) -> None:
             with members[0].attempts.isolated(*_deliveries(members)):
-                await (
-                    self._replay(key, members, settle) if key else self._send_anew(members, settle)
-                )
+                await (self._replay(key, members) if key else self._send_anew(members))
 
         async with trio.open_nursery() as nursery:
             for key, members in frozen.items():
@@ -115,44 +93,46 @@ class Resend:
             for members in new.values():
                 nursery.start_soon(send, None, members)
 
-    async def _send_anew(self, mails: Sequence[Mail], settle: Settle) -> None:
+    async def _send_anew(self, mails: Sequence[Mail]) -> None:
         key, call = uuid4(), Call.of({place: mail.email for place, mail in enumerate(mails)})
         try:
-            ours = await email_batches.freeze(self._database, key, call.body, _deliveries(mails))
+            ours = await email_batches.freeze(
+                self._database, key, call.body, _deliveries(mails), mails[0].account.name
+            )
         except DatabaseFailure:
-            return _settle_all(mails, NO_DATABASE, settle)
+            return _end_all(mails, NO_DATABASE)
         if not ours:
-            return _settle_all(mails, CLAIM_LOST, settle)
+            return _end_all(mails, CLAIM_LOST)
         members = [mail.placed(key, position) for position, mail in enumerate(mails)]
         answer = await self._call(key, call, members)
         if isinstance(answer, Refusal) and answer.nothing_sent:
-            return await self._start_over(call, answer.outcome, members, settle)
-        return await self._conclude(key, call, answer, members, settle)
+            return await self._start_over(call, answer.outcome, members)
+        return await self._conclude(key, call, answer, members)
 
-    async def _replay(self, key: UUID, members: Sequence[Mail], settle: Settle) -> None:
+    async def _replay(self, key: UUID, members: Sequence[Mail]) -> None:
         # Members come due apart, and Resend refuses a key that is in use at that moment.
         async with self._replaying.setdefault(key, trio.Lock()):
-            await self._offer(key, members, settle)
+            await self._offer(key, members)
 
-    async def _offer(self, key: UUID, members: Sequence[Mail], settle: Settle) -> None:
+    async def _offer(self, key: UUID, members: Sequence[Mail]) -> None:
         """Offers what is wanted now, which Resend takes only if no earlier call arrived."""
         try:
             batch = await email_batches.read(self._database, key)
             tried = batch and await self._try_again(key, batch, members)
         except DatabaseFailure:
-            return _settle_all(members, NO_DATABASE, settle)
+            return _end_all(members, NO_DATABASE)
         if not (batch and tried):  # These had ended, and were queued again after its sweep.
-            return await self._send_anew(members, settle)
+            return await self._send_anew(members)
         call, answer = tried
         if not isinstance(answer, Refusal):
             await self._note_accepted(key, call, answer, members)
         elif answer.never_valid and _was_in_every_call(call, batch, members):
-            return await self._start_over(call, answer.outcome, members, settle)
+            return await self._start_over(call, answer.outcome, members)
         elif answer.never_valid and len(members) > 1:
             for half in _halves(members):  # Other bytes may have arrived, so the key stays.
-                await self._offer(key, half, settle)
+                await self._offer(key, half)
             return None
-        return await self._conclude(key, call, answer, members, settle)
+        return await self._conclude(key, call, answer, members)
 
     async def _try_again(
         self, key: UUID, batch: EmailBatch, members: Sequence[Mail]
@@ -187,7 +167,7 @@ class Resend:
         return next(((call, {call.positions[0]: ARRIVED}) for call in unrepeatable), None)
 
     async def _call(self, key: UUID, call: Call, members: Sequence[Mail]) -> Answer:
-        return await self._client.call(key, call, _deliveries(members), members[0].attempts)
+        return await self._client.call(key, call, members, members[0].account)
 
     async def _note_accepted(
         self, key: UUID, call: Call, outcomes: Mapping[int, Outcome], members: Sequence[Mail]
@@ -202,65 +182,65 @@ class Resend:
         with suppress(DatabaseFailure):  # Each other would learn it from a repeat of its own.
             await email_batches.mark_sent(self._database, key, accepted)
             for mail in members:
-                to = emails[mail.position]["to"][0] if mail.position in accepted else mail.letter.to
-                if to != mail.letter.to:
+                to = (
+                    emails[mail.position]["to"][0] if mail.position in accepted else mail.message.to
+                )
+                if to != mail.message.to:
                     await deliveries.readdress(self._database, mail.delivery, to, address_hash(to))
 
-    async def _start_over(
-        self, call: Call, outcome: Outcome, members: Sequence[Mail], settle: Settle
-    ) -> None:
+    async def _start_over(self, call: Call, outcome: Outcome, members: Sequence[Mail]) -> None:
         """For mail that certainly has not gone, and so needs its key no longer."""
         if outcome.verdict is Verdict.DROP and len(call.positions) > 1:
             for half in _halves(members):
-                await self._send_anew(half, settle)
+                await self._send_anew(half)
         else:
-            await self._thaw([(mail, outcome) for mail in members], settle)
+            await self._thaw([(mail, outcome) for mail in members])
 
     async def _conclude(
-        self, key: UUID, call: Call, answer: Answer, members: Sequence[Mail], settle: Settle
+        self, key: UUID, call: Call, answer: Answer, members: Sequence[Mail]
     ) -> None:
         if not isinstance(answer, Refusal):
-            await self._settle_each(members, answer, settle)
+            await self._end_each(members, answer)
             return
         emails = call.emails
         if answer.of_sender and any(
-            sender_of(emails[each.position]) != each.letter.sender.address.lower()
+            sender_of(emails[each.position]) != each.message.sender.address.lower()
             for each in members
             if each.position in emails
         ):
             # No setting can mend these bytes, and each replay would pause Resend again.
-            _settle_all(members, OLD_SENDER, settle)
+            _end_all(members, OLD_SENDER)
         else:
             for mail in members:
-                # Resend merges the repeats of a batch, so together they make one copy at most.
-                is_copy = answer.outcome.may_have_arrived and not mail.delivery.copies
-                settle(mail, evolve(answer.outcome, retry_group=str(key), may_have_arrived=is_copy))
+                # Resend merges the repeats of a batch, so together they count as one attempt.
+                is_first = (
+                    answer.outcome.may_have_arrived and not mail.delivery.unconfirmed_attempts
+                )
+                mail.end(evolve(answer.outcome, retry_group=str(key), may_have_arrived=is_first))
 
-    async def _settle_each(
-        self, members: Sequence[Mail], outcomes: Mapping[int, Outcome], settle: Settle
-    ) -> None:
+    async def _end_each(self, members: Sequence[Mail], outcomes: Mapping[int, Outcome]) -> None:
         rejected, left_out = [], []
         for mail in members:
             outcome = outcomes.get(mail.position, LEFT_OUT)
             if outcome.verdict is Verdict.SENT:
-                settle(mail, outcome)
+                mail.end(outcome)
             elif outcome is LEFT_OUT and not mail.is_repeat:  # A repeat has yet to be made afresh.
                 left_out.append(mail)
             else:
                 rejected.append((mail, outcome))
-        await self._thaw(rejected, settle)
+        await self._thaw(rejected)
         if left_out:
-            await self._send_anew(left_out, settle)
+            await self._send_anew(left_out)
 
-    async def _thaw(self, unsent: Sequence[tuple[Mail, Outcome]], settle: Settle) -> None:
-        """Frees mail that certainly did not go out, to join another batch or go by SMTP."""
+    async def _thaw(self, unsent: Sequence[tuple[Mail, Outcome]]) -> None:
+        """Frees mail that certainly has not gone, to go in another batch or by another provider."""
         members = _deliveries([mail for mail, _ in unsent])
         try:
             thawed = bool(unsent) and await email_batches.thaw(self._database, members)
         except DatabaseFailure:
             thawed = False
         for mail, outcome in unsent:
-            settle(mail.placed(None) if thawed else mail, outcome)
+            (mail.placed(None) if thawed else mail).end(outcome)
 
 
 def _unanswered(batch: EmailBatch, members: Sequence[Mail]) -> Call | None:
@@ -294,6 +274,6 @@ def _deliveries(mails: Sequence[Mail]) -> list[Delivery[Address]]:
     return [mail.delivery for mail in mails]
 
 
-def _settle_all(mails: Sequence[Mail], outcome: Outcome, settle: Settle) -> None:
+def _end_all(mails: Sequence[Mail], outcome: Outcome) -> None:
     for mail in mails:
-        settle(mail, outcome)
+        mail.end(outcome)

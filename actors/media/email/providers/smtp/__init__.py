@@ -4,132 +4,116 @@ import asyncio
 import contextlib
 import math
 import ssl
-from collections.abc import AsyncIterator
-from functools import cached_property, partial
+from collections.abc import AsyncIterator, Callable
+from functools import cached_property
+from typing import ClassVar
 
 import trio
 from aiosmtplib import SMTP, SMTPAuthenticationError, SMTPException
-from attrs import evolve
+from attrs import evolve, frozen
 
-from actors.delivery.attempts import Attempts
-from actors.delivery.breaker import Breaker
-from actors.delivery.copies import CopyLimit
 from actors.delivery.findings import Finding
-from actors.delivery.limiter import LONGEST_HOLD, ConcurrencyLimiter, RateLimiter
-from actors.media.email import smtp_replies
+from actors.delivery.provider import CROWDED, THROTTLED, Context, Limits
 from actors.media.email.content import mime
-from actors.media.email.content.attachments import NotSpooled, spooled
+from actors.media.email.content.attachments import spooled
 from actors.media.email.content.letters import Letter
-from actors.media.email.settings import SmtpSettings
-from actors.media.email.smtp_messages import Message
-from actors.media.email.smtp_oauth import OAuthClient
-from actors.media.email.smtp_replies import CROWDED, THROTTLED, TLS_FAILED, Stage
-from actors.media.email.smtp_server import Server, tls_context
+from actors.media.email.providers.base import EmailProvider
+from actors.media.email.providers.smtp import replies
+from actors.media.email.providers.smtp.messages import Message
+from actors.media.email.providers.smtp.oauth import OAuthClient, OAuthSettings
+from actors.media.email.providers.smtp.replies import TLS_FAILED, Stage
+from actors.media.email.providers.smtp.server import Server, tls_context
 from actors.rules.parsing.addresses import address_hash
-from actors.rules.parsing.named_addresses import NamedAddress
 from actors.runtime.offload import compute
-from actors.transport.client import Transport
 from actors.transport.oauth import AccessTokens
-from actors.transport.settings import OutboundSettings
-from storage.connection.database import Database, DatabaseFailure
-from storage.delivery.deliveries import SENDER_REFUSED
-from storage.directory import opt_outs
+from storage.connection.database import DatabaseFailure
+from storage.delivery import receipts
 from storage.fanout import pages
-from storage.records import Address, Delivery, Outcome, Verdict
+from storage.records import Outcome, Verdict
 from supervision.bridge import in_asyncio
+from supervision.settings import positive, secret
 
 GOODBYE_TIMEOUT = 1.0
-# A server that stores each message and never says so would otherwise get one for every attempt.
-MOST_COPIES = 3
-# Attempts that are put off for a copy refused for now: enough to outlast greylisting.
-WAITS_FOR_COPIES = 3
 CA_FILE_ADVICE = "For a private certificate authority, set outbound.ca_file"
 
 
-class Smtp:
-    def __init__(
-        self,
-        settings: SmtpSettings,
-        outbound: OutboundSettings,
-        sender: NamedAddress,
-        database: Database,
-        health: Breaker,
-        max_attempts: int,
-    ) -> None:
+@frozen(kw_only=True)
+class SmtpSettings:
+    url: str | None = secret()
+    connections: int = positive(4, at_most=50)
+    rate: float | None = positive(None, at_most=10_000)
+    oauth: OAuthSettings | None = None
+
+
+class Smtp(EmailProvider):
+    name = "smtp"
+    Settings = SmtpSettings
+    sends_with = "url"
+    settings_to_check: ClassVar = {
+        "sender|verified|send ?as|MAIL FROM": "email.from",
+        "quota|limit": "the quota of your account",
+        "oauth|token": "[email.smtp.oauth]",
+        "": "email.smtp.url",
+    }
+
+    def __init__(self, settings: SmtpSettings, context: Context) -> None:
+        super().__init__(settings, context)
+        self.limits = Limits(rate=settings.rate or math.inf, concurrency=settings.connections)
         self._server = Server.parse(settings.url or "", oauth=settings.oauth is not None)
-        self._transport = Transport(outbound, guarded=False)  # Only tokens come by HTTP.
         self._tokens: AccessTokens | None = None
         if settings.oauth:
-            self._tokens = AccessTokens(OAuthClient.parse(settings.oauth), self._transport)
-        self._outbound = outbound
-        self._sender = sender
-        self._slots = ConcurrencyLimiter(settings.connections)
+            self._tokens = AccessTokens(OAuthClient.parse(settings.oauth), context.network.posts)
+        self._outbound = context.network.outbound
+        self._sender = context.sender or ""
         # Files take long to send, so they leave connections to other mail.
         self._slots_for_files = trio.Semaphore(max(1, settings.connections // 2))
-        self._waits_for_copies = min(WAITS_FOR_COPIES, max_attempts - 1)
-        self._database = database
-        self._probing = False
-        self._pacer = RateLimiter(settings.rate or math.inf)
         self._idle: list[SMTP] = []
-        self.copies = CopyLimit(database, MOST_COPIES)
-        self.health = health
 
     @contextlib.asynccontextmanager
     async def connect(self) -> AsyncIterator[None]:
         try:
-            async with self._transport.connect():
-                yield
+            yield
         finally:
             idle, self._idle = self._idle, []
             with trio.CancelScope(shield=True):
                 await in_asyncio(_quit, *idle)
 
-    async def send(
-        self, delivery: Delivery[Address], letter: Letter, attempts: Attempts
-    ) -> Outcome:
-        waits, size = delivery.attempts <= self._waits_for_copies, len(letter.text + letter.html)
-        if not letter.attachments:
-            encoded = await compute(mime.encode, letter, size=size)
-            return await self._in_turn(delivery, Message(letter, encoded, waits), attempts)
-        pieces = await compute(mime.encode_with_files, letter, size=size)
-        try:
-            async with self._slots_for_files, spooled(self._database, pieces) as file:
-                return await self._in_turn(delivery, Message(letter, file, waits), attempts)
-        except NotSpooled as error:
-            return error.outcome
+    def takes(self, message: Letter) -> bool:
+        return True
 
-    async def _in_turn(
-        self, delivery: Delivery[Address], message: Message, attempts: Attempts
-    ) -> Outcome:
-        with trio.move_on_after(LONGEST_HOLD) as waiting:
-            async with self._slots.take(delivery.priority):
-                await self._pacer.acquire(delivery.priority)
-                waiting.deadline = math.inf
-                if obstacle := await attempts.last_check(delivery):
-                    return obstacle
-                attempt = partial(self._attempt, delivery, message, attempts)
-                if (allowance := self.health.allowance()) is None:
-                    return await self.copies.attempt(delivery, attempt)
-                if not allowance or self._probing:  # Repeating a refused login locks an account.
-                    return Outcome(Verdict.DEFERRED, "provider_paused", None, self.health.probe_in)
-                self._probing = True
-                try:
-                    return await self.copies.attempt(delivery, attempt)
-                finally:
-                    self._probing = False
-        return Outcome(Verdict.DEFERRED)
+    @contextlib.asynccontextmanager
+    async def prepare(self, message: Letter) -> AsyncIterator[Message]:
+        size = len(message.text + message.html)
+        if not message.attachments:
+            yield Message(message, await compute(mime.encode, message, size=size))
+            return
+        pieces = await compute(mime.encode_with_files, message, size=size)
+        async with self._slots_for_files, spooled(self.context.database, pieces) as file:
+            yield Message(message, file)
+
+    async def send(self, message: Message, leaving: Callable[[], None]) -> Outcome:
+        try:
+            outcome = await self._renew_token() or await in_asyncio(self._send, message)
+        finally:
+            if message.stage is Stage.DATA:
+                leaving()
+        if outcome.verdict is Verdict.SENT and message.refused_copies:
+            await self._note_refused_copies(message)
+        return outcome
+
+    def advice_on(self, outcome: Outcome) -> str | None:
+        return replies.advice_on(outcome)
 
     async def check(self) -> Finding:
         """Logs in and names the sender, then leaves before naming any recipient."""
-        async with self._transport.connect():
-            if failure := await self._renew_token():
-                detail = ": ".join(filter(None, (failure.reason, failure.reply)))
-                fix = "check [email.smtp.oauth], and that this host can reach its token_url"
-                return Finding("smtp", False, detail, fix)
+        if failure := await self._renew_token():
+            detail = ": ".join(filter(None, (failure.reason, failure.reply)))
+            fix = "check [email.smtp.oauth], and that this host can reach its token_url"
+            return Finding("smtp", False, detail, fix)
         where = f"{self._server.host}:{self._server.port}"
         failure = await in_asyncio(self._dry_run)
         if failure is None:
-            return Finding("smtp", True, f"{where} accepts mail from {self._sender.address}")
+            return Finding("smtp", True, f"{where} accepts mail from {self._sender}")
         detail = f"{where}: {failure.reason}: {failure.reply}"
         return Finding("smtp", False, detail, self._fix_for(failure))
 
@@ -147,34 +131,14 @@ class Smtp:
             return f"check email.smtp.oauth.scope, the client's rights, and the user and {schemes}"
         return f"check the user, password and {schemes}"
 
-    async def _attempt(
-        self, delivery: Delivery[Address], message: Message, attempts: Attempts
-    ) -> Outcome:
-        try:
-            outcome = await self._renew_token() or await in_asyncio(self._send, message)
-        finally:
-            if message.stage is Stage.DATA:
-                attempts.leaving(delivery)
-        if outcome.reason != SENDER_REFUSED:
-            self.health.observe(outcome)
-        if advice := smtp_replies.advice_on(outcome):
-            self.health.advise(advice)
-        if outcome.verdict is Verdict.SENT and message.refused_copies:
-            await self._note_refused_copies(delivery, message)
-        if outcome.reason in (THROTTLED, CROWDED):
-            self._pacer.slow_down()
-        if outcome.reason == CROWDED:
-            self._slots.shrink()
-        return outcome
-
-    async def _note_refused_copies(self, delivery: Delivery[Address], message: Message) -> None:
-        refused = message.refused_copies
-        gone = [address_hash(each) for each, why in refused.items() if why.verdict is Verdict.GONE]
-        skip = pages.Skip(None, delivery.platform, "copy_refused")
+    async def _note_refused_copies(self, message: Message) -> None:
+        database, refused = self.context.database, message.refused_copies
+        skip = message.letter.event_id, pages.Skip(None, "email", "copy_refused")
         with contextlib.suppress(DatabaseFailure):  # The email has gone, and that must be told.
-            await opt_outs.suppress(self._database, gone, "no_such_mailbox")
-            skips = [(delivery.event_id, skip)] * len(refused)
-            await self._database.transact(pages.add_skips, skips)
+            for address, why in refused.items():
+                if why.verdict is Verdict.GONE:
+                    await receipts.suppress(database, address_hash(address), "no_such_mailbox")
+            await database.transact(pages.add_skips, [skip] * len(refused))
 
     async def _renew_token(self) -> Outcome | None:
         return await self._tokens.renew_if_due() if self._tokens else None
@@ -224,7 +188,7 @@ class Smtp:
         try:
             await client.auth_xoauth2(self._server.username or b"", token.value)
         except SMTPAuthenticationError as error:
-            outcome = smtp_replies.read(Stage.CONNECT, error, self._sender.address, None)
+            outcome = replies.read(Stage.CONNECT, error, self._sender, None)
             if outcome.verdict is not Verdict.PAUSED:
                 return outcome
             self._tokens.refused(token)
@@ -250,15 +214,17 @@ class Smtp:
             if refusal := await self._open(client):
                 return refusal
             stage = Stage.MAIL
-            await client.mail(self._sender.address)
+            await client.mail(self._sender)
         except (SMTPException, OSError) as error:
-            return smtp_replies.read(stage, error, self._sender.address, None)
+            return replies.read(stage, error, self._sender, None)
         finally:
             await _quit(*clients)
         return None
 
     def _new_client(self) -> SMTP:
-        return self._server.client(self._tls, self._sender.domain, self._outbound.timeout)
+        return self._server.client(
+            self._tls, self._sender.rpartition("@")[2], self._outbound.timeout
+        )
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:

@@ -1,0 +1,153 @@
+"""One account with a provider, and what is kept for it: its pace, its slots and its breaker."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Generic
+
+import trio
+from attrs import evolve, frozen
+
+from actors.delivery.attempts import CLAIM_LOST, NO_DATABASE, NOT_SENT, Attempts
+from actors.delivery.breaker import Breaker
+from actors.delivery.limiter import ConcurrencyLimiter, RateLimiter
+from actors.delivery.provider import CROWDED, SLOWS_DOWN, M, NotReady, Provider
+from storage.connection.database import DatabaseFailure
+from storage.delivery import deliveries
+from storage.delivery.deliveries import SENDER_REFUSED
+from storage.records import Address, Delivery, Outcome, Verdict
+
+TURNED_AWAY = Outcome(Verdict.DEFERRED, "provider_paused")
+SPENT = Outcome(Verdict.DROP, "outcome_unknown", "it is not sent again")
+
+
+@frozen
+class Send(Generic[M]):
+    """A delivery and its message, on their way through one account."""
+
+    delivery: Delivery[Address]
+    message: M
+    attempts: Attempts
+    on_end: Callable[["Send[M]", Outcome], None]
+
+    def end(self, outcome: Outcome) -> None:
+        self.on_end(self, outcome)
+
+
+class BatchProvider(Provider[M]):
+    """Sends many messages in a call, under a key that makes it safe to repeat the call."""
+
+    async def send_batch(self, sends: Sequence[Send[M]], account: "Account[M]") -> None:
+        """Ends each send. Before each call, it waits for the account's `rate` and asks for the
+        last check. Afterwards, it has the account `observe` the answer.
+        """
+        raise NotImplementedError
+
+
+class Account(Generic[M]):
+    def __init__(self, provider: Provider[M], breaker: Breaker) -> None:
+        self.provider = provider
+        self.name = provider.name
+        self.workspace = provider.context.workspace
+        self.breaker = breaker
+        self.rate = RateLimiter(provider.limits.rate)
+        self._slots = ConcurrencyLimiter(provider.limits.concurrency)
+        self._is_probing = False
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether it is in good health, or else due for a probe."""
+        return self.breaker.probe_in == 0
+
+    async def send(self, sends: Sequence[Send[M]], *, can_fail_over: bool) -> None:
+        """While it is paused, it turns away all but a probe. So it does while it is failing, if
+        another account can have them.
+        """
+        if self.breaker.state != "paused" and not (can_fail_over and self.breaker.setbacks):
+            await self._send(sends, is_probe=False)
+            return
+        probe = _probe(sends) if self.is_ready and not self._is_probing else []
+        for send in sends:
+            if not any(send is each for each in probe):
+                send.end(TURNED_AWAY)
+        if probe:
+            self._is_probing = True
+            try:
+                await self._send(probe, is_probe=True)
+            finally:
+                self._is_probing = False
+
+    def observe(self, outcome: Outcome) -> None:
+        """Takes note of what an answer says of the account."""
+        if outcome.reason != SENDER_REFUSED:
+            self.breaker.observe(outcome)
+        self.take_advice(outcome)
+        if outcome.reason in SLOWS_DOWN:
+            self.rate.slow_down()
+            self.rate.hold(outcome.retry_after)
+        if outcome.reason == CROWDED:
+            self._slots.shrink()
+
+    def take_advice(self, outcome: Outcome) -> None:
+        if advice := self.provider.advice_on(outcome):
+            self.breaker.advise(advice)
+
+    async def _send(self, sends: Sequence[Send[M]], *, is_probe: bool) -> None:
+        if isinstance(self.provider, BatchProvider):
+            await self.provider.send_batch(sends, self)
+            return
+
+        async def send_one(send: Send[M]) -> None:
+            with send.attempts.isolated(send.delivery):
+                send.end(await self._attempt(send, is_probe))
+
+        async with trio.open_nursery() as nursery:
+            for send in sends:
+                nursery.start_soon(send_one, send)
+
+    async def _attempt(self, send: Send[M], is_probe: bool) -> Outcome:
+        delivery, provider = send.delivery, self.provider
+        if self._is_spent(delivery.unconfirmed_attempts):
+            return SPENT
+        try:
+            async with provider.prepare(send.message) as prepared:
+                with trio.move_on_after(provider.limits.longest_wait) as waiting:
+                    async with self._slots.take(delivery.priority):
+                        await self.rate.acquire(delivery.priority, provider.cost(send.message))
+                        waiting.deadline = math.inf
+                        if obstacle := await send.attempts.last_check(delivery):
+                            return obstacle
+                        # Repeating a refused login can lock an account.
+                        if self.breaker.state == "paused" and not is_probe:
+                            return TURNED_AWAY
+                        return await self._call(send, prepared)
+        except NotReady as error:
+            return error.outcome
+        return NOT_SENT
+
+    async def _call(self, send: Send[M], prepared: Any) -> Outcome:
+        """The attempt is counted as unconfirmed before it leaves, so that a crash cannot hide it.
+
+        The recorder takes that back, unless the outcome says that it `may_have_arrived`.
+        """
+        delivery, database = send.delivery, self.provider.context.database
+        try:
+            if not await deliveries.count_unconfirmed(database, delivery, self.name):
+                return CLAIM_LOST
+        except DatabaseFailure:
+            return NO_DATABASE
+        outcome = await self.provider.send(prepared, partial(send.attempts.leaving, delivery))
+        self.observe(outcome)
+        if outcome.may_have_arrived and self._is_spent(delivery.unconfirmed_attempts + 1):
+            return evolve(SPENT, reply=outcome.reason, may_have_arrived=True)
+        return outcome
+
+    def _is_spent(self, unconfirmed_attempts: int) -> bool:
+        most = self.provider.limits.unconfirmed_attempts
+        return most is not None and unconfirmed_attempts >= most
+
+
+def _probe(sends: Sequence[Send[M]]) -> Sequence[Send[M]]:
+    """One call's worth: a frozen batch, which nothing else can send, or else a single message."""
+    key = next(filter(None, (each.delivery.target.batch_key for each in sends)), None)
+    return [each for each in sends if each.delivery.target.batch_key == key] if key else sends[:1]

@@ -1,0 +1,21 @@
+"""A medium as a daemon would make it, for tests that drive it by hand."""
+
+from actors.media.email.medium import Email
+from actors.media.medium import Shared
+from actors.runtime.peers import Peers
+from actors.transport.settings import OutboundSettings
+from supervision.yielding import Yielding
+from tests.support.catalog import NO_CATALOG
+
+
+def make_email(database=None, *, outbound=None, public_url=None, **settings):
+    shared = Shared(
+        database=database,
+        outbound=outbound or OutboundSettings(),
+        yielding=Yielding(),
+        app_url="https://app.example.org",
+        public_url=public_url,
+        serves_http=True,
+        peers=Peers(database, NO_CATALOG),
+    )
+    return Email(Email.settings_class()(**settings), shared)
