@@ -68,7 +68,8 @@ class Chat:
         for statement in SCHEMA:
             await self._value(statement)
         await self._value("select tocsin.set_channel($1, $2)", CHANNEL, _json(name=CHANNEL))
-        for name, channel, kinds in ("chat", CHANNEL, None), ("domain", None, ["invoice.paid"]):
+        domain_kinds = ["invoice.paid", "tocsin.replied"]
+        for name, channel, kinds in ("chat", CHANNEL, None), ("domain", None, domain_kinds):
             fields = _json(channel=channel, kinds=kinds, url=webhook_url, secret=webhook_secret)
             await self._value("select tocsin.set_webhook($1, $2)", name, fields)
 

@@ -83,10 +83,12 @@ async def _serve(port: int, stage: Stage) -> None:
         "listen": f"{HOST}:{if_free(port)}",
         "user_token_secret": site.token_secret,
         "operator_key": operator_key,
+        "api_key": site.mail_server.api_key,
     }
     config = configure(stage, unread_after=UNREAD_AFTER, http=http)
     async with running_daemon(config, site.routes()) as daemon:
         assert daemon.api is not None
+        site.mail_server.daemon_url = daemon.api.url
         await script.pay_invoice(stage)
         await script.converse(stage, show=lambda _: None)
         click.echo(f"The demo is at {click.style(daemon.api.url, bold=True, underline=True)}")

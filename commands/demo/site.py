@@ -18,6 +18,7 @@ from commands.demo.cast import CHANNEL, PEOPLE, Person
 from commands.demo.chat import Act, NoSuchMessage
 from commands.demo.feed import Entry
 from commands.demo.mentions import split_at_mentions
+from commands.demo.replies import MailServer, NothingToAnswer
 from commands.demo.stage import Stage
 from commands.loopback import file_routes, route
 
@@ -31,6 +32,7 @@ class Site:
     def __init__(self, stage: Stage, unread_after: float) -> None:
         self.token_secret = secrets.token_hex(32)
         self._chat, self._feed = stage.chat, stage.feed
+        self.mail_server = MailServer(stage)
         self._unread_after = unread_after
 
     def routes(self) -> list[Route]:
@@ -80,6 +82,8 @@ class Site:
             self._feed.add(await self._perform(request.path_params["action"], who, body))
         except NoSuchMessage:
             raise Problem(404, "that message is gone, or is somebody else's") from None
+        except NothingToAnswer:
+            raise Problem(404, "there is no email to answer; fire invoice.paid first") from None
         return Response(status_code=204)
 
     def _perform(self, action: str, who: Person, body: Body) -> Awaitable[Act]:
@@ -96,6 +100,8 @@ class Site:
                 return self._chat.react(who, _message_id(body), _reaction(body))
             case "invoice":
                 return self._chat.pay_invoice(who)
+            case "answer":
+                return self.mail_server.answer_invoice()
             case "orders":
                 return self._chat.place_orders(who)
             case "sleep":

@@ -34,6 +34,7 @@ POLL_INTERVAL = 0.2
 # The console's charts get a point with each sweep.
 SWEEP_INTERVAL = 2
 RECORDS_KEPT = 100
+REPLY_ADDRESS = "reply+{token}@in.example.org"
 
 
 @frozen
@@ -81,13 +82,13 @@ async def open_stage(directory: Path, url: str) -> AsyncIterator[Stage]:
         yield Stage(directory, database, sandbox, chat, Feed(database, receipts))
 
 
-def configure(stage: Stage, *, unread_after: float, http: dict[str, Any] | None = None) -> Config:
+def configure(stage: Stage, *, unread_after: float, http: dict[str, Any]) -> Config:
     """Reads no file and no variable, so that nothing real can be reached by accident."""
     settings = stage.sandbox.configuration(email="resend")
-    settings["email"]["unread_after"] = unread_after
+    settings["email"] |= {"unread_after": unread_after, "reply_address": REPLY_ADDRESS}
     settings |= {"catalog": str(CATALOG), "poll_interval": POLL_INTERVAL}
     settings |= {"sweeper": {"interval": SWEEP_INTERVAL}}
-    settings |= {"http": http} if http else {}
+    settings |= {"http": http}
     return config_loader.load(
         Config,
         ConfigFile(None, settings),

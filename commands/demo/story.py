@@ -11,7 +11,9 @@ from commands.config.settings import Config
 from commands.demo import script, words
 from commands.demo.cast import CHANNEL, PEOPLE
 from commands.demo.feed import Entry
+from commands.demo.replies import MailServer
 from commands.demo.stage import Stage, configure, running_daemon
+from commands.loopback import HOST
 from commands.sandbox.serving.standin import StandIn
 from storage.reports.explanations import Question
 
@@ -20,15 +22,20 @@ WIDTH = 80
 
 
 async def tell_story(stage: Stage) -> None:
-    config = configure(stage, unread_after=UNREAD_AFTER)
-    async with running_daemon(config):
+    mail_server = MailServer(stage)
+    http = {"listen": f"{HOST}:0", "api_key": mail_server.api_key}
+    config = configure(stage, unread_after=UNREAD_AFTER, http=http)
+    async with running_daemon(config) as daemon:
+        assert daemon.api is not None
+        mail_server.daemon_url = daemon.api.url
         await _introduce(stage)
 
         _heading(f"1. A conversation in #{CHANNEL}")
         first, *_ = await script.converse(stage, _show)
 
-        _heading("2. A domain event, worded by the catalog")
+        _heading("2. A domain event, worded by the catalog, and a reply to its email")
         _show(await script.pay_invoice(stage), with_bodies=True)
+        _show(await script.outcome(stage, await mail_server.answer_invoice(), "webhook"))
 
         _heading("3. A burst of events becomes one row, one push and one email")
         _show(await script.place_orders(stage))

@@ -16,7 +16,7 @@ begin
 end $$;
 
 -- Whether an earlier event of its workspace is about to be fanned out, and may have the same uid.
--- A broadcast could take minutes, and is not waited for.
+-- A broadcast is not waited for, nor is any other event for more than a minute.
 create or replace function follows_unfinished_event(event bigint) returns boolean
 language sql stable as $$
     select exists (
@@ -33,6 +33,7 @@ language sql stable as $$
         ) other
         where own.id = event and other.id < own.id
           and other.workspace is not distinct from own.workspace
+          and (own.finished_at < now() - interval '1 minute') is not true
     )
 $$;
 

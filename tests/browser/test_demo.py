@@ -172,13 +172,17 @@ def test_replies_and_reactions_reach_the_author(page):
     expect(open_bell(page, "ada")).not_to_contain_text("👀")
 
 
-def test_the_domain_event_arrives_in_app_by_push_and_by_email(page):
+def test_the_domain_event_arrives_by_each_medium_and_a_reply_comes_back(page):
     page.get_by_role("radio", name="Ben").check()
     page.get_by_role("button", name="Fire invoice.paid").click()
     paid = entry(page, "Ben’s invoice")
     expect(line(paid, "android")).to_contain_text("has been paid")
     expect(line(paid, "email")).to_contain_text("Northwind paid invoice")
     expect(line(paid, "webhook")).to_contain_text("invoice.paid")
+    page.get_by_role("button", name="Answer its email").click()
+    answered = entry(page, "Ben answers by email")
+    expect(answered.locator(".quote")).to_have_text("Thanks! Could you send me the receipt?")
+    expect(line(answered, "webhook")).to_contain_text("tocsin.replied")
     expect(open_bell(page, "ben")).to_contain_text("has been paid")
 
 

@@ -33,6 +33,8 @@ STORY = [
     "inbox Ada (invoice.paid)",
     "Web Push Ada: “Invoice 1042 has been paid”",
     "Email Ada: “Northwind paid invoice 1042”",
+    "Ada answers by email: Thanks! Could you send me the receipt?",
+    "Webhook tocsin.replied, signed",
     "5 customers order from Ada at once",
     "Web Push Ada: “5 new orders”",
     "Email Ada: “5 orders to ship”",

@@ -9,6 +9,7 @@ from email.message import EmailMessage
 import httpx
 import pytest
 
+from actors.media.email.replies import receiving
 from actors.media.email.replies.inbound import InboundEmail
 from actors.media.email.replies.receiving import MOST_EXCHANGES, Replies
 from actors.rules.replies.addresses import ReplyAddress, Token
@@ -131,6 +132,9 @@ async def test_a_reply_comes_back_once_and_only_from_its_reader(app, sandbox, da
             "at": call["data"]["at"]
         }
 
+        call_event = await app.value("select max(id) from tocsin.event_status")
+        assert "tocsin.replied" in (await daemon.command("explain", call_event)).stdout
+
         for query in "", "", "?undo", "?undo", "?everywhere":
             (await client.post(link + query)).raise_for_status()
     assert await app.tuples(f"{ROWS} order by id offset 1") == [
@@ -236,6 +240,18 @@ async def test_a_tenants_account_reaches_only_its_own_mail(app, database, replie
     failed = InboundEmail(inbound.raw, inbound.recipients, failed_dmarc=True)
     assert await replies.receive(database, failed, "acme") == "failed_dmarc"
     assert await replies.receive(database, inbound, "acme") == "accepted"
+
+
+async def test_a_parser_that_never_ends_is_stopped(app, database, monkeypatch, tmp_path):
+    (script := tmp_path / "stuck.py").write_text(
+        "import itertools, runpy, actors.rules.replies.body as body\n"
+        "body.read_body = lambda raw: any(itertools.repeat(False))\n"
+        f"runpy.run_path({str(receiving.WORKER)!r}, run_name='__main__')"
+    )
+    monkeypatch.setattr(receiving, "WORKER", script)
+    replies = Replies(ReplyAddress.parse(ADDRESS), NO_CATALOG)
+    inbound = await answer_to_a_new_email(app, database, replies)
+    assert await replies.receive(database, inbound) == "too_complex"
 
 
 async def test_a_loop_with_an_unmarked_auto_responder_is_cut(app, database, replies):

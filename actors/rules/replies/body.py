@@ -83,7 +83,7 @@ def _parse(raw: bytes) -> EmailMessage:
             raise TooComplex
         return EmailMessage(**options)
 
-    if raw.count(b"\n") > MOST_LINES:
+    if max(raw.count(b"\n"), raw.count(b"\r")) > MOST_LINES:
         raise TooComplex
     return BytesParser(new_part, policy=policy.default.clone(refold_source="none")).parsebytes(raw)
 

@@ -53,6 +53,7 @@ export class Chat {
     this.#composer = new Composer(this.#act, users, longest_message);
     byId("channel").textContent = `#${channel}`;
     byId("invoice").onclick = () => this.#act(this.#composer.speaker, "invoice");
+    byId("answer").onclick = () => this.#act(this.#composer.speaker, "answer");
     byId("orders").onclick = () => this.#act(this.#composer.speaker, "orders");
   }
 
