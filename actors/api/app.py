@@ -21,7 +21,7 @@ from actors.api.routes.openapi import DOCUMENTED
 from actors.api.routes.operations import Caller, Operation
 from actors.api.routes.unsubscribe import tidied_path
 from actors.api.routes.unsubscribe_page import failure_page
-from storage.connection.database import DatabaseBusy
+from storage.connection.database import outlasting_locks
 
 # Each try waits out the pool's short lock_timeout, so this outlasts an ordinary transaction.
 TRIES_WHEN_LOCKED = 8
@@ -84,16 +84,9 @@ async def _respond(
     async with call.turn() if operation.takes_turns else nullcontext():
         with database.watching(operation.route):
             await call.check_token()
-            response = await _outlasting_locks(operation, call)
+            response = await outlasting_locks(
+                operation.handler, call, tries=TRIES_WHEN_LOCKED, gap=LOCKED_RETRY_GAP
+            )
     response.headers.setdefault("Cache-Control", "no-store")
     response.headers["X-Content-Type-Options"] = "nosniff"
     return response
-
-
-async def _outlasting_locks(operation: Operation, call: Call) -> Response:
-    for _ in range(TRIES_WHEN_LOCKED - 1):
-        try:
-            return await operation.handler(call)
-        except DatabaseBusy:
-            await trio.sleep(LOCKED_RETRY_GAP)
-    return await operation.handler(call)

@@ -4,14 +4,14 @@ For each key the first of these wins: `TOCSIN_<SECTION>__<KEY>`, the file, the k
 variable (such as $DATABASE_URL), a systemd credential named after the key, the default.
 """
 
-import difflib
 import typing
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import attrs
 
+from actors.rules.errors import nearest
 from commands.config.file import PREFIX, ConfigError, ConfigFile, read_text, resolve_path
 from commands.config.values import Untyped, convert, without_none
 from supervision.settings import ENVIRONMENT_VARIABLE, KEY, SECRET, SettingError
@@ -84,9 +84,9 @@ class _Loader:
             if name == variable or name in known:
                 continue
             # Without `__` it may be someone else's, such as Kubernetes' TOCSIN_PORT.
-            nearest = _nearest(name.upper(), known, 0.6 if "__" in name else 0.93)
-            if nearest:
-                raise ConfigError(f"${variable} is not a setting; did you mean ${PREFIX}{nearest}?")
+            meant = nearest(name, known, 0.6 if "__" in name else 0.93)
+            if meant:
+                raise ConfigError(f"${variable} is not a setting; did you mean ${PREFIX}{meant}?")
             if "__" in name:
                 raise ConfigError(f"${variable} is not a setting: unset it")
 
@@ -183,8 +183,8 @@ class _Loader:
             section = misplaced[0].rpartition(".")[0]
             place = f"under [{section}]" if section else "above the first section"
             return f"did you mean {misplaced[0]}? It goes {place}"
-        if nearest := _nearest(name, here, 0.6):
-            return f"did you mean {prefix}{nearest}?"
+        if meant := nearest(name, here):
+            return f"did you mean {prefix}{meant}?"
         return f"the choices here are {', '.join(here)}"
 
 
@@ -195,7 +195,3 @@ def _settings_of(cls: type, prefix: str) -> list[Setting]:
         for f in attrs.fields(cls)
         if f.init
     ]
-
-
-def _nearest(name: str, known: Iterable[str], likeness: float) -> str | None:
-    return next(iter(difflib.get_close_matches(name, list(known), 1, likeness)), None)

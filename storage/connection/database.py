@@ -255,6 +255,18 @@ class Database:
             gap = min(gap * 2, LONGEST_RETRY_GAP)
 
 
+async def outlasting_locks(
+    attempt: Callable[..., Awaitable[T]], *args: object, tries: int = 30, gap: float = 0.1
+) -> T:
+    """For a caller that cannot wait for ever. By default it gives up after about ten seconds."""
+    for _ in range(tries - 1):
+        try:
+            return await attempt(*args)
+        except DatabaseBusy:
+            await trio.sleep(gap)
+    return await attempt(*args)
+
+
 @asynccontextmanager
 async def open_database(
     url: str,

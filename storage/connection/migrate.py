@@ -4,20 +4,19 @@ import asyncio
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
-from datetime import timedelta
 from typing import TypeVar
 
 import asyncpg
 import structlog
 import trio
 
+from storage.connection import older_daemons
 from storage.connection.connecting import APPLICATION_NAME
 from storage.connection.database import (
     Connection,
     Database,
     DatabaseBusy,
     QueryTooSlow,
-    Row,
     open_database,
 )
 from storage.connection.versions import Manner, Migration, Schema, Step, own_schema
@@ -41,8 +40,6 @@ LONGEST_PAUSE = 4.0
 TRIES_BETWEEN_WARNINGS = 4
 # Not a daemon's name, or two that start together would each take the other for an older one.
 MIGRATOR_NAME = f"{APPLICATION_NAME} migrate"
-# A daemon uses the database more often than this, even when it is idle.
-LONGEST_SILENCE = timedelta(seconds=10)
 
 
 class SchemaError(Exception):
@@ -157,29 +154,11 @@ async def _upgrade(database: Database, schema: Schema, migrations: Sequence[Migr
 
 
 async def _refuse_older_daemons(database: Database) -> None:
-    """One that has just stopped leaves traces for a while, so this waits to see them used or gone.
-
-    A daemon of this release connects under its own name only when the schema is current.
-    """
-    started = trio.current_time()
-    while seen := await _until_free("starting", database.transact, _daemons_seen, database):
-        watched = trio.current_time() - started
-        is_working = any(silence is not None and silence < watched - 1 for _, silence in seen)
-        if is_working or watched > LONGEST_SILENCE.total_seconds():
-            raise SchemaError(
-                f"an older daemon is still using this database ({seen[0][0]}); "
-                "stop every older daemon, and then try again"
-            )
-        await trio.sleep(FIRST_PAUSE)
-
-
-async def _daemons_seen(connection: Connection, database: Database) -> list[Row]:
-    """Each has its description, and the seconds for which it has been silent if that is known."""
-    listed: list[Row] = []
-    if await connection.fetch(SQL["has_table"], "daemons"):
-        listed = await connection.fetch(SQL["daemons"], LONGEST_SILENCE)
-    asked = LONGEST_SILENCE, APPLICATION_NAME, database.is_behind_pooler
-    return listed + await connection.fetch(SQL["sessions"], *asked)
+    if daemon := await _until_free("starting", older_daemons.find, database):
+        raise SchemaError(
+            f"an older daemon is still using this database ({daemon}); "
+            "stop every older daemon, and then try again"
+        )
 
 
 async def _take_steps(database: Database, steps: Sequence[tuple[int, Step]]) -> None:

@@ -1,24 +1,19 @@
 """Queues failed work again, and reactivates addresses. Each batch is a transaction of its own."""
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 from uuid import UUID
 
-import trio
 from attrs import frozen
 
-from storage.connection.database import Database, DatabaseBusy, Row
+from storage.connection.database import Database, Row, outlasting_locks
 from storage.sql import load_queries
-
-T = TypeVar("T")
 
 SQL = load_queries("operations/recovery")
 
 BATCH_SIZE = 500
-# A batch that keeps meeting a lock gives up after about ten seconds.
-TRIES_WHEN_LOCKED = 30
 
 
 @frozen(kw_only=True)
@@ -83,15 +78,6 @@ async def _in_batches(
         counts.update(_groups(rows))
         after = rows[-1][0]
     return counts
-
-
-async def outlasting_locks(attempt: Callable[..., Awaitable[T]], *args: object) -> T:
-    for _ in range(TRIES_WHEN_LOCKED - 1):
-        try:
-            return await attempt(*args)
-        except DatabaseBusy:
-            await trio.sleep(0.1)
-    return await attempt(*args)
 
 
 def _groups(rows: Iterable[Row]) -> Iterable[Group]:

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 
 from storage.batches import releasing
 from storage.batches.releasing import Removal
-from storage.connection.database import Connection, Database
-from storage.operations.recovery import BATCH_SIZE, Filter, Group, outlasting_locks
+from storage.connection.database import Connection, Database, outlasting_locks
+from storage.operations.recovery import BATCH_SIZE, Filter, Group
 from storage.sql import columns, load_queries
 
 SQL = load_queries("operations/waiting")

@@ -37,16 +37,19 @@ language sql immutable
 return e.workspace is not null or e.message_id is null or e.pages > 0
     or not e.needs_label and e.status <> 'failed';
 
--- With a `channel`, only the messages in it count.
-create or replace function workspaces_with_message(message_id text, channel text default null)
-returns text[]
+-- With a `channel`, only the messages in it count. A pruned one counts, since it may have reactions.
+create or replace function workspaces_with_message(
+    message_id text, channel text default null, before_event bigint default null,
+    counts_edits boolean default false
+) returns text[]
 language plpgsql stable set enable_seqscan = off as $$
 begin
     return (
         select candidates(min(first), max(last)) from (
             select min(coalesce(e.workspace, '')), max(coalesce(e.workspace, '')) from events e
-            where e.message_id = $1 and e.kind <> 'reaction' and e.kind <> 'message_edited'
-              and is_placed(e) and (e.channel = $2) is not false
+            where e.message_id = $1 and e.kind <> 'reaction' and is_placed(e)
+              and (e.kind <> 'message_edited' or counts_edits)
+              and (e.channel = $2) is not false and (e.id < before_event) is not false
             union all
             select min(m.workspace), max(m.workspace) from past_messages m
             where m.message_id = $1 and (m.channel = $2) is not false
@@ -83,16 +86,7 @@ begin
         select candidates(min(coalesce(workspace, '')), max(coalesce(workspace, ''))) from events e
         where key_hash = name::uuid and is_placed(e) and (id < before_event) is not false
     );
-    when 'message' then return (
-        select candidates(min(first), max(last)) from (
-            select min(coalesce(workspace, '')), max(coalesce(workspace, '')) from events e
-            where message_id = name and kind <> 'reaction' and is_placed(e)
-              and (id < before_event) is not false
-            union all
-            -- Reactions may be left of one that has been pruned.
-            select min(workspace), max(workspace) from past_messages where message_id = name
-        ) holders (first, last)
-    );
+    when 'message' then return workspaces_with_message(name, null, before_event, true);
     when 'channel' then return (
         select candidates(min(coalesce(workspace, '')), max(coalesce(workspace, ''))) from events
         where channel = name and coalesce(workspace, '') > '' and (id < before_event) is not false

@@ -1,24 +1,15 @@
 """A token endpoint for the client credentials grant (RFC 6749, section 4.4)."""
 
 import secrets
-import time
 from collections.abc import Mapping
 from typing import ClassVar
-from urllib.parse import parse_qsl
-
-import attrs
 
 from commands.sandbox.faults import Answer
-from commands.sandbox.records import Arrival, Request
-from commands.sandbox.serving.https import HttpsStandIn
+from commands.sandbox.records import Request
+from commands.sandbox.serving.tokens import TokenEndpoint
 
 
-@attrs.frozen(kw_only=True)
-class Grant(Arrival):
-    access_token: str = attrs.field(repr=False)
-
-
-class ClientCredentials(HttpsStandIn[Grant]):
+class ClientCredentials(TokenEndpoint):
     name = "smtp oauth"
     errors: ClassVar[Mapping[str, Answer]] = {
         name: Answer(status, {"error": name})
@@ -37,8 +28,6 @@ class ClientCredentials(HttpsStandIn[Grant]):
         self.client_id = secrets.token_hex(8)
         self.client_secret = f"{secrets.token_urlsafe(12)}+&="  # Wrong unless it is form-encoded.
         self.scope = "https://mail.example.org/.default"
-        self.expires_in = 3599
-        self._expiries: dict[str, float] = {}
 
     @property
     def settings(self) -> dict[str, str]:
@@ -50,23 +39,11 @@ class ClientCredentials(HttpsStandIn[Grant]):
             "scope": self.scope,
         }
 
-    def is_valid(self, token: str) -> bool:
-        return self._expiries.get(token, 0) > time.time()
-
-    def expire_tokens(self) -> None:
-        self._expiries.clear()
-
     def addresses(self, request: Request) -> tuple[str, ...]:
         return (self.client_id,)
 
     def handle(self, request: Request) -> Answer:
-        shape = request.method, request.target, request.media_type
-        if shape != ("POST", "/token", "application/x-www-form-urlencoded"):
-            raise self.error("invalid_request", "not a form posted to /token")
-        fields = parse_qsl(request.body.decode(errors="replace"), keep_blank_values=True)
-        form = dict(fields)
-        if len(form) < len(fields) or "authorization" in request.headers:
-            raise self.error("invalid_request", "something is given twice")
+        form = self.form(request)
         if form.get("grant_type") != "client_credentials":
             raise self.error("unsupported_grant_type")
         if [form.get("client_id"), form.get("client_secret")] != [
@@ -76,10 +53,4 @@ class ClientCredentials(HttpsStandIn[Grant]):
             raise self.error("invalid_client")
         if form.get("scope") != self.scope:
             raise self.error("invalid_scope")
-        token = secrets.token_urlsafe(1500)  # Microsoft's are about this long.
-        self._expiries = {old: until for old, until in self._expiries.items() if self.is_valid(old)}
-        self._expiries[token] = time.time() + self.expires_in
-        self.accept(Grant(address=self.client_id, request=request, access_token=token))
-        return Answer(
-            200, {"access_token": token, "expires_in": self.expires_in, "token_type": "Bearer"}
-        )
+        return self.issue(request, secrets.token_urlsafe(1500))  # Microsoft's are about this long.

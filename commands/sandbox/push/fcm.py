@@ -7,7 +7,6 @@ import secrets
 import time
 from collections.abc import Mapping
 from typing import Any, ClassVar
-from urllib.parse import parse_qsl
 
 import attrs
 import jwt
@@ -21,6 +20,7 @@ from commands.sandbox.serving.encoding import parse_json, private_pem
 from commands.sandbox.serving.https import HttpsStandIn
 from commands.sandbox.serving.network import Authority
 from commands.sandbox.serving.standin import RefusedError
+from commands.sandbox.serving.tokens import TokenEndpoint
 
 _AUDIENCE = "https://oauth2.googleapis.com/token"  # Whatever the account's token_uri is.
 _GRANT = "urn:ietf:params:oauth:grant-type:jwt-bearer"
@@ -37,12 +37,7 @@ def _account_key() -> rsa.RSAPrivateKey:
     return rsa.generate_private_key(65537, 2048)
 
 
-@attrs.frozen(kw_only=True)
-class Exchange(Arrival):
-    access_token: str = attrs.field(repr=False)
-
-
-class TokenService(HttpsStandIn[Exchange]):
+class TokenService(TokenEndpoint):
     name = "oauth"
     errors: ClassVar[Mapping[str, Answer]] = {
         name: Answer(status, {"error": name, "error_description": description})
@@ -63,28 +58,17 @@ class TokenService(HttpsStandIn[Exchange]):
         self.key = _account_key()
         self.key_id = secrets.token_hex(20)
         self.client_email = "tocsin@tocsin-sandbox.iam.gserviceaccount.com"
-        self.expires_in = 3599
         self.revoked = False
-        self.expiries: dict[str, float] = {}
 
     def addresses(self, request: Request) -> tuple[str, ...]:
         return (self.client_email,)
 
     def handle(self, request: Request) -> Answer:
-        shape = request.method, request.target, request.media_type
-        if shape != ("POST", "/token", "application/x-www-form-urlencoded"):
-            raise self.error("invalid_request", "not a form posted to /token")
-        form = dict(parse_qsl(request.body.decode(errors="replace")))
+        form = self.form(request)
         if form.get("grant_type") != _GRANT:
             raise self.error("unsupported_grant_type")
         self._check_assertion(form.get("assertion", ""))
-        token, now = f"ya29.{secrets.token_urlsafe(48)}", time.time()
-        self.expiries = {old: until for old, until in self.expiries.items() if until > now}
-        self.expiries[token] = now + self.expires_in
-        self.accept(Exchange(address=self.client_email, request=request, access_token=token))
-        return Answer(
-            200, {"access_token": token, "expires_in": self.expires_in, "token_type": "Bearer"}
-        )
+        return self.issue(request, f"ya29.{secrets.token_urlsafe(48)}")
 
     def _check_assertion(self, assertion: str) -> None:
         try:
@@ -198,7 +182,7 @@ class FcmService(HttpsStandIn[FcmMessage]):
 
     def expire_tokens(self) -> None:
         """Makes every access token issued so far useless."""
-        self.oauth.expiries.clear()
+        self.oauth.expire_tokens()
 
     def revoke_key(self) -> None:
         """As if the service account's key were deleted, until `restore_key`."""
@@ -227,7 +211,7 @@ class FcmService(HttpsStandIn[FcmMessage]):
         if request.method != "POST" or not route:
             raise self.error("NOT_FOUND")
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        if scheme != "Bearer" or self.oauth.expiries.get(bearer, 0) <= time.time():
+        if scheme != "Bearer" or not self.oauth.is_valid(bearer):
             raise self.error("UNAUTHENTICATED")
         if route[1] != self.project_id:
             raise self.error("PERMISSION_DENIED", "another project")

@@ -48,3 +48,6 @@ alter table erased_addresses add column erased_at timestamptz not null default n
 
 -- step: drop_expiring_members_index, outside a transaction
 drop index concurrently if exists tocsin.batch_members_expiring;
+
+-- step: drop_swept_at, after the schema
+alter table tombstones drop column swept_at;

@@ -8,7 +8,6 @@ create table tombstones (
     before_event bigint not null default nextval('events_id_seq'),
     address_hash uuid,
     seen_at timestamptz,
-    swept_at timestamptz,
     created_at timestamptz not null default statement_timestamp(),
     -- The workspace whose key, message or channel it names, with '' for none. If it is null, the
     -- tombstone covers every workspace but those that are `spared`.
