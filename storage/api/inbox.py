@@ -218,3 +218,8 @@ def _news(row: Row) -> dict[str, News]:
     for user, revoked_at in row["revoked"]:
         news[user].revoked_at = revoked_at
     return news
+
+
+async def uses_chat(database: Database) -> bool:
+    """Whether the application has any channel or chat message."""
+    return bool(await database.fetch_value(SQL["uses_chat"]))

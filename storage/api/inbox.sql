@@ -40,6 +40,12 @@ select json from inbox_texts where event_id = $1 and variant = $2
 -- name: unread
 select unread_count($1, $2)
 
+-- name: uses_chat
+select exists (select from channel_records) or exists (select from past_messages) or (
+    select message_id from events where message_id is not null and kind <> 'reaction'
+    order by message_id limit 1
+) is not null
+
 -- name: mark_read
 select mark_read($1, $2, $3, $4)
 
@@ -197,6 +203,12 @@ with always_counted as (
             offset 0
         )
     ) n
+    union all
+    -- An edit must not put an archived or snoozed row on the list. Its place is told again instead.
+    select e.xid, e.user_id, case when n.archived_at is null then 'snoozed' else 'archived' end,
+        null, null, null, array[n.id], array[facet(n.workspace)], 1
+    from edited e, notification_of(e.event_id, e.user_id) n
+    where n.archived_at is not null or n.snoozed_until is not null
     union all
     select xid, user_id, change, null, null, null, notification_ids, workspace_facets,
         case when change = 'reset' then $4::integer + 1

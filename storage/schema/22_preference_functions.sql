@@ -19,6 +19,48 @@ return checked_choice(
     what, value, 'monday', 'tuesday', 'wednesday', 'thursday', 'friday', 'saturday', 'sunday'
 );
 
+-- `change` names what to add to the list and to remove from it, whatever its case. Unlike whole
+-- lists, two such changes can come in either order.
+create or replace function changed_list(what text, list jsonb, change jsonb) returns jsonb
+language plpgsql as $$
+declare
+    added text[];
+    named text[];
+begin
+    perform check_fields(what, change, '{"add": "array", "remove": "array"}');
+    added := checked_texts(what, nullif(change -> 'add', 'null'), 200);
+    named := added || checked_texts(what, nullif(change -> 'remove', 'null'), 200);
+    return to_jsonb(array(
+        select entry from jsonb_array_elements_text(list) entry
+        where lower(entry) not in (select lower(unnest(named)))
+    ) || added);
+end $$;
+
+-- Turns each change to a list into the whole value that it leads to. A workspace that has no value
+-- of its own begins from the `general` one.
+create or replace function with_whole_lists(own jsonb, general jsonb, fields jsonb) returns jsonb
+language plpgsql as $$
+declare
+    current jsonb := coalesce(general, '{}') || coalesce(own, '{}');
+    hours jsonb := '{"start": "00:00", "end": "00:00"}' || coalesce(current -> 'quiet_hours', '{}');
+begin
+    if jsonb_typeof(fields -> 'highlight_words') = 'object' then
+        fields := fields || jsonb_build_object('highlight_words', changed_list(
+            'highlight_words', current -> 'highlight_words', fields -> 'highlight_words'));
+    end if;
+    if jsonb_typeof(fields #> '{quiet_hours,days}') = 'object' then
+        hours := hours || (fields -> 'quiet_hours') || jsonb_build_object(
+            'days', changed_list('days', hours -> 'days', fields #> '{quiet_hours,days}'));
+        -- Hours that are never quiet are stored only to hide the general ones.
+        if hours -> 'start' = hours -> 'end' and hours -> 'days' = '[]'
+            and general -> 'quiet_hours' is null then
+            hours := null;
+        end if;
+        fields := fields || jsonb_build_object('quiet_hours', hours);
+    end if;
+    return fields;
+end $$;
+
 -- A whole window replaces the old one; a part of one, such as the mode alone, amends it. The days
 -- stay unless they are named, and may be quiet with no window at all.
 create or replace function patched_quiet_hours(previous jsonb, patch jsonb) returns jsonb
@@ -123,9 +165,11 @@ begin
     return nullif(merged, '{}');
 end $$;
 
-create or replace function patched_preferences(previous jsonb, fields jsonb) returns jsonb
+create or replace function patched_preferences(previous jsonb, general jsonb, fields jsonb)
+returns jsonb
 language plpgsql as $$
 begin
+    fields := with_whole_lists(previous, general, fields);
     if fields ->> 'categories' is not null then
         fields := fields || jsonb_build_object('categories',
             patched_categories(previous -> 'categories', fields -> 'categories'));
@@ -190,20 +234,23 @@ end $$;
 create or replace function set_preferences(user_id text, fields jsonb, workspace text default null)
 returns void
 language plpgsql security definer set search_path = tocsin, pg_temp as $$
+declare
+    general jsonb;
 begin
     perform check_fields('preferences', fields, switch_types() || '{"categories": "object",
-        "highlight_words": "array", "quiet_hours": "object", "media": "object", "digest": "object",
-        "paused_until": "string"}');
+        "highlight_words": "array or object", "quiet_hours": "object", "media": "object",
+        "digest": "object", "paused_until": "string"}');
     perform ensure_user(user_id);
     if workspace is null then
-        update user_records u set preferences = patched_preferences(u.preferences, fields)
+        update user_records u set preferences = patched_preferences(u.preferences, null, fields)
         where u.id = user_id
-          and u.preferences is distinct from patched_preferences(u.preferences, fields);
+          and u.preferences is distinct from patched_preferences(u.preferences, null, fields);
     else
         perform ensure_profile(user_id, workspace);
-        update profiles p set preferences = patched_preferences(p.preferences, fields)
+        general := (select u.preferences from user_records u where u.id = user_id);
+        update profiles p set preferences = patched_preferences(p.preferences, general, fields)
         where p.user_id = set_preferences.user_id and p.workspace = set_preferences.workspace
-          and p.preferences is distinct from patched_preferences(p.preferences, fields);
+          and p.preferences is distinct from patched_preferences(p.preferences, general, fields);
     end if;
     if found and fields ?| array['quiet_hours', 'paused_until', 'digest', 'media'] then
         perform review_holds(user_id);

@@ -85,11 +85,12 @@ begin
         app_url = patched(texts, 'app_url', w.app_url),
         email_from = patched(texts, 'email_from', w.email_from),
         reply_to = patched(texts, 'reply_to', w.reply_to),
-        defaults = case when fields ? 'defaults' then patched_preferences(w.defaults, patch)
+        defaults = case when fields ? 'defaults' then patched_preferences(w.defaults, null, patch)
             else w.defaults end
     where w.id = set_workspace.id and (
         not to_jsonb(w) @> texts
-        or fields ? 'defaults' and w.defaults is distinct from patched_preferences(w.defaults, patch)
+        or fields ? 'defaults'
+            and w.defaults is distinct from patched_preferences(w.defaults, null, patch)
     );
 end $$;
 

@@ -123,3 +123,24 @@ async def test_devices_are_registered_up_to_a_limit_and_removed(api, app):
     await api.request("DELETE", "/v1/me/devices", json={"token": "t2"}, headers=ANA)
     assert await app.column("select id from tocsin.device_status order by id") == ids[3:]
     assert_problem(await api.delete("/v1/me/devices", headers=ANA), 422, "address")
+
+
+async def test_a_change_to_a_list_amends_what_is_in_effect(api):
+    async def patched(workspace=None, **patch):
+        query = {"workspace": workspace} if workspace else {}
+        reply = await api.patch("/v1/me/preferences", params=query, json=patch, headers=ANA)
+        return reply.json()[next(iter(patch))]
+
+    hours = {"start": "22:00", "end": "07:00", "mode": "suppress"}
+    await patched(quiet_hours=hours | {"days": ["sunday"]}, highlight_words=["Deploy", "outage"])
+
+    change = {"days": {"add": ["Monday"], "remove": ["friday"]}}
+    assert await patched("acme", quiet_hours=change) == hours | {"days": ["sunday", "monday"]}
+    change = {"add": [" deploy "], "remove": ["OUTAGE"]}
+    assert await patched("acme", highlight_words=change) == ["deploy"]
+    assert await patched(highlight_words={}) == ["Deploy", "outage"]
+    never = {"start": "00:00", "end": "00:00", "days": {"remove": ["sunday"]}}
+    assert await patched(quiet_hours=never) is None
+    for change, cause in [({"ad": []}, '"ad"'), ({"add": ["word"] * 200}, "more than 200")]:
+        reply = await api.patch("/v1/me/preferences", json={"highlight_words": change}, headers=ANA)
+        assert_problem(reply, 422, cause)

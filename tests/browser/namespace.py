@@ -80,6 +80,7 @@ class Relay:
         self.port = listener.getsockname()[1]
         self.connect = connect
         self.is_cut = False
+        self.latency = 0
         self._listener = trio.SocketListener(trio.socket.from_stdlib_socket(listener))
         self._connections = set()
 
@@ -92,7 +93,7 @@ class Relay:
             connection.cancel()
 
     async def mend(self):
-        self.is_cut = False
+        self.is_cut, self.latency = False, 0
 
     async def _relay(self, near):
         with contextlib.suppress(OSError):
@@ -106,6 +107,7 @@ class Relay:
     async def _copy(self, source, sink, connection):
         with contextlib.suppress(trio.BrokenResourceError):
             async for chunk in source:
+                await trio.sleep(self.latency / 2)
                 await sink.send_all(chunk)
         self._connections.discard(connection)
         connection.cancel()

@@ -166,6 +166,7 @@ class Stack:
                 self._nursery.start_soon(self.push_link.serve)
                 self._nursery.start_soon(self.network.serve)
                 await self._start_daemon()
+                await self.app.call("set_channel", "lobby", {})  # So the bell offers chat.
                 started.set()
                 await trio.sleep_forever()
 

@@ -156,3 +156,18 @@ def test_days_are_counted_by_the_calendar(page, visit, ana):
     visit(ana)
     ages = ["10 hours ago", "yesterday", "2 days ago", "Mar 1, 2024"]
     expect(page.locator("time")).to_have_text(ages)
+
+
+def test_a_click_on_the_time_opens_the_row(page, site, visit, ana):
+    ana.notify("Order 8", url="/blank")
+    visit(ana)
+    page.locator("time").click()
+    expect(page).to_have_url(f"{site.url}/blank")
+
+
+def test_unfolding_a_row_keeps_the_focus_on_the_screen(page, visit, ana):
+    ana.notify("Export", body="A line.\n" * 200)
+    visit(ana)
+    for name in ("Show more", "Show less"):
+        page.get_by_role("button", name=name).press("Enter")
+        expect(page.locator(".rows :focus")).to_be_in_viewport()

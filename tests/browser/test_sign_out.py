@@ -2,9 +2,10 @@
 
 from datetime import UTC, datetime, timedelta
 
+import pytest
 from playwright.sync_api import expect
 
-from tests.browser.site import bell, recipe
+from tests.browser.site import bell, element, recipe
 from tests.browser.stack import eventually
 
 ERROR_OF = "(_, call) => old[call]({email: false}).then(() => null, (error) => error.code)"
@@ -107,3 +108,45 @@ def test_the_manuals_recipe_survives_a_daemon_that_is_down(stack, page, site, vi
 
     stack.run(stack.network.mend)
     expect(page.locator(".badge")).to_have_text("1")
+
+
+def test_the_manuals_recipe_empties_a_page_with_only_an_inbox(page, site, ana):
+    ana.notify("Private")
+    site.body = element("inbox", token=ana.token(), service_worker="none")
+    page.goto(site.url)
+    expect(page.locator(".title")).to_have_text(["Private"])
+    sign_out(page)
+    expect(page.locator(".list")).to_contain_text("You’re signed out")
+
+
+@pytest.mark.parametrize("has_bell", [True, False])
+def test_a_tab_follows_whoever_signs_in_from_another(page, site, visit, ana, ben, has_bell):
+    ana.notify("Private")
+    ben.fill_inbox(2)
+    visit(ana, token_url="/token")
+    expect(page.locator(".title")).to_have_text(["Private"])
+
+    if has_bell:
+        visit(ben, tab=page.context.new_page(), token_url="/token")
+    else:
+        site.supply_token = ben.token
+        page.evaluate("() => dispatchEvent(new Event('focus'))")
+
+    expect(page.locator(".badge")).to_have_text("2")
+    expect(page.get_by_text("Private")).to_have_count(0)
+
+
+@pytest.mark.parametrize("how", ["focus", "revoke_tokens"])
+def test_rows_leave_the_screen_when_the_session_has_ended(stack, page, site, visit, ana, how):
+    ana.notify("Private")
+    visit(ana, token_url="/token")
+    expect(page.locator(".title")).to_have_text(["Private"])
+
+    site.supply_token = None
+    if how == "focus":
+        page.evaluate("() => dispatchEvent(new Event('focus'))")
+    else:
+        stack.call("revoke_tokens", ana.id)
+
+    expect(page.locator(".list")).to_contain_text("Sign in again")
+    expect(page.locator(".title")).to_have_count(0)

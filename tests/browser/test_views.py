@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.site import element
@@ -158,3 +159,36 @@ def test_an_arrival_is_announced_once_by_an_element_that_shows(page, site, ana):
     shows(page.locator("tocsin-inbox"), "Build failed")
     expect(page.locator("[aria-live] p")).to_have_text(["New notification: Build failed"])
     expect(page.locator("tocsin-bell").first.locator("[aria-live]")).to_be_empty()
+
+
+@pytest.mark.parametrize(("choice", "view"), [("Archive", "Archived"), ("For an hour", "Snoozed")])
+def test_rows_off_the_list_follow_edits_and_retractions(stack, page, visit, ana, ben, choice, view):
+    message = {"channel": stack.channel("room", ana, ben), "message_id": f"{ana.id}-1"}
+    stack.send("channel_message", message | {"sender": ben.id, "text": f"@{ana.id} at noon"})
+    ana.notify("Mistake", dedup_key=f"{ana.id}-2")
+    visit(ana)
+    for words in ("Mistake", "at noon"):
+        choose(page, words, choice)
+    eventually(ana.unread, [])
+    switch_to(page, view)
+    expect(page.get_by_role("listitem")).to_have_count(2)
+
+    stack.send("message_edited", message | {"text": f"@{ana.id} at one"})
+    expect(page.locator(".rows")).to_contain_text("at one")
+    stack.call("retract", f"{ana.id}-2")
+    expect(page.get_by_role("listitem")).to_have_count(1)
+
+    switch_to(page, "Inbox")
+    expect(page.get_by_text("You’re all caught up")).to_be_visible()
+
+
+def test_mark_all_read_is_offered_only_under_a_tab_with_something_unread(page, visit, ana):
+    ana.notify("Invoice")
+    visit(ana, tabs="likes")
+    button = page.get_by_role("button", name="Mark all read")
+    expect(button).to_be_visible()
+    switch_to(page, "Likes")
+    expect(page.get_by_text("You’re all caught up")).to_be_visible()
+    expect(button).to_be_hidden()
+    ana.notify("A like", category="likes")
+    expect(button).to_be_visible()

@@ -1,5 +1,7 @@
 """Web Push from end to end: Firefox subscribes, and decrypts what the daemon sends."""
 
+import math
+
 import pytest
 
 from commands.sandbox.push.web_push import WebPushService
@@ -143,7 +145,8 @@ def test_logging_out_removes_this_device_alone(stack, firefox, endpoint, ana):
 
     firefox.run("await bell.client.logout()")
 
-    assert (ana.endpoints(), ana.preference("push")) == ([phone], True)
+    eventually(ana.endpoints, [phone])
+    assert ana.preference("push") is True
     assert firefox.subscription() is None
     eventually(firefox.notifications, [])
     assert firefox.run("return bell.client.inbox.items") == []
@@ -153,6 +156,25 @@ def test_logging_out_works_while_the_daemon_is_out_of_reach(stack, firefox, endp
     stack.run(stack.network.cut)
     firefox.run("await bell.client.logout()")
     assert firefox.subscription() is None
+
+
+def test_logging_out_does_not_wait_for_a_daemon_that_hangs(stack, firefox, endpoint):
+    stack.network.latency = math.inf
+    failures = firefox.run("""
+        bell.client.reconcile().catch(() => {});
+        const failures = [];
+        const send = fetch;
+        window.fetch = (url, options) => {
+            const sent = send(url, options);
+            sent.catch((error) => failures.push(error.name));
+            return sent;
+        };
+        await bell.client.logout();
+        return failures;
+    """)
+    assert "TimeoutError" not in failures
+    assert firefox.subscription() is None
+    stack.run(stack.network.cut)
 
 
 def test_the_next_user_neither_gets_nor_inherits_the_pushes(firefox, sign_in, endpoint, ana, ben):

@@ -49,17 +49,19 @@ async function refusal(response) {
 
 export class Api {
   #supply;
-  #onUserChange;
+  #onUser;
   #token = null;
   #user = null;
   #tokenWorkspace = null;
   #isRevoked = false;
+  #abandoning = new AbortController();
 
-  constructor({ server, workspace, supply, onUserChange }) {
+  /** `onUser(user, isFirst)` hears whose the first token is, and of any token of another user. */
+  constructor({ server, workspace, supply, onUser }) {
     this.server = new URL(String(server).replace(/\/*$/, "/"), document.baseURI).href;
     this.workspace = workspace;
     this.#supply = supply;
-    this.#onUserChange = onUserChange;
+    this.#onUser = onUser;
   }
 
   async user() {
@@ -79,6 +81,11 @@ export class Api {
     this.#isRevoked = true;
   }
 
+  /** Ends every request, now and from now on, but those that are meant to outlive the page. */
+  abandon() {
+    this.#abandoning.abort(new TocsinError("unauthorized", "the user has logged out"));
+  }
+
   refuseIfRevoked() {
     if (this.#isRevoked) throw new TocsinError("unauthorized", "the user has logged out");
   }
@@ -89,11 +96,21 @@ export class Api {
     await this.#currentToken();
   }
 
+  /** Asks who is signed in. The token in hand stays, unless the application refuses a new one. */
+  async confirmUser() {
+    try {
+      this.#token = Promise.resolve(await this.#nextToken());
+    } catch (error) {
+      if (error.code === "unauthorized") this.#token = null;
+      throw error;
+    }
+  }
+
   /** The reply's JSON, or null when it has none. */
   async call(method, path, { body, ...options } = {}) {
     const response = await this.open(path, {
       method,
-      signal: AbortSignal.timeout(REQUEST_TIMEOUT),
+      signal: options.keepalive ? AbortSignal.timeout(REQUEST_TIMEOUT) : this.#deadline(),
       ...(body && { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } }),
       ...options,
     });
@@ -125,13 +142,17 @@ export class Api {
   }
 
   async vapidKey() {
-    const signal = AbortSignal.timeout(REQUEST_TIMEOUT);
+    const signal = this.#deadline();
     const response = await fetch(new URL("v1/vapid-key", this.server), { cache: "no-store", signal });
     if (response.status === 404) {
       throw new TocsinError("unconfigured", "the daemon has no [push.web] key", 404);
     }
     if (!response.ok) throw await refusal(response);
     return fromBase64url((await response.json()).public_key);
+  }
+
+  #deadline() {
+    return AbortSignal.any([AbortSignal.timeout(REQUEST_TIMEOUT), this.#abandoning.signal]);
   }
 
   #currentToken() {
@@ -147,9 +168,10 @@ export class Api {
     const token = String(await this.#supply()).trim();
     this.refuseIfRevoked();
     const { user, workspace } = claimsOf(token);
+    if (this.#user === null) this.#onUser((this.#user = user), true);
     // Work begun for one user must never be finished with the token of the next.
-    if ((this.#user ??= user) !== user) {
-      this.#onUserChange();
+    if (this.#user !== user) {
+      this.#onUser(user, false);
       throw new TocsinError("user_changed", "the new token is another user's; make a new client");
     }
     this.#tokenWorkspace = workspace;

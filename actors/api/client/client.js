@@ -4,10 +4,13 @@ import { Api, TocsinError, fetchToken } from "./api.js";
 import { Inbox } from "./inbox.js";
 import { anyOpened, forgetOpened, noteOpened, openedBy } from "./opened.js";
 import { Push } from "./push.js";
+import { Saves } from "./saves.js";
 import { Stream } from "./stream.js";
 
 // sw.js uses this channel too.
 const LOGOUTS = "tocsin:logout";
+// On this one, a client says that it has met a user, or has changed their preferences.
+const NEWS = "tocsin:news";
 
 const clientsOnThisPage = new Set();
 
@@ -23,17 +26,21 @@ function announceLogout(user) {
 }
 
 /**
- * Fires "pushchange" when `pushState()` may differ, "userchange" on a stranger's token, and
- * "logout" when its user logs out, in this tab or another.
+ * Fires "pushchange" when `pushState()` may differ, "preferenceschange" when another client of this
+ * browser has saved some, "userchange" on a stranger's token, and "logout" when its user logs out,
+ * in this tab or another.
  */
 export class Tocsin extends EventTarget {
   #api;
   #push;
   #stream;
+  #saves;
+  #confirming = null;
   #watching = false;
   #reconciling = null;
   #lifetime = new AbortController();
   #logouts = new BroadcastChannel(LOGOUTS);
+  #news = new BroadcastChannel(NEWS);
 
   constructor({
     token,
@@ -46,28 +53,39 @@ export class Tocsin extends EventTarget {
     super();
     if (!token && !tokenUrl) throw new TypeError("Tocsin needs a token or a tokenUrl");
     const supply = typeof token === "function" ? token : () => token || fetchToken(tokenUrl);
-    const onUserChange = () => {
+    const onUser = (user, isFirst) => {
       if (this.closed) return;
+      if (isFirst) return this.#news.postMessage({ user });
       this.close();
       this.dispatchEvent(new Event("userchange"));
     };
-    this.#api = new Api({ server, workspace, supply, onUserChange });
+    this.#api = new Api({ server, workspace, supply, onUser });
+    this.#saves = new Saves(this.#api);
     this.#push = new Push(this.#api, { serviceWorker, development, tokenUrl });
     this.inbox = new Inbox(this.#api);
     this.#stream = new Stream(this.#api, this.inbox);
     clientsOnThisPage.add(this);
 
     const { signal } = this.#lifetime;
-    const wake = () => this.#wake();
-    addEventListener("focus", wake, { signal });
-    addEventListener("online", wake, { signal });
-    document.addEventListener("visibilitychange", wake, { signal });
+    const comeBack = () => {
+      if (document.hidden) this.#saves.flush();
+      else this.#confirmUser();
+      this.#wake();
+    };
+    addEventListener("focus", comeBack, { signal });
+    document.addEventListener("visibilitychange", comeBack, { signal });
+    addEventListener("online", () => this.#wake(), { signal });
+    addEventListener("pagehide", () => this.#saves.flush(), { signal });
     const onMessage = ({ data }) => data === "tocsin:reconcile" && this.#reconcileQuietly();
     navigator.serviceWorker?.addEventListener("message", onMessage, { signal });
     this.inbox.addEventListener("change", () => this.#showCount(), { signal });
     this.#logouts.onmessage = async ({ data: departed }) => {
       const user = await this.user().catch(() => null);
       if ((departed ?? user) === user) this.#signOut(user);
+    };
+    this.#news.onmessage = async ({ data: { user, hasSaved } }) => {
+      if (user !== (await this.user().catch(() => null))) this.#confirmUser();
+      else if (hasSaved) this.dispatchEvent(new Event("preferenceschange"));
     };
     this.#catchUp();
   }
@@ -113,6 +131,7 @@ export class Tocsin extends EventTarget {
   /** Removes this device and ends the user's clients in every tab. Their other devices carry on. */
   async logout() {
     this.close();
+    this.#api.abandon(); // A request to a daemon that hangs could be holding the subscription.
     const user = await this.user().catch(() => null);
     announceLogout(user);
     try {
@@ -147,12 +166,17 @@ export class Tocsin extends EventTarget {
     await this.#finishOpened(item.user_id);
   }
 
-  preferences() {
+  async preferences() {
+    await this.#saves.settled;
     return this.#api.call("GET", "preferences");
   }
 
-  setPreferences(patch) {
-    return this.#api.call("PATCH", "preferences", { body: patch, keepalive: true });
+  /** Changes go in order, and finish even if the user leaves the page. */
+  async setPreferences(patch) {
+    const values = await this.#saves.add(patch);
+    const user = await this.user();
+    if (!this.closed) this.#news.postMessage({ user, hasSaved: true });
+    return values;
   }
 
   /** A single-use link at which the user connects their account, as for "telegram". */
@@ -175,15 +199,31 @@ export class Tocsin extends EventTarget {
     clientsOnThisPage.delete(this);
     this.#lifetime.abort();
     this.#logouts.close();
+    this.#news.close();
+    this.#saves.flush();
     this.#stream.stop();
     this.inbox.clear(new TocsinError("unauthorized", "the client is closed"));
   }
 
   #signOut(user) {
     this.close();
+    this.#api.abandon();
     this.#api.revoke();
     forgetOpened(user);
     this.dispatchEvent(new CustomEvent("logout", { detail: user }));
+  }
+
+  /** The session may have ended or changed hands in another tab, while the token is still valid. */
+  #confirmUser() {
+    this.#confirming ??= this.#api
+      .confirmUser()
+      .catch((error) => {
+        if (error.code !== "unauthorized" || this.closed) return;
+        this.#stream.stop();
+        this.inbox.clear(error);
+        this.#wake();
+      })
+      .finally(() => (this.#confirming = null));
   }
 
   async #finishOpened(user) {

@@ -11,6 +11,8 @@ const PUSH_HINTS = {
   unsupported: "pushUnsupported",
   development: "pushDevelopment",
 };
+// A longer timer would overflow, and fire at once.
+const LONGEST_TIMER = 2 ** 31 - 1;
 const LONG_AGO = new Date(0).toISOString();
 
 export function delivery(form) {
@@ -59,8 +61,11 @@ export function pause(form) {
     form.switchOff("paused_until", isPaused, LONG_AGO);
   });
   const buttons = h("div", { class: "actions", role: "group", "aria-label": text.pause }, ...starts, resume);
+  let ending;
   form.onPaint(({ paused_until: until }) => {
     const [paused, focused] = [isPaused(until), hasFocus(buttons)];
+    clearTimeout(ending);
+    if (paused) ending = setTimeout(() => form.paint(), Math.min(new Date(until) - Date.now(), LONGEST_TIMER));
     const hasTurned = resume.hidden === paused;
     for (const start of starts) start.hidden = paused;
     resume.hidden = !paused;

@@ -10,7 +10,7 @@ export function grid(form) {
   const { text, values, media } = form;
   const known = Object.keys(values.categories);
   const names = new Set([...CHAT_CATEGORIES.filter((name) => known.includes(name)), ...known]);
-  const shown = [...names].filter((name) => text.categories[name] !== null);
+  const shown = [...names].filter((name) => values.labels[name].used && text.categories[name] !== null);
   if (!shown.length) return "";
 
   const headings = media.map((medium) => h("span", { class: classOf(form, medium) }, form.nameOf(medium, "Column")));
@@ -34,14 +34,14 @@ function row(form, name, media) {
     if (!offered.includes(medium)) return h("span", { class: classOf(form, medium) });
     const { control, show } = (medium === "email" ? choiceCell : checkCell)(text, (value) => {
       const patch = { media: { [name]: { [medium]: value } } };
-      form.save(DIGESTS.includes(value) ? (values) => ({ ...patch, ...zoneIfNone(values) }) : patch);
+      form.save(DIGESTS.includes(value) ? { ...patch, ...zoneIfNone(form.values) } : patch);
     });
     control.ariaLabel = text.cell(label, form.nameOf(medium, "Column"));
     form.onPaint((values) => {
       show(values.media[name]?.[medium] ?? true);
       control.disabled = locked || !isOn(values) || !values[medium];
     });
-    return h("label", { class: classOf(form, medium) }, control);
+    return h("label", { class: classOf(form, medium), "data-column": form.nameOf(medium, "Column") }, control);
   });
   return h(
     "div",

@@ -4,7 +4,8 @@ import { h, iconButton, section, setting } from "./dom.js";
 
 export function highlights(form) {
   const { text } = form;
-  const change = (edit) => form.save((values) => ({ highlight_words: edit(values.highlight_words) }));
+  if (!form.values.labels.mentions.used) return "";
+  const change = (how, word) => form.save({ highlight_words: { [how]: [word] } });
   const input = h("input", {
     type: "text",
     maxlength: 200,
@@ -17,14 +18,13 @@ export function highlights(form) {
     event.preventDefault();
     const typed = input.value;
     const word = typed.trim();
-    const others = (words) => words.filter((old) => old.toLowerCase() !== word.toLowerCase());
     input.value = "";
-    if (word && !(await change((words) => [...others(words), word]))) input.value ||= typed;
+    if (word && !(await change("add", word))) input.value ||= typed;
   };
   const chip = (word) => {
     const remove = iconButton("close", text.remove(word), () => {
       chips.focus();
-      change((words) => words.filter((other) => other !== word));
+      change("remove", word);
     });
     return h("li", {}, h("span", { dir: "auto" }, word), remove);
   };

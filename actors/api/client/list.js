@@ -19,6 +19,7 @@ export class List {
   #options;
   #rowContext;
   #feed;
+  #unreadInTab = null;
   #view = "all";
   #category = "";
   #rows = new Map();
@@ -30,7 +31,7 @@ export class List {
   #more;
   #measuring;
 
-  /** `options` has `tabs`, `allows(name, detail)`, `attempt(promise)` and perhaps `close()`. */
+  /** `options` has `tabs`, `allows(name, detail)`, `attempt(promise)`, `changed()` and perhaps `close()`. */
   constructor(client, text, options) {
     this.#client = client;
     this.#text = text;
@@ -58,6 +59,7 @@ export class List {
     signal.addEventListener("abort", () => {
       resizing.disconnect();
       this.#feed.close();
+      this.#unreadInTab?.close();
     });
     this.#choose("all", "");
     if (this.#options.tabs.length) this.#labelTabs();
@@ -74,6 +76,12 @@ export class List {
     // When what had the focus goes away, the keyboard stays where it was in the list.
     const active = this.element.getRootNode().activeElement;
     if (focused && (!active || active.hidden)) this.focusRow(focusedPlace);
+  }
+
+  /** Whether `markAllRead` would change what this view shows. */
+  get hasUnread() {
+    if (["snoozed", "archived"].includes(this.#view)) return false;
+    return Boolean(this.#unreadInTab ? this.#unreadInTab.items.length : this.#client.inbox.unread);
   }
 
   /** Under a tab, only that category's. */
@@ -100,6 +108,11 @@ export class List {
       this.#feed = inbox.view({ ...VIEWS[view][0], category: category || null });
       this.#feed.addEventListener("change", () => this.render());
     }
+    // The unread rows of a tab may all be beyond its first page.
+    this.#unreadInTab?.close();
+    this.#unreadInTab = category ? inbox.view({ category, unread: true }) : null;
+    this.#unreadInTab?.addEventListener("change", this.#options.changed);
+    this.#options.changed();
     this.#state = null;
     this.render();
     this.scroller.scrollTop = 0;

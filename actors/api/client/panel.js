@@ -1,6 +1,6 @@
 // A header, and the list or the preferences: under the bell, or as part of a page.
 
-import { h, iconButton, setText, textButton } from "./dom.js";
+import { h, icon, iconButton, setText, textButton } from "./dom.js";
 import { List } from "./list.js";
 import { Preferences } from "./preferences.js";
 
@@ -27,6 +27,7 @@ export class Panel {
   #status = h("span", { class: "status", role: "status" });
   #problem = h("p", { class: "problem", role: "alert" });
   #connection = h("p", { class: "connection", role: "status" });
+  #toast = null;
   #savedTimer;
   #stopped;
 
@@ -40,12 +41,12 @@ export class Panel {
     this.#options = options;
     const attempt = (work) => this.#attempt(work);
     const { list, preferences } = (this.#views = {
-      list: new List(client, text, { ...options, attempt }),
+      list: new List(client, text, { ...options, attempt, changed: () => this.#offerReadAll() }),
       preferences: new Preferences(client, text, { ...options, attempt, saved: () => this.#saved() }),
     });
     const tools = (this.#tools = {
       back: iconButton("back", text.back, () => this.#show(list, tools.settings)),
-      readAll: textButton("link", text.markAllRead, () => {
+      readAll: textButton("link read-all", h("span", {}, text.markAllRead), () => {
         this.element.focus();
         attempt(list.markAllRead());
       }),
@@ -53,6 +54,15 @@ export class Panel {
       close: options.close && iconButton("close", text.close, options.close),
     });
     const { back, readAll, settings, close } = tools;
+    readAll.prepend(icon("checks"));
+    readAll.ariaLabel = readAll.title = text.markAllRead;
+    if (!options.close) {
+      // The header of a full page may have scrolled away, so its messages float over the page.
+      const dismiss = iconButton("close", text.close, () => this.#say());
+      const attributes = { class: "toast", part: "notice", popover: "manual" };
+      this.#toast = h("div", attributes, this.#status, this.#problem, dismiss);
+    }
+    const status = !this.#toast && this.#status;
     this.element = h(
       "div",
       {
@@ -64,8 +74,8 @@ export class Panel {
         tabindex: -1,
         onkeydown: (event) => this.#onKey(event),
       },
-      h("header", { part: "header", role: "none" }, back, this.#heading, this.#status, readAll, settings, close),
-      this.#problem,
+      h("header", { part: "header", role: "none" }, back, this.#heading, status, readAll, settings, close),
+      this.#toast ?? this.#problem,
       this.#connection,
       ...options.views.map((name) => this.#views[name].element),
     );
@@ -77,7 +87,7 @@ export class Panel {
     const { list, preferences } = this.#views;
     const refresh = () => this.#shown === preferences && preferences.refresh();
     const recover = () => {
-      setText(this.#problem, "");
+      this.#say();
       refresh();
     };
     let wasDown = Boolean(this.#client.inbox.error);
@@ -89,6 +99,7 @@ export class Panel {
     };
     this.#client.inbox.addEventListener("change", follow, { signal });
     this.#client.addEventListener("pushchange", () => preferences.refreshPush(), { signal });
+    this.#client.addEventListener("preferenceschange", refresh, { signal });
     addEventListener("online", recover, { signal });
     addEventListener("focus", refresh, { signal });
     const timer = setInterval(() => this.#render(), REFRESH_AGES_EVERY);
@@ -106,20 +117,23 @@ export class Panel {
     this.#tools.settings.hidden = isAlone || !onList;
     this.#tools.back.hidden = isAlone || onList;
     setText(this.#heading, onList ? this.#text.notifications : this.#text.preferences);
-    setText(this.#problem, "");
-    setText(this.#status, "");
+    this.#say();
     if (!onList) preferences.load();
     this.#render();
     focus?.focus();
   }
 
   #render() {
-    const { unread, loaded, error } = this.#client.inbox;
+    const { loaded, error } = this.#client.inbox;
     const { list } = this.#views;
-    const trouble = error?.code === "unauthorized" ? "signedOutHint" : "reconnecting";
-    setText(this.#connection, loaded && error ? this.#text[trouble] : "");
-    this.#tools.readAll.hidden = this.#shown !== list || !unread;
+    setText(this.#connection, loaded && error ? this.#text.reconnecting : "");
+    this.#offerReadAll();
     if (this.#shown === list) list.render();
+  }
+
+  #offerReadAll() {
+    const { list } = this.#views;
+    this.#tools.readAll.hidden = this.#shown !== list || !list.hasUnread;
   }
 
   /** In a popover, the keys that would scroll the page behind it move within it instead. */
@@ -136,23 +150,30 @@ export class Panel {
   }
 
   async #attempt(work) {
-    setText(this.#problem, "");
+    this.#say();
     try {
       await work;
       return true;
     } catch (error) {
       console.warn(`Tocsin: ${error.message}`);
       const reason = this.#text[error.dismissed ? "pushDismissed" : (FAILURES[error.code] ?? "failed")];
-      setText(this.#status, "");
       if (this.#stopped.aborted) this.#options.failedUnseen?.(reason);
-      else setText(this.#problem, reason);
+      else this.#say({ problem: reason });
       return false;
     }
   }
 
   #saved() {
-    setText(this.#status, this.#text.saved);
+    if (this.#problem.textContent) return; // Another change has failed meanwhile.
+    this.#say({ status: this.#text.saved });
+    this.#savedTimer = setTimeout(() => this.#say(), SAVED_FOR);
+  }
+
+  /** Replaces the last message. With no argument, it only takes that away. */
+  #say({ status = "", problem = "" } = {}) {
     clearTimeout(this.#savedTimer);
-    this.#savedTimer = setTimeout(() => setText(this.#status, ""), SAVED_FOR);
+    if (this.#toast?.isConnected) this.#toast.togglePopover(Boolean(status || problem));
+    setText(this.#status, status);
+    setText(this.#problem, problem);
   }
 }

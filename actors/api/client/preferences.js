@@ -9,9 +9,6 @@ import { digestTime, quietHours, timeZone } from "./schedule.js";
 
 const SECTIONS = [delivery, pause, grid, digestTime, quietHours, timeZone, highlights];
 
-/** One tab at a time. Locks exist only in a secure context. */
-const exclusively = (work) => navigator.locks?.request("tocsin:preferences", work) ?? work();
-
 export class Preferences {
   element = h("div", { class: "view preferences", tabindex: -1 });
   scroller = this.element;
@@ -19,7 +16,6 @@ export class Preferences {
   pushState = "off";
 
   #painters = [];
-  #queue = Promise.resolve();
   #waiting = 0;
   #changes = 0;
   #loading = null;
@@ -38,7 +34,7 @@ export class Preferences {
     this.#drawnFor = null;
     this.#hasFailed = false;
     this.element.replaceChildren(skeleton(this.text.loading));
-    const fetching = this.#queue.then(() => this.client.preferences());
+    const fetching = this.client.preferences();
     const loading = (this.#loading = Promise.allSettled([fetching, this.refreshPush()]));
     const [{ value, reason }] = await loading;
     if (loading !== this.#loading) return;
@@ -59,7 +55,7 @@ export class Preferences {
   async refresh() {
     if (this.#hasFailed) return this.load();
     const changesBefore = this.#changes;
-    const values = await this.#queue.then(() => this.client.preferences()).catch(() => null);
+    const values = await this.client.preferences().catch(() => null);
     if (values && this.#changes === changesBefore) this.values = values;
     if (this.#drawnFor && this.#drawnFor !== this.#shape) this.#draw();
     else this.paint();
@@ -104,34 +100,28 @@ export class Preferences {
     if (!this.#waiting) for (const paint of this.#painters) paint(this.values);
   }
 
-  /** Saves a patch, or what a function makes of the values as they are now in the daemon. */
+  /** Reads nothing first, so that it can still be sent as the user leaves the page. */
   save(patch) {
-    return this.#inTurn(async () => {
-      await this.#send(typeof patch === "function" ? patch(await this.client.preferences()) : patch);
-    });
+    return this.#follow(this.#send(patch));
   }
 
   /** Resets a field. In a workspace that uncovers the general value, so `none` is put over it. */
   switchOff(field, isOn, none) {
-    return this.#inTurn(async () => {
-      await this.#send({ [field]: null });
-      if (isOn(this.values[field])) await this.#send({ [field]: none });
-    });
+    const cover = () => isOn(this.values[field]) && this.#send({ [field]: none });
+    return this.#follow(this.#send({ [field]: null }).then(cover));
   }
 
   async #send(patch) {
     this.values = await this.client.setPreferences(patch);
   }
 
-  async #inTurn(change) {
-    const saving = this.#queue.then(() => exclusively(change));
-    this.#queue = saving.catch(() => {});
+  async #follow(saving) {
     this.#changes++;
     this.#waiting++;
     const succeeded = await this.options.attempt(saving);
     this.#waiting--;
     this.paint();
-    if (succeeded) this.options.saved();
+    if (succeeded && !this.#waiting) this.options.saved();
     return succeeded;
   }
 }

@@ -5,6 +5,8 @@ import { findWorker, forget, installWorker, recall, remember, removeWorker } fro
 
 // With its push service out of reach, a browser may leave subscribe() pending for good.
 const SUBSCRIBE_TIMEOUT = 20_000;
+// Once the browser has unsubscribed, a sign-out waits this long for the daemon to hear of it.
+const REMOVAL_GRACE = 1_500;
 
 const hasWorkers = () => isSecureContext && "serviceWorker" in navigator;
 /** One change at a time, across every tab and the worker. */
@@ -146,11 +148,10 @@ export class Push {
 
   async #leave() {
     const address = await recall("installation");
-    const results = await Promise.allSettled([
-      this.#unsubscribe(),
-      this.#api.call("DELETE", "devices", { query: { address }, keepalive: true }),
-    ]);
-    if (results.every(({ status }) => status === "rejected")) throw results[1].reason;
+    const removing = this.#api.call("DELETE", "devices", { query: { address }, keepalive: true });
+    const grace = new Promise((resolve) => setTimeout(resolve, REMOVAL_GRACE));
+    const removed = Promise.race([removing.catch(() => {}), grace]);
+    await this.#unsubscribe().then(() => removed, () => removing);
   }
 
   async #unsubscribe() {

@@ -1,6 +1,6 @@
 // One notification in the list.
 
-import { h, icon, iconButton, setAttribute, setText, textButton } from "./dom.js";
+import { h, hasFocus, icon, iconButton, setAttribute, setText, textButton } from "./dom.js";
 import { menuFor } from "./menu.js";
 import { laterTimes } from "./times.js";
 
@@ -62,7 +62,8 @@ export class Row {
   #body = h("span", { class: "body", dir: "auto" });
   #status = h("span", { class: "unseen" });
   #extras = h("div", { class: "extras" });
-  #time = h("time");
+  // It lies over the link so that its title can show, and so passes its clicks on.
+  #time = h("time", { onclick: (click) => this.#main.dispatchEvent(new MouseEvent("click", click)) });
   #main;
   #rest;
   #dot;
@@ -143,6 +144,10 @@ export class Row {
     this.#isWhole = this.element.classList.toggle("whole", isWhole);
     setText(this.#rest, isWhole ? text.showLess : text.showMore);
     this.update(this.#item);
+    if (!hasFocus(this.#rest)) return;
+    // The button has moved to the end of the text, and the reader is still at its start.
+    if (isWhole) this.element.focus({ preventScroll: true });
+    else this.#rest.scrollIntoView({ block: "nearest" });
   }
 
   #drawPicturesAndActions(item) {

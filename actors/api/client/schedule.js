@@ -48,18 +48,13 @@ export function quietHours(form) {
   const { text } = form;
   let [lastWindow, lastMode] = [FIRST_WINDOW, "hold"];
 
-  // Always the whole, since a workspace that inherits its hours has none of its own to amend.
-  const amend = (part) =>
-    form.save((values) => ({
-      quiet_hours: { ...NO_WINDOW, mode: lastMode, days: [], ...values.quiet_hours, ...part },
-      ...zoneIfNone(values),
-    }));
-  const amendOrEnd = (part) => {
-    if (quiet.input.checked || chosenDays().length) amend(part);
-    else form.switchOff("quiet_hours", isQuiet, { ...NO_WINDOW, mode: lastMode, days: [] });
+  // With `days` as a change, the daemon amends the hours that are in effect, and keeps the rest.
+  const amend = (part) => {
+    const mode = isQuiet(form.values.quiet_hours) ? {} : { mode: lastMode };
+    form.save({ quiet_hours: { ...mode, days: {}, ...part }, ...zoneIfNone(form.values) });
   };
 
-  const quiet = toggle(text.quietHours, (on) => amendOrEnd(on ? lastWindow : NO_WINDOW), text.quietHoursHint);
+  const quiet = toggle(text.quietHours, (on) => amend(on ? lastWindow : NO_WINDOW), text.quietHoursHint);
   const clash = h("small", { class: "warning", role: "alert" });
   const saveWindow = () => {
     const times = { start: start.input.value, end: end.input.value };
@@ -70,9 +65,8 @@ export function quietHours(form) {
   const fields = [h("label", {}, text.from, start.input), h("label", {}, text.until, end.input)];
   const times = h("div", { class: "details" }, h("div", { class: "times" }, ...fields), clash);
 
-  const chosenDays = () => days.filter((box) => box.checked).map((box) => box.value);
   const days = WEEKDAYS.map((value) => {
-    const onchange = () => amendOrEnd({ days: chosenDays() });
+    const onchange = ({ target }) => amend({ days: { [target.checked ? "add" : "remove"]: [value] } });
     const name = weekdayName(text.locale, value, "long");
     return h("input", { type: "checkbox", value, "aria-label": name, onchange });
   });

@@ -105,7 +105,9 @@ export class Stream {
       } catch (error) {
         if (stopped.aborted) return;
         this.#failures++;
-        this.#inbox.interrupted(error);
+        // Whoever is at the screen now may not be the one whose rows these are.
+        if (error.code === "unauthorized") this.#inbox.clear(error);
+        else this.#inbox.interrupted(error);
       }
       // Jitter spreads out the crowd that a restarted daemon would otherwise meet.
       const ceiling = Math.min(FIRST_RETRY * 2 ** this.#failures, LONGEST_RETRY);

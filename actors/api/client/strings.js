@@ -216,7 +216,7 @@ const fr = {
   useTimeZone: (zone) => `Utiliser ${zone}`,
   highlights: "Mots-clés",
   highlightsHint: "Dans un canal, un message qui les contient vaut une mention. Pas dans un fil.",
-  newWord: "Un mot ou une expression",
+  newWord: "Mot ou expression",
   add: "Ajouter",
   remove: (word) => `Retirer ${word}`,
 };

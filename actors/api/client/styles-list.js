@@ -11,8 +11,6 @@ export default `
   color: var(--text);
   background: linear-gradient(var(--accent) 0 0) bottom / calc(100% - 20px) 2px no-repeat;
 }
-/* "Mark all read" acts on the list, which these views do not show. */
-.panel:has(.views :is([value=snoozed], [value=archived]):checked) header .link { display: none; }
 .tabs { gap: 6px; padding: 9px 16px; border-bottom: 1px solid var(--line); }
 .tabs label { padding: 4px 11px; border-radius: 16px; background: var(--hover); }
 .tabs label:has(:checked) { background: var(--text); color: var(--surface); }
@@ -61,7 +59,7 @@ export default `
   width: 100%; max-width: 360px; aspect-ratio: 2; border-radius: 8px; object-fit: cover;
   background: var(--hover);
 }
-time { color: var(--muted); font-size: 12px; }
+time { color: var(--muted); font-size: 12px; cursor: pointer; }
 
 .tools { display: grid; align-content: start; margin-block: -5px -8px; margin-inline-start: -8px; }
 .tools > .tool { width: 30px; height: 28px; }

@@ -19,7 +19,8 @@ h3 { padding: 6px 0 2px; color: var(--muted); font-size: 12px; font-weight: 600;
 [role="switch"]:disabled { opacity: .4; }
 .details { display: grid; gap: 8px; padding: 2px 0 8px; }
 .times, .details form { display: flex; gap: 8px; }
-.times label { display: grid; gap: 3px; flex: 1; color: var(--muted); font-size: 12.5px; }
+.times { flex-wrap: wrap; }
+.times label { display: grid; gap: 3px; flex: 1 1 130px; color: var(--muted); font-size: 12.5px; }
 [type="time"], [type="text"], select {
   width: 100%; min-width: 0; height: 36px; padding: 0 10px; border-radius: 8px;
   border: 1px solid color-mix(in srgb, var(--muted) 40%, transparent);
@@ -54,13 +55,14 @@ h3 { padding: 6px 0 2px; color: var(--muted); font-size: 12px; font-weight: 600;
 .grid { container-type: inline-size; }
 .topic { display: grid; grid-template-columns: minmax(0, 1fr) auto; align-items: center; gap: 0 8px; }
 .topic[role] { padding: 5px 0; }
+.topic:not([role]) { position: sticky; top: 0; z-index: 1; background: var(--surface); }
 .topic small { grid-column: 1 / -1; padding-inline-start: 46px; overflow-wrap: anywhere; }
 .name { display: flex; align-items: center; gap: 10px; font-weight: 500; overflow-wrap: anywhere; }
 .cells { display: flex; gap: 2px; max-width: 100%; margin-inline-start: auto; }
 .cells > * { display: grid; place-items: center; width: 42px; }
 .cells > .email { width: 94px; }
 .cells > .contact { width: 62px; min-width: 0; text-align: center; }
-.cells span { padding: 6px 0 2px; color: var(--muted); font-size: 12px; font-weight: 600; }
+.cells span, .cells label::before { padding: 6px 0 2px; color: var(--muted); font-size: 12px; font-weight: 600; }
 .cells input { width: 17px; height: 17px; accent-color: var(--accent); cursor: inherit; }
 .cells select { height: 30px; padding: 0 4px; font-size: 13px; }
 .cells :disabled { opacity: .5; }
@@ -71,6 +73,11 @@ h3 { padding: 6px 0 2px; color: var(--muted); font-size: 12px; font-weight: 600;
 }
 @container (max-width: 320px) {
   .topic:has(.sms) { grid-template-columns: minmax(0, 1fr); }
+  /* The grid is long here, and on a full page its headings cannot stay in view. */
+  .topic:not([role]) { position: static; }
+  .topic:not([role]) .cells { display: none; }
+  .cells label { grid-template-rows: auto 1fr; }
+  .cells label::before { content: attr(data-column); font-weight: 400; }
 }
 @container (min-width: 560px) {
   .topic[role] { padding: 8px 0; }

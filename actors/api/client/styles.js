@@ -67,13 +67,20 @@ small { display: block; font-size: 12.5px; font-weight: 400; color: var(--muted)
 .up { top: auto; bottom: var(--y); }
 .right { right: auto; left: var(--side); }
 .panel { --width: var(--tocsin-width, 400px); flex-direction: column; overflow: hidden; }
-.panel:popover-open, .embedded, .notice:popover-open { display: flex; }
+.panel:popover-open, .embedded, :is(.notice, .toast):popover-open { display: flex; }
 .embedded { height: 100%; max-height: inherit; }
 .notice { --width: 340px; gap: 10px; padding-block: 12px; padding-inline: 14px 6px; }
 .notice > svg { color: var(--danger); }
 .notice p { flex: 1; }
 .notice strong { display: block; font-weight: 620; }
 .notice .tool { margin-top: -7px; }
+.toast {
+  --width: 420px; inset: auto 0 20px; align-items: center; margin-inline: auto;
+  width: fit-content; max-width: var(--fitted); overflow: hidden;
+}
+.toast .status:not(:empty) { padding: 8px 16px; color: inherit; }
+.toast .status:not(:empty) ~ .close { display: none; }
+.toast .problem { background: none; }
 header {
   display: flex; align-items: center; gap: 4px; flex: none; min-height: 54px;
   padding-inline: 16px 10px; border-bottom: 1px solid var(--line);
@@ -90,6 +97,8 @@ h2 { margin-inline-end: auto; font-size: 15.5px; font-weight: 650; letter-spacin
 .back { margin-inline-start: -8px; }
 header .close { display: none; }
 .link { padding: 6px 8px; border-radius: 8px; color: var(--accent); font-size: 13px; font-weight: 550; }
+.read-all { display: flex; white-space: nowrap; }
+.read-all svg { display: none; }
 .link:hover { background: var(--tint); }
 .button { padding: 7px 14px; border: 1px solid var(--line); border-radius: 8px; font-weight: 550; }
 .button:hover, .more:hover { background: var(--hover); }
@@ -121,6 +130,11 @@ header .close { display: none; }
   header .tool { width: 44px; height: 44px; }
   header { gap: 0; padding-inline-end: 4px; }
   .actions .button { padding-block: 9px; }
+}
+@media (max-width: 380px) {
+  [popover] .read-all { padding: 12px; }
+  [popover] .read-all svg { display: block; }
+  [popover] .read-all span { display: none; }
 }
 @media (prefers-reduced-motion: no-preference) {
   .panel:popover-open { animation: appear .14s ease-out; }

@@ -61,6 +61,8 @@ export interface Label {
   description: string | null;
   locked: boolean;
   declared: boolean;
+  /** False for the chat categories of an application that has no chat. */
+  used: boolean;
   media: string[];
 }
 
@@ -83,6 +85,12 @@ export interface Preferences {
 /** What is left out stays as it is, and null resets. */
 type Patch<Fields> = { [Name in keyof Fields]?: Fields[Name] | null };
 
+/** Amends a list, and keeps what was changed elsewhere meanwhile. */
+export interface ListChange<Entry> {
+  add?: Entry[];
+  remove?: Entry[];
+}
+
 export type PreferencesPatch = Patch<{
   push: boolean;
   email: boolean;
@@ -91,8 +99,8 @@ export type PreferencesPatch = Patch<{
   media: Patch<Record<string, Patch<Cells>>>;
   digest: Patch<Preferences["digest"]>;
   paused_until: string | Date;
-  quiet_hours: Patch<QuietHours>;
-  highlight_words: string[];
+  quiet_hours: Patch<Omit<QuietHours, "days"> & { days: Weekday[] | ListChange<Weekday> }>;
+  highlight_words: string[] | ListChange<string>;
   timezone: string;
 }>;
 
@@ -150,7 +158,12 @@ export type Options = ({ token: Token; tokenUrl?: string } | { tokenUrl: string 
 };
 
 export interface Tocsin
-  extends Emitter<{ pushchange: Event; userchange: Event; logout: CustomEvent<string | null> }> {}
+  extends Emitter<{
+    pushchange: Event;
+    preferenceschange: Event;
+    userchange: Event;
+    logout: CustomEvent<string | null>;
+  }> {}
 
 export class Tocsin {
   constructor(options: Options);

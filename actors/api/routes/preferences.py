@@ -9,12 +9,12 @@ from actors.api.calls import Call, Services
 from actors.api.problems import Problem
 from actors.media import MEDIA, contact_forms, switches
 from actors.media.contacts import contact_of
-from actors.rules.catalog.kinds import BUILT_IN_CATEGORIES, Catalog
+from actors.rules.catalog.kinds import BUILT_IN_CATEGORIES, CHAT_CATEGORIES, Catalog
 from actors.rules.localization.zones import zone_of
 from actors.rules.parsing.addresses import address_hash, normalise_address
 from actors.rules.policy.preferences import ENABLED, Cell, choice, preferences_of
 from actors.rules.policy.timing import WEEKDAYS
-from storage.api import calls
+from storage.api import calls, inbox
 from storage.api.calls import StoredPreferences
 from storage.records import Recipient
 
@@ -30,7 +30,8 @@ async def get_preferences(call: Call) -> Response:
         if address
         else []
     )
-    return JSONResponse(in_effect(stored, left, call.services))
+    uses_chat = await inbox.uses_chat(call.database)
+    return JSONResponse(in_effect(stored, left, call.services, uses_chat=uses_chat))
 
 
 async def set_preferences(call: Call) -> Response:
@@ -42,7 +43,7 @@ async def set_preferences(call: Call) -> Response:
 
 
 def in_effect(
-    stored: StoredPreferences, unsubscribed: list[str], services: Services
+    stored: StoredPreferences, unsubscribed: list[str], services: Services, *, uses_chat: bool
 ) -> dict[str, Any]:
     catalog = services.catalog
     who = Recipient(
@@ -66,6 +67,8 @@ def in_effect(
         return value if category in defaults.locked or not has_left else False
 
     rows = dict.fromkeys([*names, *unsubscribed])
+    named = {*catalog.categories, *stored.categories_received}
+    unused = set() if uses_chat else set(CHAT_CATEGORIES) - named
     own = json.loads(stored.general or "{}") | json.loads(stored.in_workspace or "{}")
     needs_zone = stored.timezone or (wants.quiet_hours and not wants.quiet_hours.is_empty)
     return {
@@ -74,7 +77,7 @@ def in_effect(
         "media": {name: {medium: cell(name, medium) for medium in columns} for name in rows},
         "labels": {
             name: _label(catalog, name, stored.locale)
-            | {"media": services.offered_media(who, name)}
+            | {"media": services.offered_media(who, name), "used": name not in unused}
             for name in rows
         },
         "contacts": {

@@ -45,6 +45,10 @@ def _request(*required: str, **fields: Schema) -> Schema:
     return schema | {"required": list(required)} if required else schema
 
 
+def _or_change(whole: Schema) -> Schema:
+    return {"oneOf": [whole, _request(add=whole, remove=whole)]}
+
+
 def _patch(**fields: Schema) -> Schema:
     description = "A key that is present is set, null resets it, and the rest stays."
     patch = _request(**{name: _nullable(schema) for name, schema in fields.items()})
@@ -123,9 +127,9 @@ SCHEMAS: dict[str, Schema] = {
         media=MEDIA_PATCH,
         digest=_patch(at=CLOCK, day=DAY),
         paused_until=TIME,
-        highlight_words=WORDS,
+        highlight_words=_or_change(WORDS),
         quiet_hours=_request(
-            start=CLOCK, end=CLOCK, mode=_nullable(MODE), days=_nullable(_list(DAY))
+            start=CLOCK, end=CLOCK, mode=_nullable(MODE), days=_nullable(_or_change(_list(DAY)))
         ),
         timezone=TEXT,
     ),
@@ -219,6 +223,7 @@ SCHEMAS: dict[str, Schema] = {
                 description=_nullable(TEXT),
                 locked=FLAG,
                 declared=FLAG,
+                used=FLAG,
                 media=_list(_choice(*CELLS)),
             )
         ),

@@ -26,7 +26,8 @@ from storage.records import NO_BRAND, Brand, Disclosure, Json
 CHAT_KINDS = ("channel_message", "dm_message", "thread_reply", "reaction", "message_edited")
 BUILT_IN_KINDS = ("notify", *CHAT_KINDS)
 DEFAULT_CATEGORY = "general"
-BUILT_IN_CATEGORIES = ("messages", "mentions", "reactions", DEFAULT_CATEGORY)
+CHAT_CATEGORIES = ("messages", "mentions", "reactions")
+BUILT_IN_CATEGORIES = (*CHAT_CATEGORIES, DEFAULT_CATEGORY)
 
 # Quoted text and comments are matched too, so that a `$1` inside them is passed over.
 _PARAMETER = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|(?<![\w$])\$(\d+)""", re.DOTALL)

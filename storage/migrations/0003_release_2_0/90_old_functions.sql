@@ -12,6 +12,7 @@ alter table devices drop column lane;
 
 -- step: drop_old_functions, after the schema
 drop function if exists rename_in_use, addresses_of(record), may_be_in, workspace_of, chat_line,
-    mailbox_hashes, fill_new_columns, line_of, address_lane, hush, hush_left, hush_length;
+    mailbox_hashes, fill_new_columns, line_of, address_lane, hush, hush_left, hush_length,
+    patched_preferences(jsonb, jsonb);
 drop sequence events_hushed_at, labels_hushed_at, tombstones_hushed_at, inbox_hushed_at;
 drop function old_enqueue;
