@@ -98,10 +98,10 @@ class ConcurrencyLimiter:
         is_shrunk = trio.current_time() < self._shrunk_until
         return int(self._shrunk_size) if is_shrunk else self._full_size
 
-    def shrink(self, to: int | None = None) -> None:
+    def shrink(self, to: int | None = None, seconds: float = SHRUNK_FOR) -> None:
         """For a while, allows only so many, or else one fewer than are taken."""
         self._shrunk_size = max(1, min(self.size, to or len(self._taken) - 1))
-        self._shrunk_until = trio.current_time() + SHRUNK_FOR
+        self._shrunk_until = trio.current_time() + seconds
 
     def grow(self) -> None:
         """Called for each success, it undoes a `shrink` by one slot for each round of calls."""

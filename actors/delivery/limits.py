@@ -7,9 +7,9 @@ from attrs import frozen
 MOST_IN_AN_HOUR = 1_000_000
 
 
-def key_share(concurrency: int, concurrency_keys: int) -> int:
+def key_share(concurrency: int, shares: int) -> int:
     """The slots that one concurrency key may hold: several even in a small pool, but never all."""
-    return max(1, min(concurrency - 1, 4), concurrency // concurrency_keys)
+    return max(1, min(concurrency - 1, 4), concurrency // shares)
 
 
 @frozen(kw_only=True)

@@ -13,7 +13,7 @@ from actors.transport.settings import OutboundSettings
 from commands.sandbox import Answer
 from commands.sandbox.serving import network
 from supervision.settings import SettingError
-from tests.support.couriers import outbound
+from tests.support.dispatchers import outbound
 from tests.support.http_proxy import HttpProxy
 
 

@@ -8,7 +8,7 @@ from actors.media.email.providers.smtp.server import Server, tls_context
 from actors.transport.client import Transport
 from commands.sandbox.serving.network import Authority
 from supervision.bridge import in_asyncio
-from tests.support.couriers import outbound
+from tests.support.dispatchers import outbound
 from tests.support.sandbox import sandbox  # noqa: F401
 
 # ruff: noqa: F811

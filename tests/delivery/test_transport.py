@@ -8,7 +8,7 @@ import trio
 from actors.transport.client import LONGEST_REPLY, NeverSent, Transport, UnusableAddress
 from actors.transport.requests import Flight
 from commands.sandbox import Answer, Endless, Hang, Reset, huge_body, redirect
-from tests.support.couriers import outbound
+from tests.support.dispatchers import outbound
 from tests.support.sandbox import sandbox  # noqa: F401
 
 # ruff: noqa: F811

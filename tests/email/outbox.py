@@ -1,4 +1,4 @@
-"""Drives the courier as the pipeline does, over real rows, one attempt at a time."""
+"""Drives the dispatcher as the pipeline does, over real rows, one attempt at a time."""
 
 from contextlib import asynccontextmanager
 
@@ -9,7 +9,7 @@ from actors.media.email.providers.resend import ResendSettings
 from actors.media.email.providers.smtp import SmtpSettings
 from actors.transport.settings import OutboundSettings
 from storage.records import Address, Content, Delivery, Priority
-from tests.support.couriers import attempt
+from tests.support.dispatchers import attempt
 from tests.support.media import make_email
 
 PUBLIC_URL = "https://notify.example.org"
@@ -43,10 +43,10 @@ class Outbox:
         )
 
     @asynccontextmanager
-    async def courier(self, *providers, **options):
-        courier = self.build(*providers, **options).dispatcher
-        async with courier.connect():
-            yield courier
+    async def dispatcher(self, *providers, **options):
+        dispatcher = self.build(*providers, **options).dispatcher
+        async with dispatcher.connect():
+            yield dispatcher
 
     async def add(self, *names, priority=Priority.BULK):
         """Queues and claims an email to each name, at example.org unless it has a domain."""
@@ -94,22 +94,22 @@ def _delivery(row):
     )
 
 
-async def deliver(courier, batch):
+async def deliver(dispatcher, batch):
     """The outcomes in the batch's order, having checked that each was reported once."""
     reports = []
     with trio.fail_after(30):
-        await attempt(courier, batch, lambda *report: reports.append(report))
+        await attempt(dispatcher, batch, lambda *report: reports.append(report))
     reports.sort(key=lambda report: batch.index(report[0]))
     assert [delivery for delivery, _ in reports] == batch
     return [outcome for _, outcome in reports]
 
 
-async def verdicts(courier, batch):
-    return [outcome.verdict for outcome in await deliver(courier, batch)]
+async def verdicts(dispatcher, batch):
+    return [outcome.verdict for outcome in await deliver(dispatcher, batch)]
 
 
-def health(courier, name):
-    return next(each for each in courier.accounts.health if each.name == name)
+def health(dispatcher, name):
+    return next(each for each in dispatcher.accounts.health if each.name == name)
 
 
 async def until_probe(breaker):

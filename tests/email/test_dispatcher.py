@@ -12,55 +12,55 @@ from tests.support.media import make_email
 FOR_A_WHILE = {"retry-after": "600"}
 
 
-def allowance(courier):
-    return courier.allowance("email", "email")
+def allowance(dispatcher):
+    return dispatcher.allowance("email", "email")
 
 
 async def test_with_no_provider_mail_is_cancelled(outbox):
-    async with outbox.courier(sender=None) as courier:
-        (outcome,) = await deliver(courier, await outbox.add("ada"))
+    async with outbox.dispatcher(sender=None) as dispatcher:
+        (outcome,) = await deliver(dispatcher, await outbox.add("ada"))
     assert (outcome.verdict, outcome.reason) == ("cancelled", "provider_unconfigured")
-    assert allowance(courier) is None
-    assert {each.state for each in courier.accounts.health} == {"unconfigured"}
+    assert allowance(dispatcher) is None
+    assert {each.state for each in dispatcher.accounts.health} == {"unconfigured"}
 
 
 async def test_a_spent_quota_pauses_until_a_probe_gets_through(outbox, sandbox):
     sandbox.resend.quota = 0
-    async with outbox.courier("resend") as courier:
+    async with outbox.dispatcher("resend") as dispatcher:
         batch = await outbox.add("ada", "bob")
-        assert await verdicts(courier, batch) == ["paused"] * 2
-        assert "daily_quota_exceeded" in health(courier, "resend").reason
+        assert await verdicts(dispatcher, batch) == ["paused"] * 2
+        assert "daily_quota_exceeded" in health(dispatcher, "resend").reason
 
         sandbox.resend.quota = None
-        await until_probe(health(courier, "resend"))
-        assert allowance(courier) == 1
-        assert await verdicts(courier, await outbox.reclaim(*batch)) == ["sent", "deferred"]
-        assert allowance(courier) is None
+        await until_probe(health(dispatcher, "resend"))
+        assert allowance(dispatcher) == 1
+        assert await verdicts(dispatcher, await outbox.reclaim(*batch)) == ["sent", "deferred"]
+        assert allowance(dispatcher) is None
 
 
 async def test_smtp_takes_over_while_resend_is_paused_and_hands_back(outbox, sandbox):
     sandbox.resend.quota = 0
-    async with outbox.courier("resend", "smtp") as courier:
-        assert await verdicts(courier, await outbox.add("ada", "bob")) == ["sent"] * 2
-        assert (health(courier, "resend").state, allowance(courier)) == ("paused", None)
+    async with outbox.dispatcher("resend", "smtp") as dispatcher:
+        assert await verdicts(dispatcher, await outbox.add("ada", "bob")) == ["sent"] * 2
+        assert (health(dispatcher, "resend").state, allowance(dispatcher)) == ("paused", None)
 
         sandbox.resend.quota = None
-        await until_probe(health(courier, "resend"))
-        assert await verdicts(courier, await outbox.add("probe", "cy")) == ["sent"] * 2
-        assert await verdicts(courier, await outbox.add("dee", "eve")) == ["sent"] * 2
+        await until_probe(health(dispatcher, "resend"))
+        assert await verdicts(dispatcher, await outbox.add("probe", "cy")) == ["sent"] * 2
+        assert await verdicts(dispatcher, await outbox.add("dee", "eve")) == ["sent"] * 2
     assert sorted(names(sandbox.smtp)) == ["ada", "bob", "cy"]
     assert names(sandbox.resend) == ["probe", "dee", "eve"]
 
 
 async def test_one_probe_goes_at_a_time_and_smtp_sends_it_if_it_fails(outbox, sandbox):
     sandbox.resend.quota = 0
-    async with outbox.courier("resend", "smtp") as courier, trio.open_nursery() as nursery:
-        await deliver(courier, await outbox.add("ada"))
-        await until_probe(health(courier, "resend"))
+    async with outbox.dispatcher("resend", "smtp") as dispatcher, trio.open_nursery() as nursery:
+        await deliver(dispatcher, await outbox.add("ada"))
+        await until_probe(health(dispatcher, "resend"))
         sandbox.resend.inject(hang := Hang())
-        nursery.start_soon(deliver, courier, await outbox.add("probe"))
+        nursery.start_soon(deliver, dispatcher, await outbox.add("probe"))
         await hang.wait_for()
-        await deliver(courier, await outbox.add("bob"))
+        await deliver(dispatcher, await outbox.add("bob"))
         hang.release()
     assert names(sandbox.smtp) == ["ada", "bob", "probe"]
     assert sandbox.resend.request_count == 2
@@ -69,10 +69,12 @@ async def test_one_probe_goes_at_a_time_and_smtp_sends_it_if_it_fails(outbox, sa
 async def test_mail_of_unknown_outcome_waits_for_resend(outbox, sandbox):
     sandbox.resend.inject(LoseReply(), times=1)
     sandbox.resend.inject(Error("daily_quota_exceeded", FOR_A_WHILE))
-    async with outbox.courier("resend", "smtp") as courier:
-        await deliver(courier, unknown := await outbox.add("ada"))
-        assert await verdicts(courier, await outbox.reclaim(*unknown)) == ["paused"]
-        old, new = await deliver(courier, await outbox.reclaim(*unknown) + await outbox.add("bob"))
+    async with outbox.dispatcher("resend", "smtp") as dispatcher:
+        await deliver(dispatcher, unknown := await outbox.add("ada"))
+        assert await verdicts(dispatcher, await outbox.reclaim(*unknown)) == ["paused"]
+        old, new = await deliver(
+            dispatcher, await outbox.reclaim(*unknown) + await outbox.add("bob")
+        )
     assert (old.verdict, new.verdict) == ("deferred", "sent")
     assert old.retry_after == pytest.approx(600, rel=0.1)
     assert (names(sandbox.resend), names(sandbox.smtp)) == (["ada"], ["bob"])
@@ -81,33 +83,33 @@ async def test_mail_of_unknown_outcome_waits_for_resend(outbox, sandbox):
 
 async def test_mail_that_smtp_may_have_sent_is_repeated_by_smtp(outbox, sandbox):
     sandbox.smtp.inject(LoseReply(), times=1)
-    async with outbox.courier("smtp") as courier:
-        (outcome,) = await deliver(courier, unknown := await outbox.add("ada"))
+    async with outbox.dispatcher("smtp") as dispatcher:
+        (outcome,) = await deliver(dispatcher, unknown := await outbox.add("ada"))
     assert outcome.may_have_arrived
-    async with outbox.courier("resend", "smtp") as courier:
+    async with outbox.dispatcher("resend", "smtp") as dispatcher:
         batch = await outbox.reclaim(*unknown, copies=1) + await outbox.add("bob")
-        assert await verdicts(courier, batch) == ["sent"] * 2
+        assert await verdicts(dispatcher, batch) == ["sent"] * 2
     assert (names(sandbox.resend), names(sandbox.smtp)) == (["bob"], ["ada", "ada"])
 
 
 async def test_mail_of_unknown_outcome_is_the_first_choice_for_a_probe(outbox, sandbox):
     sandbox.resend.inject(LoseReply(), times=1)
     sandbox.resend.inject(Error("suspended_api_key"), times=1)
-    async with outbox.courier("resend", "smtp") as courier:
-        await deliver(courier, unknown := await outbox.add("ada", "bob"))
-        await deliver(courier, await outbox.reclaim(*unknown))
-        await until_probe(health(courier, "resend"))
+    async with outbox.dispatcher("resend", "smtp") as dispatcher:
+        await deliver(dispatcher, unknown := await outbox.add("ada", "bob"))
+        await deliver(dispatcher, await outbox.reclaim(*unknown))
+        await until_probe(health(dispatcher, "resend"))
         batch = await outbox.add("cy") + await outbox.reclaim(*unknown)
-        assert await verdicts(courier, batch) == ["sent"] * 3
+        assert await verdicts(dispatcher, batch) == ["sent"] * 3
     assert (names(sandbox.resend), names(sandbox.smtp)) == (["ada", "bob"], ["cy"])
 
 
 async def test_mail_of_unknown_outcome_fails_once_resend_is_removed(outbox, sandbox):
     sandbox.resend.inject(LoseReply())
-    async with outbox.courier("resend") as courier:
-        await deliver(courier, unknown := await outbox.add("ada"))
-    async with outbox.courier("smtp") as courier:
-        (outcome,) = await deliver(courier, await outbox.reclaim(*unknown))
+    async with outbox.dispatcher("resend") as dispatcher:
+        await deliver(dispatcher, unknown := await outbox.add("ada"))
+    async with outbox.dispatcher("smtp") as dispatcher:
+        (outcome,) = await deliver(dispatcher, await outbox.reclaim(*unknown))
     assert (outcome.verdict, outcome.reason) == ("drop", "outcome_unknown")
     assert sandbox.smtp.connections == 0
 
@@ -115,25 +117,25 @@ async def test_mail_of_unknown_outcome_fails_once_resend_is_removed(outbox, sand
 @pytest.mark.parametrize("error", ["rate_limit_exceeded", "application_error", "validation_error"])
 async def test_only_a_pause_brings_in_smtp(outbox, sandbox, error):
     sandbox.resend.inject(Error(error))
-    async with outbox.courier("resend", "smtp") as courier:
-        await deliver(courier, await outbox.add("ada"))
+    async with outbox.dispatcher("resend", "smtp") as dispatcher:
+        await deliver(dispatcher, await outbox.add("ada"))
     assert sandbox.smtp.connections == 0
 
 
 async def test_with_both_paused_mail_waits_for_the_sooner_probe(outbox, sandbox):
     sandbox.resend.inject(Error("daily_quota_exceeded", FOR_A_WHILE))
     sandbox.smtp.inject(Error("bad_credentials"))
-    async with outbox.courier("resend", "smtp") as courier:
-        assert await verdicts(courier, await outbox.add("ada")) == ["paused"]
-        assert allowance(courier) is not None
-        (outcome,) = await deliver(courier, await outbox.add("bob"))
+    async with outbox.dispatcher("resend", "smtp") as dispatcher:
+        assert await verdicts(dispatcher, await outbox.add("ada")) == ["paused"]
+        assert allowance(dispatcher) is not None
+        (outcome,) = await deliver(dispatcher, await outbox.add("bob"))
     assert outcome.verdict in ("deferred", "paused")
     assert outcome.retry_after < 60
 
 
 async def test_the_check_passes_good_credentials_and_mails_nobody(outbox, sandbox):
-    courier = outbox.build("resend", "smtp", api_key=sandbox.resend.api_key + "\r\n").dispatcher
-    findings = await courier.check()
+    dispatcher = outbox.build("resend", "smtp", api_key=sandbox.resend.api_key + "\r\n").dispatcher
+    findings = await dispatcher.check()
     assert [(each.subject, each.ok, each.fix) for each in findings] == [
         ("resend", True, None),
         ("smtp", True, None),

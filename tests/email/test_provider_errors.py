@@ -158,27 +158,27 @@ async def storable(app, outcome):
 async def test_resend(outbox, sandbox, app):
     for fault, verdict, stays_frozen in RESEND:
         sandbox.resend.inject(fault, times=1)
-        async with outbox.courier("resend") as courier:
-            (outcome,) = await deliver(courier, batch := await outbox.add("ada"))
+        async with outbox.dispatcher("resend") as dispatcher:
+            (outcome,) = await deliver(dispatcher, batch := await outbox.add("ada"))
         (again,) = await outbox.reclaim(*batch)
         assert (outcome.verdict, bool(again.target.batch_key)) == (verdict, stays_frozen), fault
-        assert bool(health(courier, "resend").advice) == ("451" in str(outcome.reason)), fault
-        assert (health(courier, "resend").state == "paused") == (verdict == "paused"), fault
+        assert bool(health(dispatcher, "resend").advice) == ("451" in str(outcome.reason)), fault
+        assert (health(dispatcher, "resend").state == "paused") == (verdict == "paused"), fault
         assert await storable(app, outcome), fault
 
 
 async def test_smtp(outbox, sandbox, app):
     for stage, fault, verdict in SMTP:
         sandbox.smtp.inject(fault, stage=stage)
-        async with outbox.courier("smtp") as courier:
-            (outcome,) = await deliver(courier, await outbox.add("ada"))
+        async with outbox.dispatcher("smtp") as dispatcher:
+            (outcome,) = await deliver(dispatcher, await outbox.add("ada"))
             sandbox.smtp.clear_faults()
             assert outcome.verdict == verdict, (stage, fault)
             assert await storable(app, outcome), fault
-            assert (health(courier, "smtp").state == "paused") == (verdict == "paused"), fault
+            assert (health(dispatcher, "smtp").state == "paused") == (verdict == "paused"), fault
             assert outcome.may_have_arrived == ((stage, fault) == ("DATA", Reset())), fault
             if verdict not in ("paused", "deferred"):
-                assert await verdicts(courier, await outbox.add("bob")) == ["sent"], fault
+                assert await verdicts(dispatcher, await outbox.add("bob")) == ["sent"], fault
 
 
 @pytest.mark.parametrize(
@@ -192,9 +192,9 @@ async def test_smtp(outbox, sandbox, app):
 )
 async def test_a_refusal_that_may_be_a_setting_is_pointed_out(outbox, sandbox, code, text, advice):
     sandbox.smtp.inject(Answer(code, text), stage="RCPT")
-    async with outbox.courier("smtp") as courier:
-        assert await verdicts(courier, await outbox.add("ada")) == ["drop"]
-    warning = health(courier, "smtp").warning
+    async with outbox.dispatcher("smtp") as dispatcher:
+        assert await verdicts(dispatcher, await outbox.add("ada")) == ["drop"]
+    warning = health(dispatcher, "smtp").warning
     assert advice in warning if advice else warning is None
 
 
@@ -209,6 +209,6 @@ async def test_a_refusal_that_may_be_a_setting_is_pointed_out(outbox, sandbox, c
 )
 async def test_retry_after_is_passed_on(outbox, sandbox, status, name, asked, wait):
     sandbox.resend.inject(error(status, name, **{"retry-after": str(asked)}))
-    async with outbox.courier("resend") as courier:
-        (outcome,) = await deliver(courier, await outbox.add("ada"))
+    async with outbox.dispatcher("resend") as dispatcher:
+        (outcome,) = await deliver(dispatcher, await outbox.add("ada"))
     assert outcome.retry_after == pytest.approx(wait, rel=0.1)

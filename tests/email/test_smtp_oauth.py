@@ -24,22 +24,22 @@ async def test_a_daemon_logs_in_with_one_token_for_all_its_connections(app, sand
 
 
 async def test_a_token_that_is_refused_is_replaced_at_no_cost(outbox, sandbox):
-    async with outbox.courier("smtp", **by_oauth(sandbox)) as courier:
+    async with outbox.dispatcher("smtp", **by_oauth(sandbox)) as dispatcher:
         for _ in range(2):
-            assert await verdicts(courier, await outbox.add("ada")) == ["sent"]
+            assert await verdicts(dispatcher, await outbox.add("ada")) == ["sent"]
             sandbox.smtp.oauth.expire_tokens()
             sandbox.smtp.inject(Answer(451, "4.7.0 Session expired"), stage="MAIL", times=1)
-            assert await verdicts(courier, await outbox.add("bob")) == ["deferred"]
-            assert health(courier, "smtp").state == "ok"
+            assert await verdicts(dispatcher, await outbox.add("bob")) == ["deferred"]
+            assert health(dispatcher, "smtp").state == "ok"
     assert sandbox.smtp.oauth.accepted_count == 2
 
 
 async def test_a_new_token_that_is_refused_too_pauses_until_one_works(outbox, sandbox):
     sandbox.smtp.inject(Error("bad_credentials"), times=2)
-    async with outbox.courier("smtp", **by_oauth(sandbox)) as courier:
+    async with outbox.dispatcher("smtp", **by_oauth(sandbox)) as dispatcher:
         for expected in ("deferred", "paused", "sent"):
-            await until_probe(health(courier, "smtp"))
-            assert await verdicts(courier, await outbox.add("ada")) == [expected]
+            await until_probe(health(dispatcher, "smtp"))
+            assert await verdicts(dispatcher, await outbox.add("ada")) == [expected]
 
 
 @pytest.mark.parametrize(
@@ -57,20 +57,20 @@ async def test_without_a_token_the_server_is_left_alone(
 ):
     if fault:
         sandbox.smtp.oauth.inject(fault)
-    async with outbox.courier("smtp", **by_oauth(sandbox, **changes)) as courier:
-        (outcome,) = await deliver(courier, await outbox.add("ada"))
+    async with outbox.dispatcher("smtp", **by_oauth(sandbox, **changes)) as dispatcher:
+        (outcome,) = await deliver(dispatcher, await outbox.add("ada"))
     assert (outcome.verdict, sandbox.smtp.connections) == (verdict, 0)
     assert cause in outcome.reason
     assert "hunter2" not in str(outcome)
-    (finding,) = await courier.check()
+    (finding,) = await dispatcher.check()
     assert "[email.smtp.oauth]" in finding.fix
 
 
 async def test_doctor_logs_in_and_notices_a_server_without_xoauth2(outbox, sandbox):
-    courier = outbox.build("smtp", **by_oauth(sandbox)).dispatcher
-    assert [finding.ok for finding in await courier.check()] == [True]
+    dispatcher = outbox.build("smtp", **by_oauth(sandbox)).dispatcher
+    assert [finding.ok for finding in await dispatcher.check()] == [True]
     sandbox.smtp.mechanisms.remove("XOAUTH2")
-    (finding,) = await courier.check()
+    (finding,) = await dispatcher.check()
     assert "does not offer XOAUTH2" in finding.message
 
 

@@ -8,7 +8,14 @@ from attrs import evolve
 from actors.rules.displays import Action, Display
 from actors.rules.text.parts import URL
 from storage.records import Brand, Verdict
-from tests.support.couriers import push_courier, send_all, to_android, to_browser, to_expo, to_ios
+from tests.support.dispatchers import (
+    push_dispatcher,
+    send_all,
+    to_android,
+    to_browser,
+    to_expo,
+    to_ios,
+)
 
 APP = "https://app.example.org"
 RICH = Display(
@@ -36,8 +43,8 @@ async def shown(sandbox, display, *, app_url=APP, fcm=None, **changes):
         to_android(sandbox.fcm.register(), **changes),
         to_ios(sandbox.apns.register(), **changes),
     ]
-    async with (courier := push_courier(sandbox, app_url=app_url, fcm=fcm or {})).connect():
-        outcomes = await send_all(courier, [with_extras(push, display) for push in pushes])
+    async with (dispatcher := push_dispatcher(sandbox, app_url=app_url, fcm=fcm or {})).connect():
+        outcomes = await send_all(dispatcher, [with_extras(push, display) for push in pushes])
     assert [each.verdict for each in outcomes] == [Verdict.SENT] * 3, outcomes
     web = sandbox.web_push.accepted[-1]
     assert len(web.plaintext) <= 2600
@@ -97,8 +104,8 @@ async def test_data_only_leaves_the_showing_to_the_app(sandbox):
 
 async def test_expo_gets_them_under_its_own_names(sandbox):
     push = to_expo(sandbox.expo.register(), body="語" * 4096, brand=Brand(app_url=APP), badge=3)
-    async with (courier := push_courier(sandbox)).connect():
-        await send_all(courier, [with_extras(push, RICH)])
+    async with (dispatcher := push_dispatcher(sandbox)).connect():
+        await send_all(dispatcher, [with_extras(push, RICH)])
     [sent] = sandbox.expo.accepted
     expected = {
         "richContent": {"image": f"{APP}/parcels/7.png"},

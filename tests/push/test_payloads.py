@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from actors.media.push.payloads import Packer, cut, own_data, to_json
 from actors.transport.requests import Unsendable
-from tests.support.couriers import to_android
+from tests.support.dispatchers import to_android
 
 LIMIT = 2600
 texts = st.builds(

@@ -8,12 +8,20 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from actors.media.push.encryption import encrypt
 from actors.media.push.keys import to_base64url
 from actors.media.push.links import navigate
-from actors.media.push.refusals import DEVICES_TO_PAUSE
 from actors.media.push.vapid import generate_pair
+from actors.media.push.web import DEVICES_TO_PAUSE
 from actors.rules.parsing.encoding import from_base64
 from commands.sandbox import Answer, Error
 from storage.records import Priority, Verdict
-from tests.support.couriers import Clock, device, health, push_courier, send, send_all, to_browser
+from tests.support.dispatchers import (
+    Clock,
+    device,
+    health,
+    push_dispatcher,
+    send,
+    send_all,
+    to_browser,
+)
 
 SENT, RETRY, DROP, GONE, PAUSED, DEFERRED = (
     Verdict[name] for name in ("SENT", "RETRY", "DROP", "GONE", "PAUSED", "DEFERRED")
@@ -45,9 +53,9 @@ def test_the_vector_of_rfc_8291(monkeypatch):
 async def test_a_browser_reads_the_same_payload_on_every_attempt(sandbox):
     subscription = sandbox.web_push.subscribe(query="token=A%2bb%2Fc")
     push = to_browser(subscription, data={"thread": 42})
-    async with (courier := push_courier(sandbox, ttl=600)).connect():
-        assert (await send(courier, push)).verdict is SENT
-        await send(courier, evolve(push, attempts=2, claim=2, priority=Priority.BULK))
+    async with (dispatcher := push_dispatcher(sandbox, ttl=600)).connect():
+        assert (await send(dispatcher, push)).verdict is SENT
+        await send(dispatcher, evolve(push, attempts=2, claim=2, priority=Priority.BULK))
     first, second = sandbox.web_push.accepted
     assert first.json == second.json
     assert first.json == {
@@ -71,8 +79,8 @@ async def test_a_browser_reads_the_same_payload_on_every_attempt(sandbox):
 
 
 async def test_a_long_declarative_push_fits_every_browser(sandbox):
-    async with (courier := push_courier(sandbox, app_url=APP)).connect():
-        await send(courier, to_browser(sandbox.web_push.subscribe(), body="語" * 50_000))
+    async with (dispatcher := push_dispatcher(sandbox, app_url=APP)).connect():
+        await send(dispatcher, to_browser(sandbox.web_push.subscribe(), body="語" * 50_000))
     [push] = sandbox.web_push.accepted
     assert 2597 < len(push.plaintext) <= 2600
     assert (push.json["web_push"], push.json["notification"]["navigate"]) == (8030, f"{APP}c/7")
@@ -102,10 +110,10 @@ def test_a_tap_never_leaves_the_application(url, page):
 async def test_each_origin_has_one_token_until_it_ages(sandbox):
     service, clock = sandbox.web_push, Clock()
     pushes = [to_browser(service.subscribe(host=host)) for host in ("127.0.0.1", "localhost") * 2]
-    async with (courier := push_courier(sandbox, clock=clock)).connect():
+    async with (dispatcher := push_dispatcher(sandbox, clock=clock)).connect():
         for hours, tokens in ((0, 2), (1, 2), (6, 4)):
             clock.now += hours * 3600
-            assert {outcome.verdict for outcome in await send_all(courier, pushes)} == {SENT}
+            assert {outcome.verdict for outcome in await send_all(dispatcher, pushes)} == {SENT}
             assert len({push.headers["authorization"] for push in service.accepted}) == tokens
 
 
@@ -139,33 +147,37 @@ async def test_each_origin_has_one_token_until_it_ages(sandbox):
 )
 async def test_what_each_answer_means(sandbox, answer, verdict):
     sandbox.web_push.inject(answer)
-    async with (courier := push_courier(sandbox)).connect():
-        outcome = await send(courier, to_browser(sandbox.web_push.subscribe()))
+    async with (dispatcher := push_dispatcher(sandbox)).connect():
+        outcome = await send(dispatcher, to_browser(sandbox.web_push.subscribe()))
     assert outcome.verdict is verdict
-    assert health(courier, "web").state == ("paused" if verdict is PAUSED else "ok")
+    assert health(dispatcher, "web").state == ("paused" if verdict is PAUSED else "ok")
     if verdict is GONE:
         assert outcome.reason == f"http_{sandbox.web_push.refused[0].status}"
 
 
 async def test_microsoft_gives_its_reason_in_a_header(sandbox):
     sandbox.web_push.inject(Answer(406, headers={"x-wns-error-description": "Throttled"}))
-    async with (courier := push_courier(sandbox)).connect():
-        assert (await send(courier, to_browser(sandbox.web_push.subscribe()))).reply == "Throttled"
+    async with (dispatcher := push_dispatcher(sandbox)).connect():
+        assert (
+            await send(dispatcher, to_browser(sandbox.web_push.subscribe()))
+        ).reply == "Throttled"
 
 
 async def test_a_refused_key_pauses_one_origin_which_probes_and_resumes(sandbox):
     service, clock = sandbox.web_push, Clock()
     pushes = [to_browser(service.subscribe()) for _ in range(20)]
     service.inject(lambda sent: Answer(401) if "127.0.0.1" in sent.headers["host"] else None)
-    async with (courier := push_courier(sandbox, clock=clock)).connect():
+    async with (dispatcher := push_dispatcher(sandbox, clock=clock)).connect():
 
         async def verdicts():
-            return [outcome.verdict for outcome in await send_all(courier, pushes)]
+            return [outcome.verdict for outcome in await send_all(dispatcher, pushes)]
 
         assert (await verdicts()).count(RETRY) == DEVICES_TO_PAUSE - 1
-        elsewhere = await send(courier, to_browser(service.subscribe(host="localhost")))
+        elsewhere = await send(dispatcher, to_browser(service.subscribe(host="localhost")))
         assert elsewhere.verdict is SENT
-        assert health(courier, "web").reason.startswith(f"{service.url}: VAPID credentials refused")
+        assert health(dispatcher, "web").reason.startswith(
+            f"{service.url}: VAPID credentials refused"
+        )
 
         assert await verdicts() == [DEFERRED] * 20
         clock.now += 1
@@ -175,7 +187,7 @@ async def test_a_refused_key_pauses_one_origin_which_probes_and_resumes(sandbox)
         service.clear_faults()
         clock.now += 2
         assert (await verdicts())[0] is SENT
-        assert health(courier, "web").state == "ok"
+        assert health(dispatcher, "web").state == "ok"
         assert await verdicts() == [SENT] * 20
 
 
@@ -186,14 +198,14 @@ async def test_subscriptions_of_an_old_key_cannot_starve_the_others(sandbox, ref
     for push in stale:
         service.inject(Error(refusal), address=push.target.address)
     good = to_browser(service.subscribe())
-    async with (courier := push_courier(sandbox, clock=Clock())).connect():
-        await send_all(courier, stale)
-        assert health(courier, "web").state == "paused"
-        assert courier.allowance(good.platform, good.concurrency_key) is None
-        assert (await send(courier, good)).verdict is SENT
+    async with (dispatcher := push_dispatcher(sandbox, clock=Clock())).connect():
+        await send_all(dispatcher, stale)
+        assert health(dispatcher, "web").state == "paused"
+        assert dispatcher.allowance(good.platform, good.concurrency_key) is None
+        assert (await send(dispatcher, good)).verdict is SENT
         # They now spend attempts, and so come to an end.
-        assert {outcome.verdict for outcome in await send_all(courier, stale)} == {RETRY}
-        assert health(courier, "web").state == "ok"
+        assert {outcome.verdict for outcome in await send_all(dispatcher, stale)} == {RETRY}
+        assert health(dispatcher, "web").state == "ok"
 
 
 async def test_a_subscription_that_cannot_be_used_is_dropped_alone(sandbox):
@@ -207,8 +219,8 @@ async def test_a_subscription_that_cannot_be_used_is_dropped_alone(sandbox):
         broken(address="push.example"),
         broken(),
     ]
-    async with (courier := push_courier(sandbox)).connect():
-        outcomes = await send_all(courier, batch)
+    async with (dispatcher := push_dispatcher(sandbox)).connect():
+        outcomes = await send_all(dispatcher, batch)
     assert [outcome.verdict for outcome in outcomes] == [DROP, DROP, DROP, SENT]
     assert "p256dh" in outcomes[0].reason
 
@@ -217,33 +229,33 @@ async def test_a_push_that_a_pause_has_held_for_days_fails(sandbox):
     sandbox.web_push.inject(Error("BadJwtToken"))
     clock = Clock()
     push = to_browser(sandbox.web_push.subscribe(), enqueued_at=datetime.now(UTC))
-    async with (courier := push_courier(sandbox, clock=clock)).connect():
-        assert (await send(courier, push)).verdict is PAUSED
-        assert "VAPID credentials refused" in (await send(courier, push)).reason
+    async with (dispatcher := push_dispatcher(sandbox, clock=clock)).connect():
+        assert (await send(dispatcher, push)).verdict is PAUSED
+        assert "VAPID credentials refused" in (await send(dispatcher, push)).reason
         clock.now += 4 * 86_400
-        assert (await send(courier, push)).verdict is DROP
+        assert (await send(dispatcher, push)).verdict is DROP
 
 
 async def test_a_long_url_goes_without_the_declarative_members(sandbox):
     url = "/signed?" + "x" * 3000
     push = to_browser(sandbox.web_push.subscribe(), url=url, body="word " * 500)
-    async with (courier := push_courier(sandbox, app_url=APP)).connect():
-        assert (await send(courier, push)).verdict is SENT
+    async with (dispatcher := push_dispatcher(sandbox, app_url=APP)).connect():
+        assert (await send(dispatcher, push)).verdict is SENT
     [sent] = sandbox.web_push.accepted
     assert (list(sent.json), sent.json["notification"]["data"]["url"]) == (["notification"], url)
 
 
 async def test_a_push_that_is_not_declarative_still_leads_under_the_path_of_app_url(sandbox):
     url, browser = "/signed?" + "x" * 3000, sandbox.web_push.subscribe()
-    async with (courier := push_courier(sandbox, app_url=f"{APP}app")).connect():
-        await send(courier, to_browser(browser, url=url))
-        await send(courier, to_browser(browser, title=""))
+    async with (dispatcher := push_dispatcher(sandbox, app_url=f"{APP}app")).connect():
+        await send(dispatcher, to_browser(browser, url=url))
+        await send(dispatcher, to_browser(browser, title=""))
     long, untitled = (push.json["notification"] for push in sandbox.web_push.accepted)
     assert (long["data"]["url"], untitled["navigate"]) == (f"{APP}app{url}", f"{APP}app/c/7")
 
 
 async def test_a_key_without_a_subject_leaves_web_push_unconfigured(sandbox):
-    web = health(push_courier(sandbox, web={"subject": None}), "web")
+    web = health(push_dispatcher(sandbox, web={"subject": None}), "web")
     assert (web.state, "push.web.subject" in web.reason) == ("unconfigured", True)
 
 
@@ -257,6 +269,6 @@ async def test_a_key_without_a_subject_leaves_web_push_unconfigured(sandbox):
 )
 async def test_microsofts_status_header_overrules_a_success(sandbox, status, verdict, reason):
     sandbox.web_push.inject(Answer(200, headers={"X-WNS-Status": status}))
-    async with (courier := push_courier(sandbox)).connect():
-        outcome = await send(courier, to_browser(sandbox.web_push.subscribe()))
+    async with (dispatcher := push_dispatcher(sandbox)).connect():
+        outcome = await send(dispatcher, to_browser(sandbox.web_push.subscribe()))
     assert (outcome.verdict, outcome.reason) == (verdict, reason)

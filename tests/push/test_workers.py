@@ -18,8 +18,8 @@ from storage.records import Outcome, Priority, Verdict
 from supervision import workers
 from supervision.settings import SettingError
 from supervision.workers import BUSY, Workers
-from tests.support.couriers import push_courier, send_all, to_browser
 from tests.support.database import PATIENCE
+from tests.support.dispatchers import push_dispatcher, send_all, to_browser
 
 SENT = Outcome(Verdict.SENT)
 
@@ -65,36 +65,36 @@ def pushes(sandbox, count=SMALLEST_JOB, priority=Priority.BULK, **changes):
     ]
 
 
-async def all_are_sent(courier, batch):
-    assert await send_all(courier, batch) == [SENT] * len(batch)
+async def all_are_sent(dispatcher, batch):
+    assert await send_all(dispatcher, batch) == [SENT] * len(batch)
 
 
 @asynccontextmanager
 async def with_a_worker(sandbox, logs):
-    courier = push_courier(sandbox, workers=1)
-    async with courier.connect():
-        await all_are_sent(courier, pushes(sandbox))
+    dispatcher = push_dispatcher(sandbox, workers=1)
+    async with dispatcher.connect():
+        await all_are_sent(dispatcher, pushes(sandbox))
         [started] = await until(lambda: logged(logs, "worker started"))
-        yield courier, started["pid"]
+        yield dispatcher, started["pid"]
     assert is_gone(started["pid"])
 
 
 async def test_a_worker_encrypts_a_broadcast_once_it_is_ready(sandbox, logs, in_the_daemon):
-    async with with_a_worker(sandbox, logs) as (courier, _):
+    async with with_a_worker(sandbox, logs) as (dispatcher, _):
         assert len(in_the_daemon) == SMALLEST_JOB
         # The stand-in accepts only what it can decrypt with that subscription's keys.
         async with trio.open_nursery() as nursery:
             for _ in range(3):
-                nursery.start_soon(all_are_sent, courier, pushes(sandbox, 100, body="é" * 4000))
+                nursery.start_soon(all_are_sent, dispatcher, pushes(sandbox, 100, body="é" * 4000))
         assert len(in_the_daemon) == SMALLEST_JOB
 
 
 async def test_a_faulty_subscription_fails_alone(sandbox, logs):
-    async with with_a_worker(sandbox, logs) as (courier, _):
+    async with with_a_worker(sandbox, logs) as (dispatcher, _):
         off_curve, keyless, *rest = pushes(sandbox)
         off_curve = evolve(off_curve, target=evolve(off_curve.target, p256dh=b"\4" + bytes(64)))
         keyless = evolve(keyless, target=evolve(keyless.target, auth=None))
-        assert await send_all(courier, [off_curve, keyless, *rest]) == [
+        assert await send_all(dispatcher, [off_curve, keyless, *rest]) == [
             Outcome(Verdict.DROP, "the subscription's p256dh is not a point on P-256"),
             Outcome(Verdict.DROP, "the subscription has no keys"),
             *[SENT] * len(rest),
@@ -106,26 +106,26 @@ async def test_small_work_passes_a_frozen_worker_whose_death_loses_nothing(
     sandbox, logs, in_the_daemon, monkeypatch
 ):
     monkeypatch.setattr(workers, "REST", 0)
-    async with with_a_worker(sandbox, logs) as (courier, pid):
+    async with with_a_worker(sandbox, logs) as (dispatcher, pid):
         os.kill(pid, signal.SIGSTOP)
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(all_are_sent, courier, pushes(sandbox))
+            nursery.start_soon(all_are_sent, dispatcher, pushes(sandbox))
             for priority in Priority.CRITICAL, Priority.DIRECT, Priority.GROUP:
-                await all_are_sent(courier, pushes(sandbox, priority=priority))
+                await all_are_sent(dispatcher, pushes(sandbox, priority=priority))
             assert len(in_the_daemon) == 4 * SMALLEST_JOB
             os.kill(pid, signal.SIGKILL)
         assert len(in_the_daemon) == 5 * SMALLEST_JOB
 
         await until(lambda: logged(logs, "worker failed"))
-        await all_are_sent(courier, pushes(sandbox))
+        await all_are_sent(dispatcher, pushes(sandbox))
         await until(lambda: len(logged(logs, "worker started")) == 2)
 
 
 async def test_a_stuck_worker_is_killed(sandbox, logs, monkeypatch):
-    async with with_a_worker(sandbox, logs) as (courier, pid):
+    async with with_a_worker(sandbox, logs) as (dispatcher, pid):
         monkeypatch.setattr(workers, "LONGEST_SILENCE", 0.1)
         os.kill(pid, signal.SIGSTOP)
-        await all_are_sent(courier, pushes(sandbox))
+        await all_are_sent(dispatcher, pushes(sandbox))
         await until(lambda: is_gone(pid))
 
 

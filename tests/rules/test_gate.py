@@ -99,7 +99,7 @@ def test_quiet_hours_that_hold_let_the_row_through_and_say_until_when():
 )
 def test_what_stops_a_push(wants, platforms, reason):
     who = member(wants, platforms=platforms)
-    push = Push.__new__(Push)  # Its rule needs no courier.
+    push = Push.__new__(Push)  # Its rule needs no dispatcher.
     push.configured = frozenset({"web"})
     is_off = GATE.switched_off(preferences_of(who), push.name, "messages")
     assert (is_off or push.unreachable(who)) == reason

@@ -17,7 +17,7 @@ PARTS = {
         "css_inline.inline",
         "actors.media.sms.texts.fit",
         "actors.media.push.payloads.to_json",
-        "actors.media.webhooks.courier.signed_headers",
+        "actors.media.webhooks.calls.signed_headers",
         "actors.media.webhooks.posts.text.Post.of",
     ],
     "encrypting": ["pywebpush.WebPusher.encode"],

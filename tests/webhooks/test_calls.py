@@ -5,12 +5,12 @@ import pytest
 import trio
 from standardwebhooks import Webhook as Verifier
 
-from actors.media.webhooks.courier import WebhookCourier
+from actors.media.webhooks.dispatcher import WebhookDispatcher
 from actors.media.webhooks.signing import signed_headers
 from commands.sandbox import Answer, Endless, Hang, Reset, html_page, huge_body, redirect
 from commands.sandbox.messaging.webhooks import new_secret
 from storage.records import Verdict, Webhook
-from tests.support.couriers import delivery, outbound, send, send_all
+from tests.support.dispatchers import delivery, outbound, send, send_all
 
 BODY = json.dumps({"type": "notify", "data": {"text": "héllo"}}, ensure_ascii=False)
 
@@ -19,8 +19,8 @@ def call(url, *secrets):
     return delivery("webhook", url, Webhook("hook", 1, url, secrets, "ab" * 16), body=BODY)
 
 
-def courier_for(sandbox, **changes):
-    return WebhookCourier(outbound(sandbox, **changes))
+def dispatcher_for(sandbox, **changes):
+    return WebhookDispatcher(outbound(sandbox, **changes), None)
 
 
 @pytest.mark.parametrize("dress", ["whsec_{}", "{}", "whsec_{}\r\n"])
@@ -33,11 +33,11 @@ def test_the_specifications_vector(dress):
 
 async def test_attempts_share_an_id_and_a_body_and_are_signed_afresh(sandbox, monkeypatch):
     endpoint, now = sandbox.webhooks.endpoint(), int(time.time())
-    async with (courier := courier_for(sandbox)).connect():
+    async with (dispatcher := dispatcher_for(sandbox)).connect():
         for moment in (now - 100, now):
             monkeypatch.setattr(time, "time", lambda moment=moment: moment)
             assert (
-                await send(courier, call(endpoint.url, endpoint.secret))
+                await send(dispatcher, call(endpoint.url, endpoint.secret))
             ).verdict is Verdict.SENT
     first, second = sandbox.webhooks.accepted
     assert first.id == second.id == "msg_" + "ab" * 16
@@ -47,8 +47,8 @@ async def test_attempts_share_an_id_and_a_body_and_are_signed_afresh(sandbox, mo
 
 async def test_either_secret_verifies_during_a_rotation(sandbox):
     endpoint, newer = sandbox.webhooks.endpoint(), new_secret()
-    async with (courier := courier_for(sandbox)).connect():
-        await send(courier, call(endpoint.url, newer.rstrip("="), endpoint.secret))
+    async with (dispatcher := dispatcher_for(sandbox)).connect():
+        await send(dispatcher, call(endpoint.url, newer.rstrip("="), endpoint.secret))
     [sent] = sandbox.webhooks.accepted
     for secret in (newer, endpoint.secret):
         assert Verifier(secret).verify(sent.request.body, dict(sent.headers)) == json.loads(BODY)
@@ -69,23 +69,23 @@ async def test_either_secret_verifies_during_a_rotation(sandbox):
 async def test_what_each_answer_means(sandbox, answer, verdict):
     endpoint = sandbox.webhooks.endpoint()
     sandbox.webhooks.inject(answer)
-    async with (courier := courier_for(sandbox)).connect():
-        assert (await send(courier, call(endpoint.url, endpoint.secret))).verdict is verdict
+    async with (dispatcher := dispatcher_for(sandbox)).connect():
+        assert (await send(dispatcher, call(endpoint.url, endpoint.secret))).verdict is verdict
     assert sandbox.webhooks.request_count == 1
 
 
 async def test_retry_after_is_passed_on_and_an_echoed_path_is_not(sandbox):
     endpoint = sandbox.webhooks.endpoint("s3cret")
     sandbox.webhooks.inject(Answer(503, "Cannot POST /hooks/s3cret", {"retry-after": "30"}))
-    async with (courier := courier_for(sandbox)).connect():
-        outcome = await send(courier, call(endpoint.url, endpoint.secret))
+    async with (dispatcher := dispatcher_for(sandbox)).connect():
+        outcome = await send(dispatcher, call(endpoint.url, endpoint.secret))
     assert (outcome.reason, outcome.reply, outcome.retry_after) == ("http_503", "Cannot POST …", 30)
 
 
 async def test_a_private_address_is_refused(sandbox):
     endpoint = sandbox.webhooks.endpoint()
-    async with (courier := courier_for(sandbox, allow_networks=())).connect():
-        outcome = await send(courier, call(endpoint.url, endpoint.secret))
+    async with (dispatcher := dispatcher_for(sandbox, allow_networks=())).connect():
+        outcome = await send(dispatcher, call(endpoint.url, endpoint.secret))
     assert outcome.verdict is Verdict.DROP
     assert "allow_networks" in outcome.reason
     assert sandbox.webhooks.connections == 0
@@ -95,8 +95,8 @@ async def test_a_call_that_cannot_be_made_is_dropped_alone(sandbox):
     endpoint = sandbox.webhooks.endpoint()
     url, secret = endpoint.url, endpoint.secret
     batch = [call("nowhere", secret), call(url, "whsec_!"), call(url), call(url, secret)]
-    async with (courier := courier_for(sandbox)).connect():
-        outcomes = await send_all(courier, batch)
+    async with (dispatcher := dispatcher_for(sandbox)).connect():
+        outcomes = await send_all(dispatcher, batch)
     assert [outcome.verdict for outcome in outcomes] == [Verdict.DROP] * 3 + [Verdict.SENT]
 
 
@@ -108,8 +108,8 @@ async def test_an_endpoint_that_hangs_does_not_hold_up_another_on_its_host(sandb
     stuck, quick = receiver.endpoint(), receiver.endpoint()
     receiver.inject(hang := Hang(), address=stuck.url)
     batch = [call(stuck.url, stuck.secret) for _ in range(8)] + [call(quick.url, quick.secret)]
-    async with (courier := courier_for(sandbox)).connect(), trio.open_nursery() as nursery:
-        nursery.start_soon(send_all, courier, batch)
+    async with (dispatcher := dispatcher_for(sandbox)).connect(), trio.open_nursery() as nursery:
+        nursery.start_soon(send_all, dispatcher, batch)
         [first] = await receiver.wait_for(1)
         assert first.address == quick.url
         hang.release()

@@ -4,12 +4,11 @@ import pytest
 import trio
 import trio.testing
 
-from actors.media.webhooks.posts.courier import PostCourier
-from actors.media.webhooks.posts.pace import Pace
-from actors.media.webhooks.posts.service import Rate
+from actors.delivery.limiter import PACING_MARGIN, RateLimiter
+from actors.media.webhooks.dispatcher import WebhookDispatcher
 from commands.sandbox import Answer, Error, Reset, html_page, redirect
 from storage.records import Content, Verdict, Webhook
-from tests.support.couriers import delivery, outbound, send
+from tests.support.dispatchers import delivery, outbound, send
 
 GONE, DROP, RETRY = Verdict.GONE, Verdict.DROP, Verdict.RETRY
 DOCUMENTED = {
@@ -53,10 +52,10 @@ async def test_every_documented_error(sandbox, database, format_):
     assert named.keys() == service.errors.keys()
     table = FROM_ANY + [(Error(name), verdict) for name, verdict in named.items()]
     found = []
-    async with (courier := PostCourier(outbound(sandbox), database)).connect():
+    async with (dispatcher := WebhookDispatcher(outbound(sandbox), database)).connect():
         for fault, _ in table:
             service.inject(lambda _, fault=fault: fault, address=(url := service.room().url))
-            found.append((fault, (await send(courier, to_room(format_, url))).verdict))
+            found.append((fault, (await send(dispatcher, to_room(format_, url))).verdict))
     assert found == table
 
 
@@ -72,37 +71,39 @@ async def test_a_rest_is_kept_and_costs_no_attempt(sandbox, format_, answer, sto
     service = getattr(sandbox, format_)
     busy, other = service.room().url, service.room().url
     service.inject(answer, times=1)
-    async with (courier := PostCourier(outbound(sandbox), None)).connect():
+    async with (dispatcher := WebhookDispatcher(outbound(sandbox), None)).connect():
         refused, held, elsewhere = [
-            await send(courier, to_room(format_, url)) for url in (busy, busy, other)
+            await send(dispatcher, to_room(format_, url)) for url in (busy, busy, other)
         ]
         assert (refused.verdict, refused.retry_after) == (RETRY, 30)
-        assert (held.verdict, courier.allowance("webhook", busy)) == (Verdict.DEFERRED, 0)
+        assert (held.verdict, dispatcher.allowance("webhook", busy)) == (Verdict.DEFERRED, 0)
     assert elsewhere.verdict is (Verdict.DEFERRED if stops_other_rooms else Verdict.SENT)
 
 
 async def test_discord_keeps_a_thread_and_names_the_message(sandbox):
     url = sandbox.discord.room().url + "?thread_id=5&wait=false"
-    async with (courier := PostCourier(outbound(sandbox), None)).connect():
-        outcome = await send(courier, to_room("discord", url))
+    async with (dispatcher := WebhookDispatcher(outbound(sandbox), None)).connect():
+        outcome = await send(dispatcher, to_room("discord", url))
     assert sandbox.discord.requests[0].target.endswith("?thread_id=5&wait=true")
     assert outcome.provider_id == "1000000000000000001"
 
 
 async def test_a_private_address_is_refused(sandbox):
-    async with (courier := PostCourier(outbound(sandbox, allow_networks=()), None)).connect():
-        outcome = await send(courier, to_room("slack", sandbox.slack.room().url))
+    async with (
+        dispatcher := WebhookDispatcher(outbound(sandbox, allow_networks=()), None)
+    ).connect():
+        outcome = await send(dispatcher, to_room("slack", sandbox.slack.room().url))
     assert (outcome.verdict, sandbox.slack.connections) == (DROP, 0)
 
 
 def test_a_rate_is_a_sliding_window():
     async def moments():
-        pace, start, found = Pace(Rate(2, per=10)), trio.current_time(), []
+        pace, start, found = RateLimiter(2 / 10 * PACING_MARGIN, burst=2), trio.current_time(), []
         for _ in range(5):
-            await trio.sleep(1 + pace.wait)
+            await trio.sleep(1 + pace.delay)
             pace.count()
             found.append(trio.current_time() - start)
         return found
 
     clock = trio.testing.MockClock(autojump_threshold=0)
-    assert trio.run(moments, clock=clock) == [1, 2, 12, 13, 23]
+    assert trio.run(moments, clock=clock) == pytest.approx([1, 2, 12, 13, 23])

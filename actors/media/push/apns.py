@@ -11,7 +11,7 @@ from attrs import frozen
 from actors.delivery.findings import Finding
 from actors.media.push.keys import load_p256_key, tidy
 from actors.media.push.payloads import Packer, app_data, present, tag, with_display
-from actors.media.push.provider import Clock, LaneHealth
+from actors.media.push.provider import BreakerByKey, Clock
 from actors.media.push.settings import PushSettings
 from actors.rules.displays import Display
 from actors.transport.client import Transport
@@ -89,7 +89,7 @@ class Apns:
         settings = push.apns
         self._outage_wait = min(OUTAGE_WAIT, OUTAGE_WAIT_IN_BASES * push.retry_base, push.retry_cap)
         self.transport = Transport(outbound, guarded=False, connections_per_host=CONNECTIONS)
-        self.health = LaneHealth("apns", clock)
+        self.health = BreakerByKey("apns", clock)
         try:
             self._key = load_p256_key(settings.auth_key or "")
         except ValueError as error:
@@ -107,8 +107,7 @@ class Apns:
         self._token = self._sign()
 
     def allowance(self, concurrency_key: str) -> int | None:
-        pause = self.health.pause(concurrency_key)  # A key can be limited to one environment.
-        return pause.allowance() if pause else None
+        return self.health.keys.allowance(concurrency_key)  # A key may be for one environment.
 
     async def prepare(self) -> None:
         if not 0 <= self._clock() - self._token.signed_at < RENEW_AFTER:
@@ -161,7 +160,7 @@ class Apns:
         return Outcome(verdict, reason, reply, wait, apns_id)
 
     def observe(self, concurrency_key: str, outcome: Outcome) -> None:
-        self.health.observe_lane(concurrency_key, outcome)
+        self.health.observe_key(concurrency_key, outcome)
         if outcome.reason == "Forbidden":
             self.health.advise(
                 "Apple forbids some pushes; check the app and the key in the Apple Developer "

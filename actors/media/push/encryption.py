@@ -18,7 +18,7 @@ SMALLEST_JOB = 10
 
 @define
 class Unencrypted:
-    """A request that still lacks its body. The courier builds many, and then encrypts them all."""
+    """A request that still lacks its body. The dispatcher builds many, and then encrypts them."""
 
     request: httpx.Request
     plaintext: bytes

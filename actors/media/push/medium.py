@@ -51,22 +51,26 @@ class Push(Medium):
     longest_body = 4096
 
     def __init__(self, settings: PushSettings, shared: Shared) -> None:
-        from actors.media.push.courier import PushCourier  # pywebpush is slow to import.
+        from actors.media.push.dispatcher import PushDispatcher  # pywebpush is slow to import.
         from actors.media.push.expo.receipts import ExpoReceipts
 
         super().__init__(settings, shared)
-        courier = PushCourier(settings, shared.outbound, shared.app_url, yielding=shared.yielding)
-        self.dispatcher = self._courier = courier
+        dispatcher = PushDispatcher(
+            settings, shared.outbound, shared.app_url, yielding=shared.yielding
+        )
+        self.dispatcher = self._dispatcher = dispatcher
         self.limits = settings.limits
-        self.health = courier.health
+        self.health = dispatcher.health
         self._active_delay = settings.active_delay or 0
         self._sends_badge = settings.badge
         self._signing_key: bytes | None = None
-        self.heeds_presence = bool(self._active_delay and courier.platforms)
-        self.configured = courier.platforms
-        self.vapid_public_key = courier.vapid_public_key
-        if courier.expo:
-            receipts = ExpoReceipts(settings, shared.outbound, shared.database, courier.expo.health)
+        self.heeds_presence = bool(self._active_delay and dispatcher.platforms)
+        self.configured = dispatcher.platforms
+        self.vapid_public_key = dispatcher.vapid_public_key
+        if dispatcher.expo:
+            receipts = ExpoReceipts(
+                settings, shared.outbound, shared.database, dispatcher.expo.health
+            )
             self.jobs = [(receipts.job, receipts.interval)]
 
     def unreachable(self, who: Recipient, address: str | None = None) -> str | None:
@@ -171,14 +175,14 @@ class Push(Medium):
         return HINTS
 
     async def check(self) -> list[Finding]:
-        return await self._courier.check_credentials() + [
+        return await self._dispatcher.check_credentials() + [
             Finding(each.name, True, f"no push goes out: {each.reason}", UNCONFIGURED_FIX)
             for each in self.health
             if each.state == "unconfigured"
         ]
 
     async def compose_sample(self) -> str | None:
-        platforms = await self._courier.compose_samples(self.shared.catalog.brand)
+        platforms = await self._dispatcher.compose_samples(self.shared.catalog.brand)
         return f"a push for {in_a_row(platforms)}" if platforms else None
 
     @classmethod

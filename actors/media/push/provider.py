@@ -1,4 +1,4 @@
-"""What the push courier asks of each provider, and the health that they share."""
+"""What the push dispatcher asks of each provider, which builds requests for it to send."""
 
 import time
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from typing import Protocol
 
 import httpx
 
-from actors.delivery.breaker import Breaker, Setbacks
+from actors.delivery.breaker import Breaker, KeyBreakers, Setbacks
 from actors.delivery.findings import Finding
 from actors.media.push.encryption import Built
 from actors.transport.client import Transport
@@ -14,9 +14,6 @@ from storage.records import Delivery, Device, Outcome, Verdict
 
 # Seconds since 1970. Tokens carry the date, so they must age by the clock that signs them.
 Clock = Callable[[], float]
-
-# Users choose their push services, so anything kept for each one needs a bound.
-MOST_LANES = 1024
 
 
 class Provider(Protocol):
@@ -27,7 +24,7 @@ class Provider(Protocol):
     def health(self) -> Breaker: ...
 
     def allowance(self, concurrency_key: str) -> int | None:
-        """As `Courier.allowance`."""
+        """As `Dispatcher.allowance`."""
 
     async def prepare(self) -> Outcome | None:
         """Gets ready to build requests. An outcome means that none can be built for now."""
@@ -47,12 +44,13 @@ class Provider(Protocol):
         """Checks the credentials as far as that can be done without notifying anyone."""
 
 
-class LaneHealth(Breaker):
-    """A provider whose concurrency keys pause separately. It shows as paused while any is."""
+class BreakerByKey(Breaker):
+    """For a provider whose concurrency keys pause separately. It shows as paused while any is."""
 
     def __init__(self, name: str, clock: Callable[[], float] = time.monotonic) -> None:
         super().__init__(name, clock=clock)
-        self._paused: dict[str, Breaker] = {}
+        self.keys = KeyBreakers(clock)
+        self._paused = self.keys.paused
 
     @property
     def state(self) -> str:
@@ -60,10 +58,7 @@ class LaneHealth(Breaker):
 
     @property
     def reason(self) -> str | None:
-        reasons = [
-            f"{concurrency_key}: {health.reason}"
-            for concurrency_key, health in self._paused.items()
-        ]
+        reasons = [f"{key}: {breaker.reason}" for key, breaker in self._paused.items()]
         if len(reasons) > 4:
             reasons[3:] = [f"and {len(reasons) - 3} more"]
         return "; ".join(reasons) or None
@@ -73,23 +68,8 @@ class LaneHealth(Breaker):
         longest_paused = next(iter(self._paused.values()), None)
         return longest_paused.setbacks if longest_paused else super().setbacks
 
-    def pause(self, concurrency_key: str) -> Breaker | None:
-        """The concurrency key's own health, while it is paused."""
-        return self._paused.get(concurrency_key)
-
-    def observe_lane(self, concurrency_key: str, outcome: Outcome) -> None:
-        verdict = outcome.verdict
-        if verdict is not Verdict.PAUSED:
+    def observe_key(self, concurrency_key: str, outcome: Outcome) -> None:
+        if outcome.verdict is not Verdict.PAUSED:
             self.observe(outcome)
-        elif concurrency_key not in self._paused:
-            if len(self._paused) >= MOST_LANES:
-                del self._paused[next(iter(self._paused))]
-            self._paused[concurrency_key] = Breaker(
-                f"{self.name} {concurrency_key}", clock=self._clock
-            )
-        # A service may refuse an address or a message before it looks at our credentials, so
-        # only a push that it accepts shows them to be good.
-        if concurrency_key in self._paused and verdict not in (Verdict.GONE, Verdict.DROP):
-            self._paused[concurrency_key].observe(outcome)
-            if verdict is Verdict.SENT:
-                del self._paused[concurrency_key]
+        if self._paused or outcome.verdict is Verdict.PAUSED:
+            self.keys.observe(concurrency_key, outcome, f"{self.name} {concurrency_key}")

@@ -72,7 +72,7 @@ class PushSettings:
     def limits(self) -> PipelineLimits:
         return PipelineLimits(
             concurrency=self.concurrency,
-            key_concurrency=key_share(self.concurrency, concurrency_keys=2),
+            key_concurrency=key_share(self.concurrency, shares=2),
             batch_size=self.batch_size,
             max_attempts=self.max_attempts,
             retry_base=self.retry_base,

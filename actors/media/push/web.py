@@ -4,15 +4,15 @@ import time
 from functools import lru_cache, partial
 
 import httpx
+import trio
 from attrs import evolve
 
-from actors.delivery.breaker import FIRST_PROBE_AFTER
+from actors.delivery.breaker import FIRST_PROBE_AFTER, MOST_PAUSED_KEYS, Suspects
 from actors.delivery.findings import Finding
 from actors.media.push.encryption import Unencrypted
 from actors.media.push.links import home_of, navigate, whole_url
 from actors.media.push.payloads import Packer, own_data, tag, with_display
-from actors.media.push.provider import MOST_LANES, Clock, LaneHealth
-from actors.media.push.refusals import Refusals
+from actors.media.push.provider import BreakerByKey, Clock
 from actors.media.push.vapid import TOKEN_LIFE, Vapid
 from actors.rules.displays import PLAIN, Display
 from actors.rules.text.links import path_of
@@ -32,6 +32,8 @@ RENEW_TOKEN_AFTER = TOKEN_LIFE / 2
 
 BY_STATUS = {400: Verdict.DROP, 404: Verdict.GONE, 410: Verdict.GONE, 413: Verdict.DROP}
 # Apple alone says when the fault lies in our credentials rather than in one subscription.
+# Arbitrary: more than one person's stale browsers, fewer than a real audience.
+DEVICES_TO_PAUSE = 5
 BAD_CREDENTIALS = ("BadJwtToken", "BadAuthorizationHeader", "BadVapidPublicKey")
 # Microsoft answers 2xx even for a push that it discards, and says so in X-WNS-Status.
 BY_WNS_STATUS = {"dropped": Verdict.DROP, "channelthrottled": Verdict.RETRY}
@@ -48,26 +50,26 @@ class WebPush:
         clock: Clock = time.time,
     ) -> None:
         self.transport = Transport(outbound, guarded=True, bursts=True)
-        self.health = LaneHealth("web", clock)
+        self.health = BreakerByKey("web", clock)
         self._vapid = vapid
         self._app_url = configured_url("app_url", app_url) + "/" if app_url else None
         self._clock = clock
         self._packer = Packer(lambda data: data.items())
-        self._service = lru_cache(MOST_LANES)(lambda _lane: _Service())
+        self._service = lru_cache(MOST_PAUSED_KEYS)(lambda _key: _Service())
 
     def allowance(self, concurrency_key: str) -> int | None:
-        return None  # A pause holds back devices, in `request`, and never the concurrency_key.
+        """A pause never closes a whole service. `request` holds only the devices that were refused,
+        and a push to any other may still prove our key good.
+        """
+        return None
 
     async def prepare(self) -> None:
         return None
 
     def request(self, delivery: Delivery[Device], ttl: int) -> Unencrypted | Outcome:
-        device, service, now = (
-            delivery.target,
-            self._service(delivery.concurrency_key),
-            self._clock(),
-        )
-        if device.id in service.refusals and (pause := self.health.pause(delivery.concurrency_key)):
+        device, key, now = delivery.target, delivery.concurrency_key, self._clock()
+        service = self._service(key)
+        if (pause := self.health.keys.paused.get(key)) and device.id in service.suspects:
             if delivery.enqueued_at and now - delivery.enqueued_at.timestamp() > LONGEST_PAUSE:
                 return Outcome(Verdict.DROP, pause.reason)
             if wait := pause.probe_in:
@@ -89,7 +91,7 @@ class WebPush:
         device, status = delivery.target, response.status_code
         service = self._service(delivery.concurrency_key)
         if 200 <= status < 300:
-            service.refusals.accepted(device.id)
+            service.suspects.taken(trio.current_time(), device.id)
             return _discarded(response) or _SENT
 
         # Microsoft explains itself in a header. Some services quote the endpoint back.
@@ -103,9 +105,7 @@ class WebPush:
         )
         reason = json_object(response).get("reason")
         explicit = reason in BAD_CREDENTIALS
-        if (explicit or status in (401, 403)) and service.refusals.refused(
-            device.id, names_credentials=explicit
-        ):
+        if (explicit or status in (401, 403)) and service.blames_our_key(device, explicit):
             return evolve(
                 outcome,
                 verdict=Verdict.PAUSED,
@@ -116,7 +116,7 @@ class WebPush:
         return outcome
 
     def observe(self, concurrency_key: str, outcome: Outcome) -> None:
-        self.health.observe_lane(concurrency_key, outcome)
+        self.health.observe_key(concurrency_key, outcome)
 
     async def check(self) -> Finding:
         return Finding(
@@ -180,11 +180,18 @@ class _Service:
     """What is kept for one push service: its token, and whom it has refused."""
 
     def __init__(self) -> None:
-        self.refusals = Refusals()
+        self.suspects = Suspects()
         self._origin: httpx.URL | None = None
         self._signed_at = 0.0
         self._headers = httpx.Headers()
         self._options: tuple[int, str] | None = None
+
+    def blames_our_key(self, device: Device, names_credentials: bool) -> bool:
+        """A subscription that was made with an older key is refused as a wrong key would be."""
+        is_stale = self.suspects.blames(device.id)
+        if names_credentials:
+            return not is_stale
+        return not self.suspects.has_taken_any and len(self.suspects) >= DEVICES_TO_PAUSE
 
     def headers(
         self, vapid: Vapid, origin: httpx.URL, now: float, ttl: int, urgency: str

@@ -21,19 +21,14 @@ class Webhooks(Medium):
     configured = frozenset(platforms)
 
     def __init__(self, settings: WebhookSettings, shared: Shared) -> None:
-        from actors.media.webhooks.courier import WebhookCourier
-        from actors.media.webhooks.formats import ByFormat
-        from actors.media.webhooks.posts.courier import PostCourier
+        from actors.media.webhooks.dispatcher import WebhookDispatcher
 
         super().__init__(settings, shared)
-        self.dispatcher = ByFormat(
-            WebhookCourier(shared.outbound),
-            PostCourier(shared.outbound, shared.database),
-        )
+        self.dispatcher = WebhookDispatcher(shared.outbound, shared.database)
         self.limits = settings.limits
 
     async def compose_sample(self) -> str:
-        from actors.media.webhooks.courier import signed_request
+        from actors.media.webhooks.calls import signed_request
         from actors.media.webhooks.posts import SERVICES
         from actors.media.webhooks.posts.text import Post
 

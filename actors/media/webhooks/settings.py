@@ -6,7 +6,7 @@ from actors.delivery.limits import PipelineLimits, key_share
 from supervision.settings import positive
 
 # So many endpoints must hang at once before another has to wait.
-LANES = 16
+SHARES = 16
 
 
 @frozen(kw_only=True)
@@ -21,7 +21,7 @@ class WebhookSettings:
     def limits(self) -> PipelineLimits:
         return PipelineLimits(
             concurrency=self.concurrency,
-            key_concurrency=key_share(self.concurrency, LANES),
+            key_concurrency=key_share(self.concurrency, SHARES),
             batch_size=self.concurrency,
             max_attempts=self.max_attempts,
             retry_base=self.retry_base,

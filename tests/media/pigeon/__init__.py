@@ -23,7 +23,7 @@ class PigeonSettings:
 
 
 @frozen
-class PigeonCourier:
+class PigeonDispatcher:
     loft: Path
 
     def connect(self):
@@ -63,7 +63,7 @@ class Pigeon(AddressedMedium):
 
     def __init__(self, settings, shared):
         super().__init__(settings, shared)
-        self.dispatcher = PigeonCourier(settings.loft)
+        self.dispatcher = PigeonDispatcher(settings.loft)
         self.configured = frozenset(self.platforms if settings.loft else ())
         self.health = [Breaker("loft", missing=None if settings.loft else "no pigeon.loft")]
 

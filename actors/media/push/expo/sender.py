@@ -1,6 +1,5 @@
 """Gathers pushes into requests of up to a hundred, at the pace that Expo allows."""
 
-import math
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -11,6 +10,7 @@ from attrs import evolve, field, frozen
 from actors.delivery.attempts import Attempts
 from actors.delivery.breaker import Breaker, Suspects
 from actors.delivery.findings import Finding
+from actors.delivery.limiter import RateLimiter
 from actors.media.push.expo.api import ExpoApi
 from actors.media.push.expo.messages import Messages
 from actors.media.push.expo.replies import (
@@ -58,8 +58,7 @@ class Expo:
         self._receipt_delay = settings.receipt_delay
         self._waiting = {priority: deque[_Push]() for priority in Priority}
         self._requests = trio.Semaphore(REQUESTS_AT_ONCE)
-        self._turn = trio.Lock()
-        self._next_turn = -math.inf
+        self._rate = RateLimiter(PUSHES_PER_SECOND)
         self._suspects = Suspects()
 
     @asynccontextmanager
@@ -96,16 +95,15 @@ class Expo:
 
     async def _send_next(self) -> None:
         async with self._requests:
+            if any(self._waiting.values()):
+                await self._rate.acquire(Priority.DIRECT)
             pushes: list[_Push] = []
-            async with self._turn:
-                if any(self._waiting.values()):
-                    await trio.sleep_until(self._next_turn)
-                for waiting in self._waiting.values():
-                    while waiting and len(pushes) < PUSHES_PER_REQUEST:
-                        pushes.append(waiting.popleft())
-                if not pushes:
-                    return
-                self._next_turn = trio.current_time() + len(pushes) / PUSHES_PER_SECOND
+            for waiting in self._waiting.values():
+                while waiting and len(pushes) < PUSHES_PER_REQUEST:
+                    pushes.append(waiting.popleft())
+            if not pushes:
+                return
+            self._rate.count(len(pushes))
             try:
                 await self._send(pushes)
             except Exception as error:  # They may be of several batches.
@@ -149,7 +147,7 @@ class Expo:
         if failure is FOREIGN:
             self.health.advise(FOREIGN_ADVICE)
         if failure.reason == "TOO_MANY_REQUESTS":
-            self._next_turn = trio.current_time() + 1  # The limit is counted by the second.
+            self._rate.hold(1)  # The limit is counted by the second.
         for push in pushes:
             push.attempts.report(push.delivery, failure)
 

@@ -1,4 +1,4 @@
-"""Deliveries made by hand, and couriers pointed at the sandbox, for tests with no database."""
+"""Deliveries made by hand, and dispatchers pointed at the sandbox, for tests with no database."""
 
 import itertools
 import time
@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from ipaddress import ip_network
 
 from actors.delivery.attempts import Attempts
-from actors.media.push.courier import PushCourier
+from actors.media.push.dispatcher import PushDispatcher
 from actors.media.push.settings import (
     ApnsSettings,
     ExpoSettings,
@@ -36,7 +36,7 @@ def outbound(sandbox, **changes):
     return OutboundSettings(**{"ca_file": sandbox.ca_file, "allow_networks": LOOPBACK} | changes)
 
 
-def push_courier(sandbox, *, app_url=None, clock=time.time, network=None, **changes):
+def push_dispatcher(sandbox, *, app_url=None, clock=time.time, network=None, **changes):
     push = sandbox.configuration()["push"]
     settings = PushSettings(
         web=WebPushSettings(**push["web"] | changes.pop("web", {})),
@@ -45,7 +45,7 @@ def push_courier(sandbox, *, app_url=None, clock=time.time, network=None, **chan
         expo=ExpoSettings(**push["expo"] | changes.pop("expo", {})),
         **changes,
     )
-    return PushCourier(settings, outbound(sandbox, **network or {}), app_url, clock=clock)
+    return PushDispatcher(settings, outbound(sandbox, **network or {}), app_url, clock=clock)
 
 
 def delivery(
@@ -90,13 +90,13 @@ def to_expo(token, **changes):
     return delivery("expo", "expo", device(token), **changes)
 
 
-async def attempt(courier, batch, on_end):
-    """Has the courier deliver a batch that passes every check."""
+async def attempt(dispatcher, batch, on_end):
+    """Has the dispatcher deliver a batch that passes every check."""
 
     async def passes(some, *, has_waited):
         return [(each, None) for each in some]
 
-    await courier.deliver(batch, StrictAttempts(batch, passes, on_end))
+    await dispatcher.deliver(batch, StrictAttempts(batch, passes, on_end))
 
 
 class StrictAttempts(Attempts):
@@ -114,19 +114,19 @@ class StrictAttempts(Attempts):
         raise error
 
 
-async def send_all(courier, batch):
+async def send_all(dispatcher, batch):
     """The outcomes in the batch's order, having checked that each was reported exactly once."""
     reports = []
-    await attempt(courier, batch, lambda sent, outcome: reports.append((sent.id, outcome)))
+    await attempt(dispatcher, batch, lambda sent, outcome: reports.append((sent.id, outcome)))
     assert sorted(number for number, _ in reports) == sorted(sent.id for sent in batch)
     outcomes = dict(reports)
     return [outcomes[sent.id] for sent in batch]
 
 
-async def send(courier, one):
-    [outcome] = await send_all(courier, [one])
+async def send(dispatcher, one):
+    [outcome] = await send_all(dispatcher, [one])
     return outcome
 
 
-def health(courier, name):
-    return next(provider for provider in courier.health if provider.name == name)
+def health(dispatcher, name):
+    return next(provider for provider in dispatcher.health if provider.name == name)

@@ -47,7 +47,7 @@ UNCONFIGURED = {
 }
 
 
-class PushCourier:
+class PushDispatcher:
     """Construction reads the keys, raising `SettingError`, and does no I/O."""
 
     def __init__(
@@ -86,7 +86,7 @@ class PushCourier:
         self._ttl = settings.ttl
         self._clock = clock
         # However many batches of a broadcast are open, only one run stands before urgent work.
-        self._turns = {priority: trio.Lock() for priority in Priority}
+        self._locks = {priority: trio.Lock() for priority in Priority}
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[None]:
@@ -180,14 +180,14 @@ class PushCourier:
         with Flight(on_reply) as flight:
             for start in range(0, len(deliveries), RUN):
                 run, built = deliveries[start : start + RUN], list[Built]()
-                async with self._turns[priority]:
+                async with self._locks[priority]:
                     for delivery in run:
                         built.append(self._build(provider.request, delivery, attempts))
                         if gives_way and yielding.is_due:
                             await yielding.give_way()
                 if priority is Priority.BULK:
                     built = await encrypt_on_a_worker(built, self._workers)
-                async with self._turns[priority]:
+                async with self._locks[priority]:
                     for delivery, request in await self._finish_requests(run, built, attempts):
                         flight.start((delivery, request), provider.transport, request)
                         attempts.leaving(delivery)

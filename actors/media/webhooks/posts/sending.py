@@ -2,8 +2,6 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import AbstractAsyncContextManager
 from functools import partial
 from uuid import UUID
 
@@ -12,16 +10,15 @@ import structlog
 import trio
 
 from actors.delivery.attempts import NO_DATABASE, Attempts
+from actors.delivery.limiter import RateLimiter
+from actors.media.webhooks.endpoints import LONGEST_REST, SHORTEST_REST, Endpoint, Endpoints
 from actors.media.webhooks.posts import SERVICES
-from actors.media.webhooks.posts.pace import Pace
 from actors.media.webhooks.posts.service import Rate, Service
 from actors.media.webhooks.posts.text import Post
-from actors.media.webhooks.slowdowns import FORGET_AFTER, SHORTEST_REST
 from actors.runtime.offload import compute
 from actors.transport.client import Transport
 from actors.transport.replies import excerpt, retry_after, unanswered
 from actors.transport.requests import Unsendable, post, split_url
-from actors.transport.settings import OutboundSettings
 from storage.connection.database import Database, DatabaseFailure
 from storage.fanout import throttles
 from storage.fanout.throttles import ThrottleRequest
@@ -37,46 +34,33 @@ THROTTLE_KEY = UUID(int=0)
 SHORTEST_SECRET = 9
 
 
-class PostCourier:
+class Posts:
     """A deleted webhook gets no second post: its next is claimed once its answer is recorded."""
 
-    def __init__(self, outbound: OutboundSettings, database: Database) -> None:
-        self._transport = Transport(outbound, guarded=True)
+    def __init__(self, transport: Transport, endpoints: Endpoints, database: Database) -> None:
+        self._transport = transport
+        self._endpoints = endpoints
         self._database = database
-        self._rooms: dict[
-            str, tuple[str, Pace]
-        ] = {}  # By concurrency_key, with the webhook's format.
-        self._services: dict[str, Pace] = defaultdict(Pace)  # For a rest that all must take.
-        self._forgets_at = 0.0
+        self._services = defaultdict[str, RateLimiter](
+            RateLimiter
+        )  # For a rest that all must take.
 
-    def connect(self) -> AbstractAsyncContextManager[object]:
-        return self._transport.connect()
+    def is_nearly_due(self, room: Endpoint) -> bool:
+        return self._delay(room) <= LONGEST_HOLD
 
-    def allowance(self, platform: str, concurrency_key: str) -> int | None:
-        self._forget_idle_rooms()
-        return (
-            int(self._wait(*self._rooms[concurrency_key]) <= LONGEST_HOLD)
-            if concurrency_key in self._rooms
-            else None
-        )
-
-    async def deliver(self, batch: Sequence[Delivery[Webhook]], attempts: Attempts) -> None:
-        async def send(delivery: Delivery[Webhook], pace: Pace) -> None:
-            async with pace.turn:
-                with attempts.isolated(delivery):
-                    attempts.report(delivery, await self._attempt(delivery, pace, attempts))
-
-        async with trio.open_nursery() as nursery:
-            for delivery in batch:
-                nursery.start_soon(send, delivery, self._pace_of(delivery))
+    async def send(self, delivery: Delivery[Webhook], attempts: Attempts) -> None:
+        room = self._endpoints.of(delivery)
+        async with room.slots.take(delivery.priority):
+            with attempts.isolated(delivery):
+                attempts.report(delivery, await self._attempt(delivery, room, attempts))
 
     async def _attempt(
-        self, delivery: Delivery[Webhook], pace: Pace, attempts: Attempts
+        self, delivery: Delivery[Webhook], room: Endpoint, attempts: Attempts
     ) -> Outcome:
         webhook = delivery.target
         service = SERVICES[webhook.format]
         message = await compute(service.message, Post.of(delivery.content, delivery.brand.app_url))
-        while wait := self._wait(webhook.format, pace):
+        while wait := self._delay(room):
             if wait > LONGEST_HOLD:
                 return Outcome(Verdict.DEFERRED, "paced", retry_after=wait)
             await trio.sleep(wait)
@@ -89,30 +73,30 @@ class PostCourier:
                 and service.loses_excess
                 and not await self._has_room(delivery, service.rate)
             ):
-                pace.rest(service.rate.per / service.rate.posts)
+                room.rest(service.rate.per / service.rate.posts)
                 return Outcome(Verdict.DEFERRED, "paced")
             leaving = partial(attempts.leaving, delivery)
             response = await self._transport.handle_async_request(request, leaving)
-            outcome = self._outcome(webhook, pace, response)
+            outcome = self._outcome(webhook, room, response)
         except Unsendable as error:
             return Outcome(Verdict.DROP, str(error))
         except DatabaseFailure:
             return NO_DATABASE
         except httpx.TransportError as error:
             outcome = unanswered(error)
-        pace.count()
+        room.rate.count()  # From its answer, since only by then is it known to have arrived.
         if outcome.verdict is Verdict.RETRY:
-            pace.rest(SHORTEST_REST)
+            room.rest(SHORTEST_REST)
         elif outcome.verdict is not Verdict.SENT:
             what = "webhook switched off" if outcome.verdict is Verdict.GONE else "post refused"
             log.warning(what, webhook=webhook.id, format=webhook.format, reason=outcome.reason)
         return outcome
 
-    def _outcome(self, webhook: Webhook, pace: Pace, response: httpx.Response) -> Outcome:
+    def _outcome(self, webhook: Webhook, room: Endpoint, response: httpx.Response) -> Outcome:
         service, status = SERVICES[webhook.format], response.status_code
         reading = service.read(response)
         rest = max(reading.rest, retry_after(response))
-        (self._services[webhook.format] if reading.is_global else pace).rest(rest)
+        (self._services[room.format] if reading.is_global else room.rate).hold(rest, LONGEST_REST)
         verdict = service.verdict(status, reading.error)
         if verdict is Verdict.SENT:
             return Outcome(verdict, provider_id=reading.message_id)
@@ -125,23 +109,8 @@ class PostCourier:
         [admitted] = await throttles.admit(self._database, [asked])
         return bool(admitted)
 
-    def _wait(self, format_: str, pace: Pace) -> float:
-        return max(pace.wait, self._services[format_].wait)
-
-    def _pace_of(self, delivery: Delivery[Webhook]) -> Pace:
-        concurrency_key, format_ = delivery.concurrency_key, delivery.target.format
-        if concurrency_key not in self._rooms or self._rooms[concurrency_key][0] != format_:
-            self._rooms[concurrency_key] = format_, Pace(SERVICES[format_].rate)
-        return self._rooms[concurrency_key][1]
-
-    def _forget_idle_rooms(self) -> None:
-        if (now := trio.current_time()) >= self._forgets_at:
-            self._forgets_at = now + FORGET_AFTER
-            self._rooms = {
-                concurrency_key: (format_, pace)
-                for concurrency_key, (format_, pace) in self._rooms.items()
-                if pace.turn.locked() or now - pace.last_used < FORGET_AFTER
-            }
+    def _delay(self, room: Endpoint) -> float:
+        return max(room.rate.delay, self._services[room.format].delay)
 
 
 def _request(service: Service, url: str, message: object) -> httpx.Request:

@@ -2,41 +2,35 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import AbstractAsyncContextManager
 
 import httpx
 import trio
+from attrs import frozen
 
 from actors.delivery.attempts import Attempts
+from actors.media.webhooks.endpoints import FORGET_AFTER, SHORTEST_REST, Endpoints
 from actors.media.webhooks.signing import signed_headers
-from actors.media.webhooks.slowdowns import OVERLOADED, Slowdowns
 from actors.transport.client import Reply, Transport
 from actors.transport.replies import excerpt, retry_after, unanswered
 from actors.transport.requests import Flight, Unsendable, parse_url, post
-from actors.transport.settings import OutboundSettings
 from storage.records import Delivery, Outcome, Verdict, Webhook
 
+# The statuses after which Standard Webhooks asks a sender to slow down.
+OVERLOADED = frozenset({429, 502, 504})
 
-class WebhookCourier:
-    def __init__(self, outbound: OutboundSettings) -> None:
-        self._transport = Transport(outbound, guarded=True)
-        self._slowdowns = Slowdowns()
 
-    def connect(self) -> AbstractAsyncContextManager[object]:
-        return self._transport.connect()
+@frozen
+class Calls:
+    _transport: Transport
+    _endpoints: Endpoints
 
-    def allowance(self, platform: str, concurrency_key: str) -> int | None:
-        return self._slowdowns.allowance(concurrency_key)
-
-    async def deliver(self, batch: Sequence[Delivery[Webhook]], attempts: Attempts) -> None:
+    async def send(self, batch: Sequence[Delivery[Webhook]], attempts: Attempts) -> None:
         # A call waits for nothing here, so the check that it has just passed is its last.
         def on_reply(delivery: Delivery[Webhook], reply: Reply) -> None:
             with attempts.isolated(delivery):
                 outcome = _outcome(delivery.target, reply)
-                if outcome.verdict is Verdict.SENT:
-                    self._slowdowns.succeeded(delivery.concurrency_key)
-                elif isinstance(reply, httpx.Response) and reply.status_code in OVERLOADED:
-                    self._slowdowns.overloaded(delivery.concurrency_key, outcome.retry_after)
+                if isinstance(reply, httpx.Response):
+                    self._adapt(delivery, reply.status_code, outcome)
                 attempts.report(delivery, outcome)
 
         with Flight(on_reply) as flight:
@@ -50,6 +44,18 @@ class WebhookCourier:
                 await trio.lowlevel.checkpoint()  # Each body to sign can be a megabyte.
                 flight.collect()
             await flight.land()
+
+    def _adapt(self, delivery: Delivery[Webhook], status: int, outcome: Outcome) -> None:
+        """After a rest, a webhook gets one call at a time, then one more for each good round."""
+        if status in OVERLOADED:
+            endpoint = self._endpoints.of(delivery)
+            endpoint.rest(max(outcome.retry_after, SHORTEST_REST))
+            endpoint.slots.shrink(to=1, seconds=FORGET_AFTER)
+        elif outcome.verdict is Verdict.SENT:
+            slowed = self._endpoints.get(delivery.concurrency_key)
+            # An answer during the rest is to a call from before it, and proves nothing.
+            if slowed and not slowed.rate.delay:
+                slowed.slots.grow()
 
 
 def signed_request(delivery: Delivery[Webhook]) -> httpx.Request:
