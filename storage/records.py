@@ -191,6 +191,7 @@ class Recipient(NamedTuple):
     is_active: bool | None = True
     is_in_workspace: bool | None = None  # False only for someone who has been removed from it.
     contacts: str | None = None  # JSON: their addresses from `set_contact`, by medium.
+    attributes: str | None = None  # JSON, which is loaded only for a text that reads it.
 
 
 class Disclosure(NamedTuple):

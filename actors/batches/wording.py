@@ -9,7 +9,7 @@ from actors.rules import effort
 from actors.rules.catalog.envelopes import Envelope
 from actors.rules.catalog.kinds import Catalog
 from actors.rules.errors import PlanError, TooLong
-from actors.rules.planning.batches import batch_envelope
+from actors.rules.planning.batches import batch_envelope, batch_reader
 from actors.runtime.offload import compute, compute_in_transaction
 from storage.batches import joining
 from storage.batches.joining import KeptPayload
@@ -17,6 +17,7 @@ from storage.batches.records import BatchKey
 from storage.connection.database import Connection, Database, QueryTooSlow
 from storage.delivery import attachments
 from storage.directory import workspaces
+from storage.fanout import facts
 from storage.records import Content, Recipient
 
 T = TypeVar("T")
@@ -82,11 +83,14 @@ async def render_batch(
             raise Outdated("an event of the batch has been withdrawn")
         raise Overfull
     brand = (await workspaces.settings(source, [key.workspace]))[key.workspace].brand
+    if (rule := catalog.rule(key.kind, key.envelope)) and rule.reads_attributes:
+        readers = await facts.with_attributes(source, readers)
 
     def texts_of(shown: Sequence[str]) -> tuple[Envelope, list[Content]]:
         try:
             envelope = batch_envelope(catalog, key, shown, size, brand)
-            return envelope, _for_each(readers, envelope)
+            described = [batch_reader(catalog, key, shown[-1], each) for each in readers]
+            return envelope, _for_each(described, envelope)
         except TooLong:  # One person's long texts must not cost everyone the whole message.
             if len(shown) == 1:
                 raise

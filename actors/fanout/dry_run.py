@@ -143,5 +143,8 @@ def _outcomes(page: Page, media: Media, brand: Brand) -> list[WouldGet]:
             content = contents[member.variant] if member.variant else texts[recipient]
             user_id, to = (None, f"to {address}, ") if address else (recipient, "")
             reached.append(WouldGet(user_id, key.medium, content, note=to + note))
-    skipped = [WouldGet(skip.user_id, skip.medium, reason=skip.reason) for skip in page.skips]
+    skipped = [
+        WouldGet(user_id, medium, reason=reason, note=address and f"to {address}")
+        for user_id, medium, reason, address, _ in page.skips
+    ]
     return sorted(reached, key=lambda each: each.user_id or "") + skipped

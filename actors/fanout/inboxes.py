@@ -22,7 +22,7 @@ async def fill_inboxes(
             continue  # An earlier envelope reached them.
         wants, content = preferences_of(who), render(who)
         if reason := gate.refusal(who, wants, content):
-            _skip(page, who, reason)
+            skip_inbox(page, who, reason)
         elif who.has_key_already or who.id in joined:
             page.tally.duplicates += 1
             page.skips.append(Skip(who.id, INBOX, Reason.DUPLICATE))
@@ -33,7 +33,7 @@ async def fill_inboxes(
     counted: dict[int, list[str]] = {}
     for who, wants, content in passed:
         if who.id in throttled:
-            _skip(page, who, Reason.THROTTLED)
+            skip_inbox(page, who, Reason.THROTTLED)
             continue
         kept_on_row = None
         for medium in followers:
@@ -49,6 +49,6 @@ async def fill_inboxes(
         page.counted[Arrival(key, terms, Member(page.event.id, variant, expires_at=None))] = users
 
 
-def _skip(page: Page, who: Recipient, reason: Reason) -> None:
+def skip_inbox(page: Page, who: Recipient, reason: Reason) -> None:
     page.tally.skipped += 1
     page.skips.append(Skip(who.id, INBOX, reason))

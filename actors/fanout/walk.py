@@ -10,19 +10,20 @@ from attrs import evolve
 
 from actors.fanout.contexts import context_of, kept_payload
 from actors.fanout.cursors import Cursor
-from actors.fanout.inboxes import fill_inboxes
+from actors.fanout.inboxes import fill_inboxes, skip_inbox
 from actors.fanout.policy import Policy
 from actors.fanout.rendering import render_page
 from actors.fanout.routing import Routed
 from actors.fanout.sequencer import Position
 from actors.fanout.sizes import BROADCAST, Overflow
 from actors.fanout.store import Store
-from actors.rules.catalog.envelopes import ComputedGroup, GivenAddress, StoredGroup, Users
+from actors.rules.catalog.envelopes import Addresses, ComputedGroup, StoredGroup, Users
+from actors.rules.policy.gate import Reason
 from actors.rules.routes import Members, Round
 from storage.fanout.facts import RecipientRequest
 from storage.fanout.pages import Page
 from storage.fanout.throttles import ThrottleRequest
-from storage.records import INBOX, Event, Priority, Recipient
+from storage.records import INBOX, Content, Event, Priority, Recipient
 from supervision.batcher import Call
 
 
@@ -116,14 +117,20 @@ class Walk:
         if len(texts) < len(fresh):
             recipients = fresh = fresh[: len(texts)]
             is_last = False
-        await self._fill(page, evolve(round_, render=lambda who: texts[who.id]), fresh)
+        await self._fill(page, round_, fresh, texts)
         if is_last:
             on_page.update(who.id for who in fresh)
             self._at.round, self._at.after, self._ids = self._at.round + 1, "", None
             self._likely_to_fit = self._size_class.page_size
         else:
-            self._at.after = max(recipient.id for recipient in recipients)
+            self._at.after = self._cursor_after(round_, recipients)
             self._likely_to_fit = 2 * len(recipients)
+
+    def _cursor_after(self, round_: Round, recipients: Sequence[Recipient]) -> str:
+        """Addresses are counted, since a payload's list never changes. Users go in order of id."""
+        if isinstance(round_.audience, Addresses):
+            return str(int(self._at.after or 0) + len(recipients))
+        return max(recipient.id for recipient in recipients)
 
     def _blank_page(self) -> Page:
         route, is_first = self._route, self._number == 0
@@ -152,8 +159,8 @@ class Walk:
     async def _read(self, round_: Round) -> tuple[list[Recipient], bool]:
         """The next recipients of the round, and whether they are its last."""
         audience = round_.audience
-        if isinstance(audience, GivenAddress):
-            return [self._policy.media.addressed[round_.medium].stranger(audience.address)], True
+        if isinstance(audience, Addresses):
+            return self._read_addresses(audience, round_.medium)
 
         if can_overflow := self._size_class.overflow is not None:
             size = self._size_class.page_size + 1  # One too many, to learn whether they all fit.
@@ -182,12 +189,20 @@ class Walk:
             key_hash=self._event.key_hash if self._routed.context.is_key_in_use else None,
             medium=round_.medium if may_overlap else None,
             most_text=self._size_class.page_text,
+            with_attributes=round_.reads_attributes,
         )
         recipients = await self._store.recipients.ask(request)
         may_be_more = len(recipients) >= size or request.is_cut_short(recipients)
         if may_be_more and can_overflow:
             raise Overflow
         return recipients, not may_be_more
+
+    def _read_addresses(self, audience: Addresses, medium: str) -> tuple[list[Recipient], bool]:
+        left, size = audience.given[int(self._at.after or 0) :], self._size_class.page_size
+        if len(left) > size and self._size_class.overflow:
+            raise Overflow
+        stranger = self._policy.media.addressed[medium].stranger
+        return [each.described(stranger(each.address)) for each in left[:size]], len(left) <= size
 
     async def _listed_ids(self, audience: Users | ComputedGroup) -> Sequence[str]:
         if self._ids is None and isinstance(audience, ComputedGroup):
@@ -212,8 +227,18 @@ class Walk:
             self._store.throttles.add(asking)
         return set(ids) - await asking.wait()
 
-    async def _fill(self, page: Page, round_: Round, fresh: list[Recipient]) -> None:
+    async def _fill(
+        self, page: Page, round_: Round, fresh: list[Recipient], texts: list[Content | None]
+    ) -> None:
         media = self._policy.media
+        # Those who are no user have no id.
+        own = {who.id or repr(who): text for who, text in zip(fresh, texts, strict=True) if text}
+        round_ = evolve(round_, render=lambda who: own[who.id or repr(who)])
+        if not all(texts):
+            skip = skip_inbox if round_.medium == INBOX else media.addressed[round_.medium].skip
+            for who in (who for who in fresh if who.id not in own):
+                skip(page, who, Reason.TEMPLATE_FAILED)
+            fresh = [who for who in fresh if who.id in own]
         context = await context_of(
             self._event,
             self._routed,

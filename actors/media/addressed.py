@@ -13,6 +13,7 @@ from actors.media.context import RoundContext
 from actors.media.medium import Medium, WouldGet
 from actors.media.repeats import repeated, text_of
 from actors.rules.catalog.kinds import BUILT_IN_CATEGORIES, DEFAULT_CATEGORY
+from actors.rules.parsing.addresses import LONGEST_ADDRESS
 from actors.rules.policy.gate import Gate, Reason
 from actors.rules.policy.preferences import Preferences, preferences_of
 from actors.rules.text.phrasing import hold_in_brief
@@ -60,8 +61,11 @@ class AddressedMedium(Medium):
         """Enters one recipient in the event's summary, if that has a part for this medium."""
 
     def address_of(self, who: Recipient) -> str | None:
+        return self.normalise(self._as_typed(who))
+
+    def _as_typed(self, who: Recipient) -> str | None:
         field = self.address_field
-        return self.normalise(getattr(who, field) if field else super().address_of(who))
+        return getattr(who, field) if field else super().address_of(who)
 
     def stranger(self, address: str) -> Recipient:
         """Someone of whom only the address is known."""
@@ -113,7 +117,7 @@ class AddressedMedium(Medium):
         terms = waiting.pacing.for_message(gate.at, gate.now, page.priority)
         for who, recipient, address, content, failed_id in candidates:
             if recipient in throttled:
-                self._skip(page, who, Reason.THROTTLED)
+                self.skip(page, who, Reason.THROTTLED)
                 continue
             wants, variant = preferences_of(who), page.variant(content)
             given = None if who.id else address
@@ -121,13 +125,13 @@ class AddressedMedium(Medium):
             if gathering and self.goes_alone(content.extras):
                 page.past_digests.append((recipient, self.name))
             elif gathering:
-                self._skip(page, who, Reason.IN_DIGEST)
+                self.skip(page, who, Reason.IN_DIGEST)
                 own_key = BatchKey(self.name, gathering[0], page.workspace)
                 page.wait(recipient, own_key, gathering[1], variant, given)
                 continue
             hold = gate.held(who, wants)
             if (hold or waiting.pacing.waits) and self.has_gone_stale(page, who, wants, context):
-                self._skip(page, who, Reason.EXPIRED)
+                self.skip(page, who, Reason.EXPIRED)
                 continue
             self.count(page.tally, None)
             page.files.update(context.round.files)
@@ -190,7 +194,7 @@ class AddressedMedium(Medium):
                 or self.unreachable(who, address)
             )
             if reason or address is None:
-                self._skip(page, who, reason or Reason.INVALID_ADDRESS)
+                self.skip(page, who, reason or Reason.INVALID_ADDRESS)
                 continue
             earlier = repeated(user_id, content, status.earlier)
             # One user's digest is no stand-in for another's message, which is due now.
@@ -201,18 +205,22 @@ class AddressedMedium(Medium):
                 or joined.get(key) is False
                 or message in written
             ):
-                self._skip(page, who, Reason.DUPLICATE)
+                self.skip(page, who, Reason.DUPLICATE)
                 continue
             written.add(message)
             revived.add(failed_id := next((e.id for e in earlier if e.id not in revived), None))
             candidates.append(_Candidate(who, key, address, content, failed_id))
         return candidates
 
-    def _skip(self, page: Page, who: Recipient, reason: str) -> None:
+    def skip(self, page: Page, who: Recipient, reason: str) -> None:
         self.count(page.tally, reason)
-        page.skips.append(Skip(who.id or None, self.name, reason))
-        if not who.id and (address := self.address_of(who)):
-            page.skipped_addresses.append(self.hash_of(address))
+        if who.id:
+            page.skips.append(Skip(who.id, self.name, reason))
+        else:
+            usable = self.address_of(who)
+            address = usable or (self._as_typed(who) or "")[:LONGEST_ADDRESS]
+            hashed = self.hash_of(usable) if usable else None
+            page.skips.append(Skip(None, self.name, reason, address, hashed))
 
     def foresee(self, page: Page, brand: Brand) -> Iterator[WouldGet]:
         contents = page.contents

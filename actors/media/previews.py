@@ -44,6 +44,7 @@ class Rendered:
     envelope: Envelope
     content: Content
     shown: Shown
+    address: str | None = None  # The first that its target gives, if that is not users.
 
 
 @frozen(kw_only=True)

@@ -31,7 +31,7 @@ REASONS = {
     "in_digest": "it goes in their digest instead",
     "inbox_only": "it is for the inbox alone: push is false, or it is from an old inbox",
     "kind_removed": "its kind or its envelope had left the catalog by then",
-    "template_failed": "its batch's template failed",
+    "template_failed": "its template failed, for their batch or with their attributes",
     # Leave out one address or id in an email's envelope.
     "invalid_reply_to": "an address in its reply_to cannot be used, and is left out",
     "invalid_in_reply_to": "its in_reply_to gives no Message-ID; the email goes without one",

@@ -37,6 +37,7 @@ class Round:
     is_personal: bool = False
     waiting: Waiting = AT_ONCE
     files: Mapping[UUID, bytes] = field(factory=dict, repr=False)
+    reads_attributes: bool = False
 
 
 @frozen(kw_only=True)
@@ -70,6 +71,7 @@ def plan_route(plan: Plan) -> Route:
                 is_personal=envelope.is_personal,
                 waiting=envelope.waiting,
                 files=envelope.files,
+                reads_attributes=envelope.reads_attributes,
             )
             for medium, envelopes in plan.envelopes.items()
             for position, envelope in enumerate(envelopes)

@@ -60,7 +60,7 @@ async def show_dry_run(
 
 def _outcome(outcome: WouldGet) -> str:
     if outcome.content is None:
-        cause = f" ({printable(outcome.cause)})" if outcome.cause else ""
+        cause = "".join(f" ({printable(each)})" for each in (outcome.note, outcome.cause) if each)
         return click.style(f"nothing: {outcome.reason}{cause}", fg="yellow")
     note = f" ({outcome.note})" if outcome.note else ""
     return printable(

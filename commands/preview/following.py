@@ -8,13 +8,14 @@ from uuid import uuid4
 from attrs import asdict, define, field
 
 from actors.rules.catalog.doubts import doubts_about
+from actors.rules.catalog.envelopes import SAMPLE_READER
 from actors.rules.catalog.kinds import Catalog
 from actors.rules.errors import PlanError
 from commands.config.catalog_files import read_sources
 from commands.config.settings import ConfigError, load_catalog
 from commands.preview.checking import try_samples
 from commands.preview.payloads import NotJson
-from commands.preview.rendering import READER, Asked, locales_of, render, sample_of
+from commands.preview.rendering import Asked, locales_of, render, sample_of
 from commands.preview.setup import Setup, read_setup
 
 
@@ -65,7 +66,7 @@ def _contents(setup: Setup, catalog: Catalog) -> dict[str, Any]:
     path, failures = setup.config.catalog, try_samples(setup, catalog)
     return {
         "path": os.path.relpath(path) if path else None,
-        "reader": READER.name,
+        "reader": SAMPLE_READER.name,
         "locales": locales_of(catalog),
         "doubts": [f"{each.problem}; {each.fix}" for each in doubts_about(catalog) if path],
         "kinds": [

@@ -8,7 +8,15 @@ from attrs import evolve, frozen
 from actors.media import MEDIA
 from actors.media.links import web_link
 from actors.media.previews import Rendered, Scene, Shown
-from actors.rules.catalog.envelopes import ComputedGroup, Envelope, GivenAddress, Target, Users
+from actors.rules.catalog.envelopes import (
+    SAMPLE_READER,
+    Addresses,
+    ComputedGroup,
+    Envelope,
+    GivenAddress,
+    Target,
+    Users,
+)
 from actors.rules.catalog.kinds import CHAT_KINDS, Catalog
 from actors.rules.displays import Display
 from actors.rules.errors import PlanError
@@ -23,7 +31,6 @@ from commands.preview.setup import Setup
 from storage.batches.records import EVENTS_SHOWN
 from storage.records import INBOX, Json, Recipient
 
-READER = Recipient("ada", name="Ada Byron", handle="ada", email="ada@example.org")
 NOTIFY_SAMPLE = {
     "user": "ada",
     "title": "Your export is ready",
@@ -76,7 +83,7 @@ def render(setup: Setup, catalog: Catalog, asked: Asked) -> Preview:
     asked = evolve(asked, payload=as_stored(asked.payload))
     payload = parse_payload(asked.payload)
     plan = build_plan(catalog, asked.kind, payload)
-    reader = READER._replace(locale=asked.locale, timezone=asked.timezone)
+    reader = SAMPLE_READER._replace(locale=asked.locale, timezone=asked.timezone)
     rendered = {
         medium: [_rendered(catalog, asked, medium, each, reader) for each in envelopes]
         for medium, envelopes in plan.envelopes.items()
@@ -103,8 +110,14 @@ def _rendered(
     if waiting.pacing.window and asked.count > 1:
         payloads = [asked.payload] * min(asked.count, EVENTS_SHOWN)
         wording = batch_envelope(catalog, waiting.batch_key(medium, None), payloads, asked.count)
-    if asked.locale:  # It is asked for, so it goes before a locale in the payload.
-        wording = evolve(wording, target=Users(()))
+    address = None
+    if isinstance(envelope.target, Addresses):
+        first = next(iter(envelope.target.given), GivenAddress(""))
+        address, reader = first.address, first.described(reader)
+        # What is asked for goes before what the payload says.
+        reader = reader._replace(
+            locale=asked.locale or reader.locale, timezone=asked.timezone or reader.timezone
+        )
     content, rule = wording.render(reader), catalog.rule(waiting.kind, waiting.envelope)
     shown = Shown(
         medium=medium,
@@ -119,7 +132,7 @@ def _rendered(
     )
     if medium == INBOX:
         shown = _with_display(shown, Display.of(content), catalog.brand.app_url)
-    return Rendered(envelope, content, shown)
+    return Rendered(envelope, content, shown, address)
 
 
 def _with_display(shown: Shown, display: Display, app_url: str | None) -> Shown:
@@ -140,8 +153,9 @@ def _passed_over(catalog: Catalog, kind: str, messages: list[Shown]) -> Iterator
 
 
 def _in_words(target: Target) -> str:
-    if isinstance(target, GivenAddress):
-        return target.address or "no address"
+    if isinstance(target, Addresses):
+        first = (target.given and target.given[0].address) or "no address"
+        return f"{first} and {len(target.given) - 1:,} more" if target.given[1:] else first
     if isinstance(target, Users):
         if not 0 < len(target.ids) <= IDS_SHOWN:
             return counted(len(target.ids), "user")

@@ -19,6 +19,12 @@ select set_user($1, $2, $3)
 -- name: delete_user
 select delete_user($1)
 
+-- name: export_person
+select export_person($1, $2)::text
+
+-- name: erase_address
+select erase_address($1)
+
 -- name: revoke_tokens
 select revoke_tokens($1)
 

@@ -172,13 +172,16 @@ with gone as (
         as removed (event_id, recipient, medium, reason, is_user)
     where m.event_id = removed.event_id and m.recipient = removed.recipient
       and m.medium = removed.medium
-    returning removed.*, m.variant
+    returning removed.*, m.variant, m.batch_id
 ), former as (
     insert into former_recipients (event_id, recipient, variant)
     select event_id, recipient, variant from gone where variant is not null
 )
-insert into skipped (event_id, user_id, medium, reason)
-select event_id, case when is_user then recipient end, medium, reason from gone
+insert into skipped (event_id, user_id, medium, reason, address, address_hash)
+select event_id, case when is_user then recipient end, medium, reason,
+    case when not is_user then (select address from batches b where b.id = gone.batch_id) end,
+    case when not is_user then recipient::uuid end
+from gone
 where reason is not null;
 
 -- name: put_off

@@ -37,6 +37,18 @@ with stone as (
         ) s limit $2
     ))
     returning event_id
+), skipped_addresses as (
+    update skipped set address = null, address_hash = null
+    where ctid = any (array(
+        select s.ctid from stone cross join lateral (
+            select ctid from skipped s
+            where s.address_hash = stone.address_hash and not exists (
+                select from events e where e.id = s.event_id and e.finished_at is null offset 0
+            )
+            limit $2
+        ) s limit $2
+    ))
+    returning event_id
 ), delivery_rows as (
     delete from deliveries
     where id = any (array(
@@ -123,6 +135,7 @@ with stone as (
 )
 select event_id, variant from inbox_rows
 union select event_id, null from skip_rows
+union select event_id, null from skipped_addresses
 union select event_id, variant from delivery_rows
 union select event_id, variant from member_rows
 union select event_id, variant from former_rows
@@ -130,7 +143,8 @@ union select event_id, variant from addressed;
 
 -- name: erase_orphans
 -- Follows `erase_received`. Text goes if nobody else has it. An event that reached no other user
--- is erased like a sensitive one, once its calls and its mail to addresses have ended.
+-- loses its key and payload. Unless it went to another address, whose mail may yet be retried, it
+-- is then erased like a sensitive one, once its calls have ended.
 with texts as (
     delete from contents c
     using unnest($1::bigint[], $2::bigint[]) as used (event_id, variant)
@@ -160,7 +174,10 @@ with texts as (
       )
 )
 update events e
-set holds_secret = e.status = 'done',
+set holds_secret = e.status = 'done' and (e.holds_secret or not exists (
+        select from deliveries d where d.event_id = e.id and d.address_hash is not null offset 0
+    )),
+    payload = '{}',
     dedup_key = case when e.message_id is not null then e.dedup_key end
 where e.id = any ($1) and e.status in ('done', 'cancelled')
   and not exists (select from notifications n where n.event_id = e.id offset 0)

@@ -186,6 +186,9 @@ where id = any (array(
         union all
         select from deliveries d where d.address_hash = t.address_hash and d.user_id is null
         union all
+        select from skipped s
+        where s.address_hash = t.address_hash and (s.event_id < t.before_event) is true
+        union all
         select from former_recipients f
         where f.recipient = any (array[t.user_id, t.address_hash::text])
           and (f.event_id < t.before_event) is true

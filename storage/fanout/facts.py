@@ -38,7 +38,8 @@ class RecipientRequest(NamedTuple):
     """Asks for the users in `ids`, or for `size` from another source, after the id `after`.
 
     `key_hash` asks who has a notification with that key already, and `medium` asks who has
-    already been reached or skipped by this event. `most_text` limits their preferences' characters.
+    already been reached or skipped by this event. `most_text` limits the characters of their
+    preferences and attributes.
     """
 
     source: Literal["ids", "channel", "group", "everyone"]
@@ -52,11 +53,14 @@ class RecipientRequest(NamedTuple):
     key_hash: UUID | None = None
     medium: str | None = None
     most_text: int | None = None
+    with_attributes: bool = False
 
     def is_cut_short(self, found: Sequence[Recipient]) -> bool:
         """Whether the answer reached `most_text`, so that others may have been left out."""
         general = sum(len(who.preferences) for who in found if who.preferences)
         own = sum(len(who.workspace_preferences) for who in found if who.workspace_preferences)
+        if self.with_attributes:
+            own += sum(len(who.attributes) for who in found if who.attributes)
         return self.most_text is not None and general + own >= self.most_text
 
 
@@ -134,7 +138,7 @@ async def recipients(
 ) -> list[list[Recipient]]:
     asked = [(*each[:2], json.dumps(each.ids), *each[3:]) for each in requests]
     pages: list[list[Recipient]] = [[] for _ in requests]
-    for row in await database.fetch(SQL["recipients"], *columns(asked, 11)):
+    for row in await database.fetch(SQL["recipients"], *columns(asked, 12)):
         pages[row[-2] - 1].append(Recipient._make(row[:-2]))
     return pages
 
@@ -154,6 +158,13 @@ async def people(
         )
         for *own, platforms, is_active, is_in_workspace, contacts, workspace in rows
     }
+
+
+async def with_attributes(
+    source: Database | Connection, found: Sequence[Recipient]
+) -> list[Recipient]:
+    stored = dict(map(tuple, await source.fetch(SQL["attributes"], [who.id for who in found])))
+    return [who._replace(attributes=stored.get(who.id)) for who in found]
 
 
 async def address_statuses(

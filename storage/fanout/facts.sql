@@ -107,11 +107,11 @@ cross join lateral (
 select page.*
 from unnest(
     $1::text[], $2::text[], $3::jsonb[], $4::text[], $5::integer[],
-    $6::text[], $7::text[], $8::bigint[], $9::uuid[], $10::text[], $11::integer[]
+    $6::text[], $7::text[], $8::bigint[], $9::uuid[], $10::text[], $11::integer[], $12::boolean[]
 ) with ordinality
     as r (
         source, group_id, ids, after, size, channel, workspace, event_id, key_hash, medium,
-        most_text, position
+        most_text, with_attributes, position
     )
 cross join lateral (
     select case when r.channel is not null then channel_key(r.workspace, r.channel) end as key
@@ -147,10 +147,13 @@ cross join lateral (
             )
         ),
         u.is_active, p.is_member, contacts_in_effect(u.contacts, p.contacts),
+        case when r.with_attributes then u.attributes end,
         r.position,
         -- The rows come in order of id already, and sorting them again would slow every page.
-        sum(coalesce(length(u.preferences::text), 0) + coalesce(length(p.preferences::text), 0))
-            over (rows between unbounded preceding and 1 preceding) as text_before
+        sum(
+            coalesce(length(u.preferences::text), 0) + coalesce(length(p.preferences::text), 0)
+                + coalesce(case when r.with_attributes then length(u.attributes::text) end, 0)
+        ) over (rows between unbounded preceding and 1 preceding) as text_before
     from (
         (
             select m.user_id as id, m.level, m.is_muted, m.muted_until
@@ -205,6 +208,9 @@ left join lateral (select * from user_records u where u.id = asked.id offset 0) 
 left join lateral (
     select * from profiles p where p.user_id = asked.id and p.workspace = asked.workspace offset 0
 ) p on true;
+
+-- name: attributes
+select id, attributes from user_records where id = any ($1::text[]);
 
 -- name: subscribed_webhooks
 select id from webhooks_for($1, $2, $3, $4, $5, $6, $7) order by id;

@@ -27,9 +27,13 @@ LONGEST_POST = 4096
 
 
 class Skip(NamedTuple):
+    """`address` is for someone who is no user. One that cannot be used has no hash here."""
+
     user_id: str | None
     medium: str
     reason: str
+    address: str | None = None
+    address_hash: UUID | None = None
 
 
 class Reader(NamedTuple):
@@ -100,7 +104,6 @@ class Page:
     files: dict[UUID, bytes] = field(factory=dict)  # That its texts name, by their keys.
     invitations: dict[str, str] = field(factory=dict)  # The end of each, by its uid.
     skips: list[Skip] = field(factory=list)
-    skipped_addresses: list[UUID] = field(factory=list)  # The hashes of those that are no user's.
 
     @property
     def inserted(self) -> int:
@@ -212,7 +215,9 @@ async def _add_rows(connection: Connection, pages: Sequence[Page]) -> None:
         for page in pages
         for content, variant in page.variants.items()
     ]
-    skips = [(page.event.id, *skip) for page in pages for skip in page.skips]
+    skips = [
+        (page.event.id, *each[:3]) for page in pages for each in page.skips if not each.address
+    ]
     inbox = [
         {
             "event_id": page.event.id,
@@ -260,8 +265,9 @@ async def _add_to_addresses(connection: Connection, pages: Sequence[Page]) -> li
         for send in page.to_addresses
     ]
     queues = await _queue(connection, "add_to_addresses", *columns(sends, 15)) if sends else []
-    if skipped := [(page.event.id, each) for page in pages for each in page.skipped_addresses]:
-        await connection.execute(SQL["add_skipped_addresses"], *columns(skipped, 2))
+    skipped = [(page.event.id, *each[1:]) for page in pages for each in page.skips if each.address]
+    if skipped:
+        await connection.execute(SQL["add_skipped_addresses"], *columns(skipped, 5))
     return queues
 
 
@@ -293,7 +299,9 @@ async def _queue(connection: Connection, query: str, *args: object) -> list[Deli
 
 async def add_skips(connection: Connection, skips: Sequence[tuple[int, Skip]]) -> None:
     """For what is found out after a page's own skips have been written. Each names its event."""
-    await connection.execute(SQL["add_skips"], *columns([(id_, *skip) for id_, skip in skips], 4))
+    await connection.execute(
+        SQL["add_skips"], *columns([(id_, *skip[:3]) for id_, skip in skips], 4)
+    )
 
 
 async def _apply_edit(connection: Connection, page: Page) -> None:

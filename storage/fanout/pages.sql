@@ -171,8 +171,17 @@ with send as (
 select distinct platform, concurrency_key, priority from send;
 
 -- name: add_skipped_addresses
+-- Text that could never be erased, because it looks like no address at all, is not stored.
 with skip as (
-    select * from unnest($1::bigint[], $2::uuid[]) as skip (event_id, address_hash)
+    select event_id, medium, reason, address,
+        coalesce(usable_hash, address_or_phone_hash(address)) as address_hash
+    from unnest($1::bigint[], $2::text[], $3::text[], $4::text[], $5::uuid[])
+        as skip (event_id, medium, reason, address, usable_hash)
+), reasons as (
+    insert into skipped (event_id, medium, reason, address, address_hash)
+    select event_id, medium, reason, case when address_hash is not null then address end,
+        address_hash
+    from skip
 ), tombstones_again as (
     insert into tombstones (subject, address_hash, seen_at, created_at)
     select 'address:', skip.address_hash, now(), x.erased_at
@@ -181,7 +190,8 @@ with skip as (
         where x.address_hash = skip.address_hash and x.before_event > skip.event_id offset 0
     ) x
 )
-insert into former_recipients (event_id, recipient) select event_id, address_hash from skip;
+insert into former_recipients (event_id, recipient)
+select event_id, address_hash from skip where address_hash is not null;
 
 -- name: add_calls
 -- Fixes each body now, from the payload as it was enqueued, so that every attempt sends the same.

@@ -174,11 +174,9 @@ async def _add_what_named(connection: Connection, someone: _Someone, who: Entry)
     asked = someone.hashes, None, MOST_PARTICULARS, event
     ids = await _ids(connection, "deliveries_to_address", *asked)
     who["deliveries"] = who["deliveries"] + await read_deliveries(connection, ids)
-    if not ids and await _ids(connection, "events_for_address", *asked):
-        for other in await _addresses(connection, event, MOST_PARTICULARS):
-            who["stopped"] += other["stopped"]
-            if (other["address"] or "").lower() in someone.addresses:
-                who["held"] += other["held"]
+    for unsent in await _unsent_to_addresses(connection, event, MOST_PARTICULARS, someone.hashes):
+        who["stopped"] += unsent["stopped"]
+        who["held"] += unsent["held"]
 
 
 def _is_a_choice(stop: Entry) -> bool:
@@ -186,26 +184,33 @@ def _is_a_choice(stop: Entry) -> bool:
 
 
 async def _addresses(connection: Connection, event_ids: list[int], limit: int) -> list[Entry]:
-    """Recipients that are only an address. One that was skipped left just its reason."""
-    blank: Entry = {"user_id": None, "address": None, "inbox": None}
-    blank |= {"stopped": [], "held": [], "deliveries": []}
+    """Recipients that are only an address."""
     sent = await connection.fetch(SQL["deliveries_to_others"], event_ids, False, limit)
     details = await read_deliveries(connection, [send_id for send_id, _ in sent])
     sends = {each["id"]: each for each in details}
-    skipped = await connection.fetch(SQL["skipped_addresses"], event_ids, limit)
-    waiting = await _entries(connection, "waiting_addresses", event_ids, limit)
-    return (
-        [blank | each | {"held": [each["held"]]} for each in waiting]
-        + [
-            blank | {"event_id": event_id, "address": send["address"], "deliveries": [send]}
-            for send_id, event_id in reversed(sent)
-            if (send := sends.get(send_id))
-        ]
-        + [
-            blank | {"event_id": event_id, "stopped": [{"medium": medium, "reason": reason}]}
-            for event_id, medium, reason in skipped
-        ]
-    )
+    return await _unsent_to_addresses(connection, event_ids, limit, None) + [
+        _addressee(event_id, send["address"], deliveries=[send])
+        for send_id, event_id in reversed(sent)
+        if (send := sends.get(send_id))
+    ]
+
+
+async def _unsent_to_addresses(
+    connection: Connection, event_ids: list[int], limit: int, hashes: Sequence[UUID] | None
+) -> list[Entry]:
+    waiting = await _entries(connection, "waiting_addresses", event_ids, limit, hashes)
+    skipped = await connection.fetch(SQL["skipped_addresses"], event_ids, limit, hashes)
+    return [
+        _addressee(each["event_id"], each["address"], held=[each["held"]]) for each in waiting
+    ] + [
+        _addressee(event_id, address, stopped=[{"medium": medium, "reason": reason}])
+        for event_id, medium, reason, address in skipped
+    ]
+
+
+def _addressee(event_id: int, address: str | None, **known: list[Entry]) -> Entry:
+    blank: Entry = {"inbox": None, "stopped": [], "held": [], "deliveries": []}
+    return {"event_id": event_id, "user_id": None, "address": address} | blank | known
 
 
 async def _person(

@@ -180,7 +180,9 @@ where (e.finished_at >= now() - $2::interval) is not false
               where not $5 ? e.kind
                 and key ~* '^(mentions|to|email|phone|address|(user|recipient)s?(_?ids?)?)$'
           ) field (value), jsonb_path_query(field.value, 'lax $[*]') named
-          where named #>> '{}' = $1 or lower(named #>> '{}') = any ($6::text[])
+          where named #>> '{}' = $1
+             or array[lower(named #>> '{}'), lower(named ->> 'email'), named ->> 'phone']
+                 && $6::text[]
       )
   )
 order by e.id desc

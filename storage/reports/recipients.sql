@@ -119,14 +119,24 @@ left join memberships m on m.channel = channel_key(e.workspace, e.channel) and m
 where e.id = $1;
 
 -- name: waiting_addresses
+-- Those with one of the hashes $3, or all if that is null.
 select event_id, address,
     jsonb_build_object(
         'medium', medium, 'until', due_at, 'batch_id', batch_id, 'purpose', purpose, 'key', key,
         'size', size, 'held_by', held_by
     ) as held
 from live_members where event_id = any ($1::bigint[]) and not is_user and due_at is not null
+  and (recipient = any ($3::uuid[]::text[])) is not false
 order by event_id desc limit $2;
 
 -- name: skipped_addresses
-select event_id, medium, reason from skipped
-where event_id = any ($1::bigint[]) and user_id is null order by event_id desc limit $2;
+-- Those with one of the hashes $3, or all if that is null. Release 1.1 stored no hash.
+select event_id, medium, reason, address from skipped
+where event_id = any ($1::bigint[]) and user_id is null and case
+    when $3::uuid[] is null then true
+    when address_hash is not null then address_hash = any ($3)
+    else event_id in (select event_id from former_recipients where recipient = any ($3::text[]))
+        and event_id not in (select event_id from skipped where address_hash = any ($3))
+        and reason <> 'invalid_address'
+end
+order by event_id desc, address limit $2;

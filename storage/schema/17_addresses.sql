@@ -127,3 +127,22 @@ end $$;
 create or replace function phone_hash(phone text) returns uuid
 language sql stable
 return short_hash('sms:' || phone_key(phone));
+
+-- For text that may be either. Null if it looks like neither an address nor a number.
+create or replace function address_or_phone_hash(address text) returns uuid
+language sql stable
+return case
+    when strpos(address_key(address), '@') > 0 then address_hash(address)
+    when length(phone_key(address)) > 6 then phone_hash(address)
+end;
+
+create or replace function checked_address_hash(address text) returns uuid
+language plpgsql stable as $$
+declare
+    hash uuid := case when length(address) <= 4096 then address_or_phone_hash(address) end;
+begin
+    if hash is null then
+        perform refuse('the address must be an email address or an international phone number');
+    end if;
+    return hash;
+end $$;

@@ -33,13 +33,36 @@ language sql as $$
     values (nextval('events_id_seq'), $1, coalesce($2, ''), $3)
 $$;
 
+-- Private: merges by key, and null removes. The limits let every daemon read what is stored.
+create or replace function patched_attributes(stored jsonb, patch jsonb) returns jsonb
+language plpgsql as $$
+declare
+    merged jsonb := (
+        select jsonb_object_agg(key, value)
+        from jsonb_each(coalesce(stored, '{}') || nullif(patch, 'null')) where value <> 'null'
+    );
+begin
+    if patch is null then
+        return stored;
+    elsif octet_length(merged::text) > 8192 then
+        perform refuse('"attributes" would have %s bytes; the limit is 8 KiB',
+            octet_length(merged::text)::text);
+    elsif merged @? 'strict $.**{17}' then
+        perform refuse('"attributes" is nested more than 16 levels deep');
+    elsif merged @? 'strict $.** ? (@.abs() >= 1e300)' then
+        perform refuse('"attributes" holds a number that is too large');
+    end if;
+    return merged;
+end $$;
+
 create or replace function set_user(id text, fields jsonb, workspace text default null) returns void
 language plpgsql security definer set search_path = tocsin, pg_temp as $$
 begin
     if workspace is null then
         perform check_fields('a user''s fields', fields, '{"name": "string", "handle": "string",
             "email": "string", "locale": "string", "timezone": "string", "is_bot": "boolean",
-            "avatar_url": "string", "phone": "string", "is_active": "boolean"}');
+            "avatar_url": "string", "phone": "string", "is_active": "boolean",
+            "attributes": "object"}');
     else
         perform check_fields('a user''s fields in a workspace', fields,
             '{"name": "string", "handle": "string", "timezone": "string"}');
@@ -86,8 +109,13 @@ begin
         timezone = patched(fields, 'timezone', u.timezone),
         avatar_url = patched(fields, 'avatar_url', u.avatar_url),
         is_bot = coalesce(patched(fields, 'is_bot', u.is_bot::text)::boolean, false),
-        is_active = coalesce(patched(fields, 'is_active', u.is_active::text)::boolean, true)
-    where u.id = set_user.id and not to_jsonb(u) @> fields;
+        is_active = coalesce(patched(fields, 'is_active', u.is_active::text)::boolean, true),
+        attributes = patched_attributes(u.attributes, fields -> 'attributes')
+    where u.id = set_user.id and (
+        not to_jsonb(u) @> (fields - 'attributes')
+        or fields ? 'attributes'
+            and u.attributes is distinct from patched_attributes(u.attributes, fields -> 'attributes')
+    );
     if found and fields ? 'timezone' then
         perform review_holds(id);
     end if;
@@ -125,6 +153,15 @@ begin
     select 'user:' || id, null
     union all
     select 'address:', unnest(addresses_of(gone));
+    perform wake('tombstones');
+end $$;
+
+-- A user who has this address is left as they are, with what was sent to them as a user.
+create or replace function erase_address(address text) returns void
+language plpgsql security definer set search_path = tocsin, pg_temp as $$
+begin
+    insert into tombstones (subject, address_hash)
+    values ('address:', checked_address_hash(address));
     perform wake('tombstones');
 end $$;
 

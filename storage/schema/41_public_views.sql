@@ -132,7 +132,7 @@ create or replace view workspaces as
 select id, defaults, name, logo_url, color, app_url, email_from, reply_to from workspace_settings;
 
 create or replace view users as
-select id, name, handle, email, phone, locale, timezone, avatar_url, is_bot, is_active
+select id, name, handle, email, phone, locale, timezone, avatar_url, is_bot, is_active, attributes
 from user_records;
 
 create or replace view workspace_users as

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from actors.rules.catalog.envelopes import GivenAddress, StoredGroup, Users
+from actors.rules.catalog.envelopes import Addresses, GivenAddress, StoredGroup, Users
 from actors.rules.errors import PlanError
 from actors.rules.planning.plans import build_plan
 from tests.support.catalog import Person, parse_catalog
@@ -46,8 +46,9 @@ def test_each_sample_is_written_in_english_and_french(catalog, kind):
     for envelope in envelopes(catalog, kind):
         french = envelope.render(Person(locale="fr"))
         english = envelope.render(Person(locale="en"))
-        if isinstance(envelope.target, GivenAddress):
-            assert french.locale == PAYLOADS[kind]["locale"]
+        if isinstance(envelope.target, Addresses):
+            [given] = envelope.target.given
+            assert envelope.render(Person(locale=given.locale)).locale == PAYLOADS[kind]["locale"]
         else:
             assert (english.locale, french.locale) == ("en", "fr")
             assert english.title != french.title
@@ -64,7 +65,7 @@ def test_the_samples_need_only_the_listed_users_and_groups(catalog):
                 case StoredGroup(group):
                     groups.add(group)
                 case other:
-                    assert other.address.endswith("@example.org")
+                    assert other.given[0].address.endswith("@example.org")
     assert (users, groups) == (USERS, STORED_GROUPS | {"everyone"})
 
 
@@ -99,7 +100,7 @@ def test_private_mail_is_critical_sensitive_and_not_in_the_inbox(catalog, kind):
 
 def test_a_deleted_user_is_mailed_by_address(catalog):
     (envelope,) = envelopes(catalog, "user.deleted")
-    assert envelope.target == GivenAddress("former.player@example.org", "en")
+    assert envelope.target == Addresses((GivenAddress("former.player@example.org", "en"),))
 
 
 def test_windows_line_endings_change_nothing(catalog):

@@ -6,11 +6,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from actors.rules.catalog.envelopes import ComputedGroup, GivenAddress, StoredGroup, Users
+from actors.rules.catalog.envelopes import (
+    Addresses,
+    ComputedGroup,
+    GivenAddress,
+    StoredGroup,
+    Users,
+)
 from actors.rules.errors import PlanError
 from actors.rules.planning.plans import build_plan
 from actors.rules.planning.targets import sole_addressee
-from storage.records import Content
+from storage.records import Content, Recipient
 from tests.support.catalog import Person, parse_catalog, plan
 
 CATALOG = parse_catalog(
@@ -122,15 +128,15 @@ def test_an_absent_except_field_leaves_out_nobody():
 
 @pytest.mark.parametrize(("given", "kept"), [(" Not one ", " Not one "), ("", ""), (None, "")])
 def test_an_unusable_address_does_not_fail_the_event(given, kept):
-    assert shipped(SMALL | {"email": given}).envelopes["email"][0].target == GivenAddress(
-        kept, None
+    assert shipped(SMALL | {"email": given}).envelopes["email"][0].target == Addresses(
+        (GivenAddress(kept),)
     )
 
 
 def test_an_address_is_written_to_in_the_payloads_locale():
     (envelope,) = shipped(SMALL | {"locale": "fr_FR"}).envelopes["email"]
-    assert envelope.target == GivenAddress("a@example.org", "fr_FR")
-    assert envelope.render(Person()).title == "Expédiée"
+    assert envelope.target == Addresses((GivenAddress("a@example.org", "fr_FR"),))
+    assert envelope.render(envelope.target.given[0].described(Recipient(""))).title == "Expédiée"
 
 
 @pytest.mark.parametrize(
@@ -139,7 +145,7 @@ def test_an_address_is_written_to_in_the_payloads_locale():
         (SMALL | {"order": {"id": 7}}, "in_app[1].user needs 'order.customer'"),
         (SMALL | {"order": {"id": 7, "customer": None}}, "'order.customer' must be text or an"),
         ({"order": SMALL["order"]}, "email[1].address needs 'email'"),
-        (SMALL | {"email": ["a@example.org"]}, "'email' must be text, not a list"),
+        (SMALL | {"email": [7]}, "'email[1]' must be an address or an object, not an integer"),
         (SMALL | {"locale": 1}, "'locale' must be text"),
         (SMALL | {"data": []}, "'data' must be an object, not a list"),
         (SMALL | {"workspace": True}, "'workspace' must be text or an integer"),

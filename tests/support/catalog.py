@@ -19,6 +19,8 @@ class Person:
     email: str | None = None
     locale: str | None = None
     timezone: str | None = None
+    phone: str | None = None
+    attributes: str | None = None
 
 
 def parse_catalog(text, default_locale, templates=None):

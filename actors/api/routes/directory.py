@@ -16,6 +16,27 @@ async def delete_user(call: Call) -> Response:
     return await _run(call, "delete_user", call.user)
 
 
+async def export_user(call: Call) -> Response:
+    if call.workspace is not None:
+        raise Problem(422, "an export covers every workspace, so it takes none")
+    return Response(await call.sql("export_person", call.user, None), media_type="application/json")
+
+
+async def export_address(call: Call) -> Response:
+    exported = await call.sql("export_person", None, _address(call))
+    return Response(exported, media_type="application/json")
+
+
+async def erase_address(call: Call) -> Response:
+    return await _run(call, "erase_address", _address(call))
+
+
+def _address(call: Call) -> str:
+    if call.workspace is not None:
+        raise Problem(422, "this covers the address in every workspace, so it takes none")
+    return call.id("address")
+
+
 async def revoke_tokens(call: Call) -> Response:
     if call.workspace is not None:
         raise Problem(422, "revoking covers all of the user's tokens, so it takes no workspace")

@@ -81,6 +81,21 @@ _SERVER = [
         "PUT /v1/users/{user}", directory.set_user, "Create or amend a user", "User", ("workspace",)
     ),
     Operation("DELETE /v1/users/{user}", directory.delete_user, "Erase a user"),
+    Operation(
+        "GET /v1/users/{user}/export",
+        directory.export_user,
+        "Read all that is held about a user",
+        replies={200: JSON},
+    ),
+    Operation(
+        "GET /v1/addresses/{address}/export",
+        directory.export_address,
+        "Read all that is held about an address or number",
+        replies={200: JSON},
+    ),
+    Operation(
+        "DELETE /v1/addresses/{address}", directory.erase_address, "Erase an address or number"
+    ),
     Operation("DELETE /v1/users/{user}/tokens", directory.revoke_tokens, "Revoke a user's tokens"),
     Operation(
         "PUT /v1/users/{user}/contacts/{medium}",
@@ -248,7 +263,7 @@ _USER = [
         "PUT /v1/me/devices", me.register_device, "Register a device", "Device", replies={200: "Id"}
     ),
     Operation(
-        "DELETE /v1/me/devices", me.remove_device, "Remove a device", "Address", ("address",)
+        "DELETE /v1/me/devices", me.remove_device, "Remove a device", "Address", ("address?",)
     ),
 ]
 

@@ -96,6 +96,7 @@ SCHEMAS: dict[str, Schema] = {
         is_bot=FLAG,
         is_active=FLAG,
         avatar_url=TEXT,
+        attributes={"type": "object", "description": "Merged by key. Up to 8 KiB."},
     ),
     "Workspace": _patch(
         name=TEXT | {"maxLength": 200},
@@ -244,6 +245,7 @@ PARAMETERS: dict[str, tuple[str, Schema, str]] = {
     "channel": ("path", NAME, "The application's id for the channel."),
     "workspace_id": ("path", NAME, "The application's id for the workspace."),
     "group": ("path", NAME, "The application's id for the group."),
+    "address": ("path", NAME | {"examples": ["ada@example.org"]}, "An email address or a number."),
     "webhook": ("path", NAME, "The application's id for the webhook."),
     "medium": ("path", TEXT | {"examples": list(contact_forms())}, "The medium's name."),
     "event": ("path", SERIAL, "The id that enqueueing returned."),
@@ -262,7 +264,7 @@ PARAMETERS: dict[str, tuple[str, Schema, str]] = {
     "unread": ("query", FLAG, "Only the unread, or if false only the read."),
     "archived": ("query", FLAG, "The archived, in place of the list."),
     "snoozed": ("query", FLAG, "The snoozed, in place of the list."),
-    "address": ("query", KEY, "An endpoint, token or installation id, in place of the body."),
+    "address?": ("query", KEY, "An endpoint, token or installation id, in place of the body."),
     "wait": ("query", FLAG, "Answer 200 with the summary after fan-out, or 202 on timeout."),
     "timeout": (
         "query",

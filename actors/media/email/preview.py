@@ -21,7 +21,6 @@ from actors.media.email.envelope.message_ids import message_ids
 from actors.media.email.settings import EmailSettings
 from actors.media.previews import Rendered, Scene, Shown
 from actors.rules.catalog.current import CurrentCatalog
-from actors.rules.catalog.envelopes import GivenAddress
 from actors.rules.errors import PlanError
 from actors.rules.parsing.addresses import normalise_address
 from actors.rules.replies.addresses import Token
@@ -40,8 +39,8 @@ NO_MESSAGE_ID = "in_reply_to does not give a Message-ID; a daemon would leave it
 
 
 def preview(settings: EmailSettings, scene: Scene, rendered: Rendered) -> Shown:
-    catalog, target, shown = scene.catalog, rendered.envelope.target, rendered.shown
-    to = target.address if isinstance(target, GivenAddress) else scene.reader.email or ""
+    catalog, shown = scene.catalog, rendered.shown
+    to = (scene.reader.email or "") if rendered.address is None else rendered.address
     if normalise_address(to) is None:
         return evolve(shown, title="", body="", html=None, left_out="the address is not valid")
     composer = partial(

@@ -6,13 +6,11 @@ from actors.media.previews import Rendered, Scene, Shown
 from actors.media.sms.numbers import normalise_number
 from actors.media.sms.settings import SmsSettings
 from actors.media.sms.texts import size_in_words, text_of
-from actors.rules.catalog.envelopes import GivenAddress
 
 
 def preview(settings: SmsSettings, scene: Scene, rendered: Rendered) -> Shown:
-    target = rendered.envelope.target
     shown = evolve(rendered.shown, look="bubble", title="", body="", url=None)
-    if isinstance(target, GivenAddress) and normalise_number(target.address) is None:
+    if rendered.address is not None and normalise_number(rendered.address) is None:
         return evolve(shown, left_out="the number is not a whole international one")
     text = text_of(rendered.content, scene.catalog.brand.app_url, settings.max_segments)
     if not text:

@@ -38,7 +38,7 @@ class _Value:
     template: Template
     check: Check
 
-    def render(self, variables: Json, recipient: Mapping[str, str] | None) -> str | None:
+    def render(self, variables: Json, recipient: Json | None) -> str | None:
         return self.check(self.template.render(variables, recipient), self.template.where)
 
 
@@ -92,7 +92,7 @@ class Prepared:
     files: Mapping[UUID, bytes] = field(factory=dict)
 
     def render(
-        self, recipient: Mapping[str, str] | None, locale: str | None, zone: tzinfo | None = None
+        self, recipient: Json | None, locale: str | None, zone: tzinfo | None = None
     ) -> str | None:
         """A value that comes out empty is left out, and so is an action with an empty half."""
         rule, variables = self._rule, self._variables

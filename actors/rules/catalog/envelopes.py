@@ -11,22 +11,29 @@ from actors.rules.catalog.forms import EventExtras
 from actors.rules.errors import PlanError
 from actors.rules.localization import locales
 from actors.rules.localization.zones import zone_of
+from actors.rules.parsing.payloads import parse_payload
 from actors.rules.policy.timing import Pacing
 from actors.rules.templates.brands import APP_URL
+from actors.rules.templates.dialect import for_attributes
 from actors.rules.templates.markdown.letter import fields_of
-from actors.rules.templates.mistakes import RECIPIENT_FIELDS
+from actors.rules.templates.mistakes import PROFILE_FIELDS
 from actors.rules.templates.template import Template
 from actors.rules.text.parts import MARKDOWN
 from storage.batches.records import BatchKey, Purpose
-from storage.records import Content, Json
+from storage.records import Content, Json, Recipient
 
 # Users choose their own names, and one very long name must not fail everybody's event.
 MAX_RECIPIENT_VALUE = 512
 # Characters of one draft's texts that are kept, for further readers of the same locale and zone.
 MOST_KEPT = 2_000_000
 
-_SOMEONE = {"id": "1", "name": "Ada Byron", "handle": "ada", "email": "ada@example.org"}
-_NOBODY = dict.fromkeys(RECIPIENT_FIELDS, "")
+SAMPLE_READER = Recipient(
+    "ada", name="Ada Byron", handle="ada", email="ada@example.org", phone="+14155550100"
+)
+_NO_ATTRIBUTES = for_attributes({})
+_NOBODY = dict.fromkeys(PROFILE_FIELDS, "") | {"attributes": _NO_ATTRIBUTES}
+_SOMEONE = _NOBODY | {name: getattr(SAMPLE_READER, name) or "" for name in PROFILE_FIELDS}
+_SOMEONE |= {"id": "1", "timezone": "UTC"}
 
 
 @frozen
@@ -36,10 +43,29 @@ class Users:
 
 @frozen
 class GivenAddress:
-    """`address` is the payload's text, which may be empty or invalid."""
+    """Someone who need not be a user. `address` is the payload's text, which may be unusable."""
 
     address: str
-    locale: str | None
+    locale: str | None = None
+    timezone: str | None = None
+    name: str | None = None
+    email: str | None = None
+    phone: str | None = None
+
+    def described(self, who: Recipient) -> Recipient:
+        """Adds what the payload says of them to a recipient who has only the address."""
+        return who._replace(
+            locale=self.locale or who.locale,
+            timezone=self.timezone or who.timezone,
+            name=self.name or who.name,
+            email=self.email or who.email,
+            phone=self.phone or who.phone,
+        )
+
+
+@frozen
+class Addresses:
+    given: tuple[GivenAddress, ...]
 
 
 @frozen
@@ -56,7 +82,7 @@ class ComputedGroup:
     argument: str | None
 
 
-Target = Users | GivenAddress | StoredGroup | ComputedGroup
+Target = Users | Addresses | StoredGroup | ComputedGroup
 
 
 class Reader(Protocol):
@@ -74,6 +100,10 @@ class Reader(Protocol):
     def locale(self) -> str | None: ...
     @property
     def timezone(self) -> str | None: ...
+    @property
+    def phone(self) -> str | None: ...
+    @property
+    def attributes(self) -> str | None: ...
 
 
 @frozen
@@ -161,6 +191,7 @@ class Envelope:
     waiting: Waiting = AT_ONCE
     files: Mapping[UUID, bytes] = field(factory=dict, repr=False)
     _personal_extras: EventExtras | None = None
+    reads_attributes: bool = field(default=False, kw_only=True)
 
     @property
     def is_personal(self) -> bool:
@@ -170,9 +201,9 @@ class Envelope:
         if extras is None:
             return self
         if extras.is_personal:
-            for recipient in _SOMEONE, {}:  # So that a bad payload fails before anyone is notified.
+            for recipient in _SOMEONE, _NOBODY:  # So that a bad payload fails at once.
                 for locale in self._drafts:
-                    extras.render({**_NOBODY, **recipient}, locale)
+                    extras.render(recipient, locale)
             return evolve(self, files=extras.files, personal_extras=extras)
         drafts = {
             locale: evolve(draft, shared=evolve(draft.shared, extras=extras.render(None, locale)))
@@ -183,8 +214,6 @@ class Envelope:
     def render(self, reader: Reader) -> Content:
         """Readers of one locale share one object, unless a template is personal to them."""
         wanted = reader.locale
-        if isinstance(self.target, GivenAddress):
-            wanted = self.target.locale or wanted
         locale = locales.choose(self._drafts, wanted, self._default_locale)
         assert locale is not None
         content = self._drafts[locale].finish(reader, wanted)
@@ -207,15 +236,18 @@ class Envelope:
         return evolve(self, drafts={**own, **self._drafts})
 
 
-def _as_recipient(reader: Reader) -> dict[str, str]:
-    return {name: (getattr(reader, name) or "")[:MAX_RECIPIENT_VALUE] for name in RECIPIENT_FIELDS}
+def _as_recipient(reader: Reader) -> Json:
+    profile = {name: (getattr(reader, name) or "")[:MAX_RECIPIENT_VALUE] for name in PROFILE_FIELDS}
+    stored = reader.attributes
+    attributes = for_attributes(parse_payload(stored)) if stored else _NO_ATTRIBUTES
+    return {**profile, "attributes": attributes}
 
 
 def _filled(
     content: Content,
     templates: tuple[Template, ...],
     variables: Json,
-    recipient: Mapping[str, str] | None,
+    recipient: Json | None,
     locale: str | None = None,
     zone: tzinfo | None = None,
 ) -> Content:

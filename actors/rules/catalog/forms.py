@@ -25,7 +25,7 @@ class EventExtras(Protocol):
     def files(self) -> Mapping[UUID, bytes]: ...
 
     def render(
-        self, recipient: Mapping[str, str] | None, locale: str | None, zone: tzinfo | None = None
+        self, recipient: Json | None, locale: str | None, zone: tzinfo | None = None
     ) -> str | None:
         """Gives `Content.extras`, for text in that locale and a reader in that zone."""
 

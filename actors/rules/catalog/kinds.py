@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from functools import cached_property
+from itertools import chain
 from uuid import UUID
 
 from attrs import field, frozen
@@ -77,6 +78,11 @@ class EnvelopeRule:
     locale_field: str | None
     texts: Mapping[str, tuple[Template, ...]]
     extras: ExtrasRule | None = None
+
+    @cached_property
+    def reads_attributes(self) -> bool:
+        templates = chain(*self.texts.values(), self.extras.templates if self.extras else ())
+        return any(each.is_personal and "attributes" in each.source for each in templates)
 
     @property
     def audience(self) -> tuple[str | None, ...]:

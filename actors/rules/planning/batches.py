@@ -1,19 +1,20 @@
 """The text of a batch: an envelope's templates, run over the payloads of its newest events."""
 
+import json
 import re
 from collections.abc import Sequence
 from itertools import chain
 
-from actors.rules.catalog.envelopes import Envelope, GivenAddress, Users
+from actors.rules.catalog.envelopes import Envelope, Users
 from actors.rules.catalog.kinds import Catalog, EnvelopeRule
 from actors.rules.errors import PlanError
 from actors.rules.parsing.payloads import parse_payload
+from actors.rules.planning.addresses import entry_for
 from actors.rules.planning.plans import drafts_of, extras_of
-from actors.rules.planning.targets import given_locale
 from actors.rules.planning.waiting import with_batch
 from actors.rules.templates.brands import with_brand
 from storage.batches.records import BatchKey
-from storage.records import INBOX, NO_BRAND, Brand
+from storage.records import INBOX, NO_BRAND, Brand, Recipient
 
 _EVENTS = re.compile(r"\bevents\b")
 
@@ -31,15 +32,23 @@ def batch_envelope(
     events = [parse_payload(payload) for payload in payloads]
     variables = with_batch([kind.variables(event) for event in events], count)
     variables = with_brand(variables, brand.over(catalog.brand))
-    target = GivenAddress("", given_locale(rule, events[-1])) if rule.locale_field else Users(())
     drafts = drafts_of(kind, rule, variables)
-    envelope = Envelope(target, frozenset(), drafts, catalog.default_locale)
+    envelope = Envelope(Users(()), frozenset(), drafts, catalog.default_locale)
     envelope = envelope.with_extras(extras_of(rule, kind.completed(events[-1]), variables))
     return (
         envelope
         if key.medium == INBOX
         else envelope.in_readers_languages(catalog.wording.languages)
     )
+
+
+def batch_reader(catalog: Catalog, key: BatchKey, newest: str, who: Recipient) -> Recipient:
+    """Someone who is no user has the name, locale and zone that the newest payload gives them."""
+    rule = None if who.id else catalog.rule(key.kind, key.envelope)
+    if rule is None:
+        return who
+    address = who.email or who.phone or "".join(json.loads(who.contacts or "{}").values())
+    return entry_for(rule, parse_payload(newest), address).described(who)
 
 
 def lists_events(rule: EnvelopeRule) -> bool:

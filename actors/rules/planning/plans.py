@@ -156,6 +156,7 @@ def _plan_declared(
                 drafts_of(kind, rule, with_batch([variables], 1) if rule.batch_key else variables),
                 catalog.default_locale,
                 waiting_of(kind, rule, payload, variables),
+                reads_attributes=rule.reads_attributes,
             ).with_extras(
                 extras_of(
                     rule, payload, with_batch([variables], 1) if rule.batch_key else variables

@@ -3,9 +3,9 @@
 from contextlib import suppress
 
 from actors.rules.catalog.envelopes import (
+    Addresses,
     ComputedGroup,
     Envelope,
-    GivenAddress,
     StoredGroup,
     Target,
     Users,
@@ -15,7 +15,8 @@ from actors.rules.catalog.kinds import Catalog, EnvelopeRule, Kind
 from actors.rules.errors import PlanError
 from actors.rules.parsing.ids import as_id, as_ids
 from actors.rules.parsing.payloads import parse_payload
-from actors.rules.planning.fields import as_text, id_set, optional_field, required_field
+from actors.rules.planning.addresses import addresses_of
+from actors.rules.planning.fields import id_set, optional_field, required_field
 from actors.rules.templates.brands import with_brand
 from actors.rules.templates.template import Template
 from storage.records import Json
@@ -35,7 +36,7 @@ def target_of(catalog: Catalog, rule: EnvelopeRule, payload: Json, variables: Js
         return Users((as_id(value, repr(field)),))
     if key == "users":
         return Users(as_ids(value, repr(field)))
-    return GivenAddress(as_text(value, repr(field)), given_locale(rule, payload))
+    return addresses_of(rule, payload)
 
 
 def notify_target(catalog: Catalog, payload: Json) -> Target:
@@ -69,14 +70,9 @@ def sole_addressee(catalog: Catalog, kind: str, payload_text: str) -> str | None
     match list(targets.items()):
         case [(Users(ids=(user_id,)), _)]:
             return user_id
-        case [(GivenAddress(address=text), rule)] if rule and rule.address_hash:
-            return str(found) if (found := rule.address_hash(text)) else None
+        case [(Addresses(given=(only,)), rule)] if rule and rule.address_hash:
+            return str(found) if (found := rule.address_hash(only.address)) else None
     return None
-
-
-def given_locale(rule: EnvelopeRule, payload: Json) -> str | None:
-    locale = optional_field(payload, rule.locale_field)
-    return as_text(locale, repr(rule.locale_field)) or None
 
 
 def check_targeted(kind: Kind, field: str, in_app: tuple[Envelope, ...], payload: Json) -> None:

@@ -48,6 +48,31 @@ def for_templates(value: Any, depth: int = 0) -> Any:
     return _NULL if value is None else value
 
 
+class _Unset(_Null):
+    """An attribute that a user lacks. Its own keys and methods give it again."""
+
+    __slots__ = ()
+
+    def __call__(self, *_: object, **__: object) -> "_Unset":
+        return self
+
+
+class _Attributes(dict[str, Any]):
+    """Users differ in the keys that they have, so one that is missing is no mistake."""
+
+
+_UNSET = _Unset()
+
+
+def for_attributes(value: Any) -> Any:
+    """A copy of a user's attributes, or of a value in them."""
+    if isinstance(value, dict):
+        return _Attributes({key: for_attributes(item) for key, item in value.items()})
+    if isinstance(value, list):
+        return [for_attributes(item) for item in value]
+    return _UNSET if value is None else value
+
+
 class _Missing(StrictUndefined):
     """Fails with the bare name, so that the caller can decide whether it is safe to show."""
 
@@ -69,7 +94,7 @@ def _is_null(value: object) -> bool:
 
 
 def _is_undefined(value: object) -> bool:
-    return value is ABSENT or isinstance(value, Undefined)
+    return value is ABSENT or isinstance(value, Undefined | _Unset)
 
 
 def _to_json(value: object, **options: Any) -> str:
@@ -151,12 +176,14 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return self.parse(source)
 
     def getattr(self, obj: Any, attribute: str) -> Any:
-        if isinstance(obj, dict):
+        if isinstance(obj, dict) or obj is _UNSET:
             return self.getitem(obj, attribute)
         return super().getattr(obj, attribute)
 
     def getitem(self, obj: Any, argument: Any) -> Any:
         """An object has keys and no methods: `order.items` is never `dict.items`."""
+        if obj is _UNSET or (type(obj) is _Attributes and argument not in obj):
+            return _UNSET
         if isinstance(obj, dict):
             return obj[argument] if argument in obj else self.undefined(obj=obj, name=argument)
         return super().getitem(obj, argument)

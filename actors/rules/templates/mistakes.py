@@ -10,7 +10,8 @@ from actors.rules.errors import suggestion
 from actors.rules.localization.locales import PLURAL_FORMS
 from actors.rules.templates import formats
 
-RECIPIENT_FIELDS = ("id", "name", "handle", "email", "locale")
+PROFILE_FIELDS = ("id", "name", "handle", "email", "phone", "locale", "timezone")
+RECIPIENT_FIELDS = (*PROFILE_FIELDS, "attributes")
 
 _INSTEAD_OF_METHOD = {
     "items": "object | items",

@@ -76,7 +76,7 @@ class Template:
     def render(
         self,
         variables: Json,
-        recipient: Mapping[str, str] | None = None,
+        recipient: Json | None = None,
         locale: str | None = None,
         zone: tzinfo | None = None,
     ) -> str:

@@ -25,7 +25,8 @@ create table user_records (
     phone_key text collate "C", -- What the function of this name makes of it.
     is_active boolean not null default true,
     -- Addresses by the medium's name. Fan-out reads this row anyway, so they cost it no look-up.
-    contacts jsonb
+    contacts jsonb,
+    attributes jsonb
 );
 create index users_by_contact on user_records using gin (contacts) where contacts is not null;
 create index users_by_handle on user_records (lower(handle)) where handle is not null;

@@ -39,10 +39,14 @@ create table skipped (
     event_id bigint not null,
     user_id text collate "C", -- Null for an `address` target.
     medium text not null, -- in_app, or a medium's name
-    reason text not null
+    reason text not null,
+    -- Of an `address` target, until it is erased. A batch that has been released has only the hash.
+    address text,
+    address_hash uuid
 );
 create index skipped_by_event on skipped (event_id, user_id);
 create index skipped_by_user on skipped (user_id);
+create index skipped_by_address on skipped (address_hash) where address_hash is not null;
 
 -- What open streams must hear of besides new rows. An edit names its event; the rest, their rows.
 create table inbox_changes (

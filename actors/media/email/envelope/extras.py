@@ -109,6 +109,7 @@ class Rule:
     headers: Mapping[str, Template]
     cc: str | None
     bcc: str | None
+    address: str | None
     attachments: str | None
     in_reply_to: Template | None
     calendar: CalendarRule | None
@@ -136,6 +137,7 @@ class Rule:
             headers=_headers(table.inline("headers", '{ X-Order = "{{ order }}" }')),
             cc=table.field("cc"),
             bcc=table.field("bcc"),
+            address=table.field("address"),
             attachments=table.field("attachments"),
             in_reply_to=_template(table, "in_reply_to", _MESSAGE_IDS),
             calendar=CalendarRule.parse(calendar, default_locale) if calendar else None,
@@ -167,6 +169,11 @@ class Rule:
             takes_replies=self.takes_replies,
             concurrency_key=_concurrency_key(sender, attachments),
         )
+        to = optional_field(payload, self.address)
+        if shared.copies and isinstance(to, list) and len(to) > 1:
+            raise PlanError(
+                f"{self.where} has copies and several addresses, so each copy would go many times"
+            )
         if len(shared.copies) > MOST_COPIES:
             raise PlanError(f"{self.where} has more than {MOST_COPIES} copies")
         return Prepared(self, shared, variables, files)
@@ -187,7 +194,7 @@ class Prepared:
         return is_zoned or any(each.is_personal for each in self._rule.templates)
 
     def render(
-        self, recipient: Mapping[str, str] | None, locale: str | None, zone: tzinfo | None = None
+        self, recipient: Json | None, locale: str | None, zone: tzinfo | None = None
     ) -> str | None:
         rule, variables = self._rule, self._variables
         headers = {name: each.render(variables, recipient) for name, each in rule.headers.items()}

@@ -98,7 +98,7 @@ class CalendarRule:
         self,
         prepared: Invitation,
         variables: Json,
-        recipient: Mapping[str, str] | None,
+        recipient: Json | None,
         locale: str | None,
         zone: tzinfo | None,
     ) -> Invitation:

@@ -6,7 +6,7 @@ before it is rendered, and only a value that stands alone is read as a list.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
 from actors.rules.parsing.named_addresses import NamedAddress
 from actors.rules.templates.template import Template
@@ -24,9 +24,7 @@ def sources_of(source: str) -> list[str]:
     return [source] if "{%" in source else list(_entries(source))
 
 
-def render(
-    templates: Iterable[Template], variables: Json, recipient: Mapping[str, str] | None = None
-) -> str:
+def render(templates: Iterable[Template], variables: Json, recipient: Json | None = None) -> str:
     """Each address on a line, whether or not it can be used."""
     lines: list[str] = []
     for template in templates:
