@@ -5,6 +5,7 @@ Each change and its event are one statement, so they commit together or not at a
 
 import itertools
 import json
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -55,6 +56,7 @@ class Act:
     text: str = ""
     event_id: int | None = None
     by: str | None = None
+    taken_from: Sequence[str] = ()  # The users whose bells a retraction empties.
 
 
 class Chat:
@@ -129,15 +131,17 @@ class Chat:
         return Act("message_edited", f"{who.name} edits a message", text, event_id, who.id)
 
     async def retract(self, who: Person, message_id: int) -> Act:
-        await self._on_message(
+        text, readers = await self._on_message(
             """
-            delete from chat.messages where id = $1 and sender = $2
-            returning tocsin.retract('message:' || id)
+            delete from chat.messages m where id = $1 and sender = $2
+            returning (text, array(
+                select distinct user_id from tocsin.inbox where message_id = m.id::text
+            )), tocsin.retract('message:' || id)
             """,
             message_id,
             who.id,
         )
-        return Act("retract", f"{who.name} retracts a message")
+        return Act("retract", f"{who.name} retracts a message", text, taken_from=readers)
 
     async def react(self, who: Person, message_id: int, reaction: str) -> Act:
         """Adds the reaction, or takes it back if it is there."""

@@ -78,7 +78,8 @@ class Feed:
         self._reading = trio.Lock()
 
     def add(self, act: Act) -> Entry:
-        self._entries.append(Entry(next(self._numbers), act))
+        fates = [Fate(user, INBOX, "dropped", "retracted") for user in act.taken_from]
+        self._entries.append(Entry(next(self._numbers), act, fates=fates))
         return self._entries[-1]
 
     async def read(self) -> list[Entry]:

@@ -2,6 +2,7 @@
 
 import secrets
 import time
+import unicodedata
 from collections.abc import Awaitable
 from pathlib import Path
 from typing import Any
@@ -118,9 +119,11 @@ def _person(request: Request) -> Person:
 
 
 def _text(body: Body) -> str:
-    if 0 < len(text := (body.text_of("text") or "").strip()) <= LONGEST_MESSAGE:
+    text = (body.text_of("text") or "").strip()
+    is_visible = any(unicodedata.category(each)[0] not in "CMZ" for each in text)
+    if is_visible and len(text) <= LONGEST_MESSAGE:
         return text
-    raise Problem(422, f"a message needs 1 to {LONGEST_MESSAGE:,} characters")
+    raise Problem(422, f"a message needs 1 to {LONGEST_MESSAGE:,} characters, and one that shows")
 
 
 def _message_id(body: Body) -> int:

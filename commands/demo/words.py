@@ -53,6 +53,8 @@ def describe_fate(fate: Fate, kind: str) -> str:
         return f"{fate.medium} {WAITS.get(fate.why, 'waits')}"
     if fate.state == "sent":
         return f"{fate.medium} {SENT_WITH.get(fate.why, 'left with a later one')}"
+    if kind == "retract":
+        return "it has left their bell"
     if fate.why == NOT_IN_AUDIENCE and kind in LEFT_OUT:
         return LEFT_OUT[kind]
     why = REASONS.get(fate.why) or in_words(fate.why)

@@ -150,6 +150,10 @@ def test_a_message_is_edited_and_retracted_in_the_bells_too(page):
 
     use_tool(page, "Lunch at one", "Retract")
     expect(page.locator("#messages")).not_to_contain_text("Lunch")
+    retraction = entry(page, "Cleo retracts")
+    expect(retraction).to_contain_text("Lunch at one")
+    for name in ("Ada", "Ben"):
+        expect(lines_of(retraction, name)).to_contain_text("it has left their bell")
     expect(open_bell(page, "ada")).not_to_contain_text("Lunch")
 
 
@@ -319,6 +323,18 @@ def test_on_a_phone_a_tap_shows_the_tools_and_uses_none(page, phone):
 
     message(page, "Tap 3").get_by_role("button", name="Retract").tap()
     expect(message(page, "Tap ")).to_have_count(3)
+
+
+def test_a_narrow_phone_has_room_for_every_tool_and_for_a_long_messages_sends(page, phone):
+    page.set_viewport_size({"width": 320, "height": 568})
+    act(page, "ada", "post", text="Narrow " * 280)
+    assert entry(page, "Narrow").locator(".quote").bounding_box()["height"] < 50
+    parent = int(message(page, "Narrow").get_attribute("id").removeprefix("message-"))
+    act(page, "ben", "reply", message=parent, text="Indented")
+    message(page, "Indented").tap()
+    retract = message(page, "Indented").get_by_role("button", name="Retract")
+    box, chat = retract.bounding_box(), page.locator("#messages").bounding_box()
+    assert box["x"] + box["width"] <= chat["x"] + chat["width"]
 
 
 def test_the_keyboard_reaches_everything_in_a_few_presses(page):

@@ -65,6 +65,7 @@ def test_a_link_from_another_site_opens_the_page(site):
         ("nobody/post", {"text": "Hi"}, 404, "the users are"),
         ("ada/shout", {}, 404, "no such action"),
         ("ada/post", {"text": " \r\n"}, 422, "1 to 2,000"),
+        ("ada/post", {"text": "\u200b\ufe0f"}, 422, "one that shows"),
         ("ada/post", {"text": "x" * 2001}, 422, "1 to 2,000"),
         ("ada/post", {"text": "x" * 70_000}, 413, "limit"),
         ("ada/post", {"text": "a\0"}, 422, "NUL"),
