@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from storage.connection.database import Connection, Database
-from storage.records import Subscription, Workspace
+from storage.records import Recipient, Subscription, Workspace
 from storage.sql import load_queries
 
 SQL = load_queries("directory/opt_outs")
@@ -25,6 +25,14 @@ async def suppression_status(
     is_left_here, is_left_everywhere, suppressed_for, workspace = row
     is_left = is_left_here if of.workspace else is_left_everywhere
     return SuppressionStatus(is_left, is_left_everywhere, suppressed_for, Workspace.of(workspace))
+
+
+async def preferences(database: Database, of: Subscription) -> tuple[Recipient, str | None]:
+    """The reader's own, if they are a user, and their workspace's defaults."""
+    [(general, own, defaults)] = await database.fetch(
+        SQL["preferences"], of.address_hash, of.workspace
+    )
+    return Recipient("", preferences=general, workspace_preferences=own), defaults
 
 
 async def unsubscribe(database: Database, of: Subscription, *, everywhere: bool) -> None:

@@ -12,6 +12,16 @@ select bool_and(exists (select from unsubscribed_from(a.hash, $2) where category
     (select fields from workspace_settings join workspace_fields using (id) where id_hash = $2)
 from readers_addresses($1) as a (hash)
 
+-- name: preferences
+-- Of the user who was last mailed at the address $1, for mail from the workspace $2.
+select u.preferences::text, (
+        select preferences::text from profiles where user_id = u.id and short_hash(workspace) = $2
+    ), (select defaults::text from workspace_settings where id_hash = $2)
+from (
+    select (select user_id from deliveries where address_hash = $1 order by id + 0 desc limit 1)
+) reader (id)
+left join user_records u on u.id = reader.id
+
 -- name: unsubscribe
 select unsubscribe(hash, $2, $3) from readers_addresses($1) hash
 

@@ -1,5 +1,6 @@
 """The unsubscribe page, under a real pointer."""
 
+import pytest
 from playwright.sync_api import expect
 
 from actors.rules.parsing.addresses import address_hash
@@ -81,3 +82,31 @@ def test_the_brand_stays_text_and_fits_a_phone(stack, page, ana):
     expect(page.get_by_role("button")).to_have_css("color", "rgb(0, 0, 0)")
     assert page.evaluate("document.documentElement.scrollWidth") == 320
     assert not any(referrers)
+
+
+@pytest.mark.parametrize(
+    "preference",
+    [
+        {"email": False},
+        {"categories": {"general": False}},
+        {"media": {"general": {"email": False}}},
+    ],
+)
+def test_undo_says_if_a_preference_still_stops_the_mail(stack, page, ana, preference):
+    stack.call("set_user", ana.id, {"email": f"{ana.id}@example.org"})
+    ana.notify("Hello", email=True)
+    stack.call("set_preferences", ana.id, preference)
+    page.goto(link(stack, ana, "general"))
+    for name in ("Unsubscribe", "Undo"):
+        page.get_by_role("button", name=name).click()
+    expect(page.get_by_role("heading")).to_have_text("These emails are still turned off")
+
+
+def test_back_shows_how_things_stand_and_changes_nothing(stack, page, ana):
+    page.goto(link(stack, ana, "messages"))
+    for name in ("Unsubscribe", "Undo"):
+        page.get_by_role("button", name=name).click()
+    expect(page.get_by_role("heading")).to_have_text("You are subscribed again")
+    page.go_back()
+    expect(page.get_by_role("heading")).to_have_text("Unsubscribe?")
+    assert not has_left(stack, ana)

@@ -284,6 +284,7 @@ _ANYONE = [
         "GET /unsubscribe/{token}",
         unsubscribe.show_subscription,
         "Show the unsubscribe page",
+        parameters=("undo", "everywhere"),
         replies={200: "text/html", 404: "text/html", 503: "text/html"},
     ),
     Operation(
@@ -291,7 +292,7 @@ _ANYONE = [
         unsubscribe.unsubscribe,
         "Unsubscribe an address from a category's email",
         parameters=("undo", "everywhere"),
-        replies={200: "text/html", 404: "text/html", 503: "text/html"},
+        replies={200: "text/html", 303: None, 404: "text/html", 503: "text/html"},
     ),
 ]
 

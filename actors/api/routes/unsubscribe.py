@@ -2,11 +2,12 @@
 
 import re
 
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 
 from actors.api.calls import Call
 from actors.api.problems import Problem
-from actors.api.routes.unsubscribe_page import subscription_page
+from actors.api.routes.unsubscribe_page import HEADERS, subscription_page
+from actors.rules.policy.preferences import ENABLED, choice, preferences_of
 from actors.rules.tokens.unsubscribe import read_token
 from storage.connection.installation import signing_key
 from storage.directory import opt_outs
@@ -27,8 +28,13 @@ async def show_subscription(call: Call) -> Response:
     """Changes nothing, since mail scanners follow every link."""
     subscription = await _subscription(call)
     status = await opt_outs.suppression_status(call.database, subscription)
-    state = "done" if status.is_unsubscribed else "ask"
-    everywhere = subscription.shares_sender and status.is_unsubscribed_everywhere
+    if call.flag("undo") and not status.is_unsubscribed:
+        state = await _state_after_undo(call, subscription)
+        everywhere = call.flag("everywhere")
+    else:
+        state = "done" if status.is_unsubscribed else "ask"
+        everywhere = status.is_unsubscribed_everywhere
+    everywhere = everywhere and subscription.shares_sender
     return subscription_page(call, state, subscription, status, everywhere=everywhere)
 
 
@@ -39,10 +45,22 @@ async def unsubscribe(call: Call) -> Response:
         raise Problem(422, "the link is not from a workspace that shares its sender")
     # Read first: once the change is made, no failure may leave a page saying that it was not.
     status = await opt_outs.suppression_status(call.database, subscription)
+    state = await _state_after_undo(call, subscription) if is_undo else "done"
     change = opt_outs.resubscribe if is_undo else opt_outs.unsubscribe
     await change(call.database, subscription, everywhere=everywhere)
-    state = "undone" if is_undo else "done"
+    request = call.request
+    if request.url.query and "text/html" in request.headers.get("accept", ""):
+        # Back cannot return to the answer to a POST. RFC 8058's has no query, and no redirect.
+        return RedirectResponse(f"?{request.url.query}", 303, HEADERS)
     return subscription_page(call, state, subscription, status, everywhere=everywhere)
+
+
+async def _state_after_undo(call: Call, subscription: Subscription) -> str:
+    who, workspace_defaults = await opt_outs.preferences(call.database, subscription)
+    wants = preferences_of(who)
+    defaults = call.services.catalog.defaults.in_workspace(workspace_defaults)
+    cells = (choice(wants, defaults, subscription.category, each)[0] for each in (ENABLED, "email"))
+    return "undone" if all(cells) and "email" not in wants.media_off else "off"
 
 
 async def _subscription(call: Call) -> Subscription:

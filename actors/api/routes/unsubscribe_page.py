@@ -44,7 +44,10 @@ def subscription_page(
     *,
     everywhere: bool,
 ) -> Response:
-    """`state` is `ask`, `done` or `undone`. `everywhere` says that it goes past the workspace."""
+    """`state` is `ask`, `done`, `undone`, or `off` if a preference stops the mail all the same.
+
+    `everywhere` says that it goes past the workspace.
+    """
     request, services = call.request, call.services
     catalog, workspace, category = services.catalog, status.workspace, subscription.category
     locale = _locale(request, services, catalog.category(category).label)
@@ -68,7 +71,7 @@ def subscription_page(
     text = words.say(f"unsubscribe_{state}_text", emails=emails)
     if category in catalog.defaults.locked:  # It was not when the mail was sent.
         state, text, button = "locked", words.say("unsubscribe_locked_text", emails=emails), ""
-    elif state == "undone" and status.suppressed_for:
+    elif state in ("undone", "off") and status.suppressed_for:
         state, text = "blocked", words.say("unsubscribe_blocked_text")
     brand = workspace.brand.over(catalog.brand)
     page = _render(
@@ -138,6 +141,7 @@ def _render(request: Request, words: Words, brand: Brand, state: str, **parts: o
         state=state,
         color=colors.button,
         on_color=colors.button_text,
-        follows_a_press=request.method == "POST",
+        follows_a_press=request.method == "POST"
+        or bool({"undo", "everywhere"} & request.query_params.keys()),
         **parts,
     )

@@ -47,6 +47,11 @@ BUILT_IN = {
         "unsubscribe_done_text": "You will no longer get {emails}.",
         "unsubscribe_undone": "You are subscribed again",
         "unsubscribe_undone_text": "This address is back on the list for {emails}.",
+        "unsubscribe_off": "These emails are still turned off",
+        "unsubscribe_off_text": (
+            "Your unsubscribe is undone, but your notification preferences stop {emails}. "
+            "Turn them on there to get them again."
+        ),
         "unsubscribe_blocked": "Email to this address is stopped",
         "unsubscribe_blocked_text": (
             "Your unsubscribe is undone, but an earlier email bounced or was reported as spam, "
@@ -98,6 +103,11 @@ BUILT_IN = {
         "unsubscribe_done_text": "Vous ne recevrez plus {emails}.",
         "unsubscribe_undone": "Abonnement rétabli",
         "unsubscribe_undone_text": "Cette adresse est de nouveau inscrite pour {emails}.",
+        "unsubscribe_off": "Ces e-mails restent désactivés",
+        "unsubscribe_off_text": (
+            "Votre désabonnement est annulé, mais vos préférences de notification bloquent "
+            "{emails}. Modifiez-les pour en recevoir à nouveau."
+        ),
         "unsubscribe_blocked": "Les envois à cette adresse sont arrêtés",
         "unsubscribe_blocked_text": (
             "Votre désabonnement est annulé, mais un e-mail précédent a été rejeté ou signalé "
