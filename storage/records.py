@@ -13,6 +13,8 @@ T_co = TypeVar("T_co", covariant=True)
 
 # The inbox, where a medium's name would stand: in a catalog, a round and a skip.
 INBOX = "in_app"
+# The medium that is called once for an event, whoever its recipients are.
+WEBHOOK = "webhook"
 # As many as `partition_of` gives in SQL.
 PARTITIONS = 1024
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from actors.delivery.attempts import Batch
 from actors.delivery.dispatcher import Dispatcher
-from actors.delivery.last_check import LastCheck, Step
+from actors.delivery.last_check import LastCheck
 from actors.delivery.limits import PipelineLimits
 from actors.delivery.recorder import Attempt, Recorder
 from actors.delivery.sender import Sender
@@ -31,7 +31,7 @@ class Pipeline:
         self,
         platforms: Collection[str],
         dispatcher: Dispatcher[Any],
-        recheck: Step,
+        check: LastCheck,
         limits: PipelineLimits,
         database: Database,
         drain: Drain,
@@ -49,7 +49,6 @@ class Pipeline:
         ledger = Ledger(drain)
         self.hints = ledger.hints
         self.claimer = make_claimer(self, ledger)
-        check = LastCheck(database, recheck, limits)
         self.sender = Sender(dispatcher, check, self._batches, self._ended)
         self.recorder = Recorder(database, ledger, self._ended, limits)
 

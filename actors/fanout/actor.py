@@ -10,7 +10,6 @@ import trio
 from attrs import define, evolve, field
 
 from actors.fanout import metrics
-from actors.fanout.groups import Groups
 from actors.fanout.policy import Policy
 from actors.fanout.routing import Misplaced, route_event
 from actors.fanout.sequencer import Position, Sequencer
@@ -19,12 +18,14 @@ from actors.fanout.store import Store
 from actors.fanout.walk import Walk
 from actors.rules.errors import PlanError
 from actors.rules.planning.targets import sole_addressee
+from actors.runtime.application_queries import ApplicationQueries, NotQuick
 from actors.runtime.claims import Ledger
 from actors.runtime.faults import INTERNAL_ERROR, log_fault
 from actors.runtime.messages import Due
 from actors.runtime.offload import LARGE, compute, owner, when_slow
 from actors.runtime.peers import Peers
 from storage.connection.database import Database, QueryTooSlow
+from storage.directory.application_queries import QueryError
 from storage.erasure import replacements
 from storage.fanout import events
 from storage.fanout.pages import Page, PageResult
@@ -37,6 +38,8 @@ log = structlog.get_logger()
 
 # Seconds before an event that raised is tried again, times its attempts so far.
 RETRY_STEP = 0.5
+# Those steps add up to an hour, in which a `still` that fails can be mended.
+STILL_ATTEMPTS = 120
 
 
 @define(kw_only=True)
@@ -48,7 +51,7 @@ class Fanout:
     size_classes: Sequence[SizeClass]
     database: Database
     bulk_database: Database
-    group_database: Database
+    queries: ApplicationQueries
     claimed: Mailbox[Event]
     ledger: Ledger
     claimers: Mapping[str, Mailbox[Due]]  # By platform.
@@ -57,13 +60,14 @@ class Fanout:
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         async with trio.open_nursery() as nursery:
-            groups = Groups(self.group_database, self.policy.settings.group_timeout)
             sequencer = Sequencer()
             stores = {}
             for is_critical, size in product([True, False], self.size_classes):
                 is_small = size.name == DIRECT or (is_critical and size.overflow is not None)
                 database = self.database if is_small else self.bulk_database
-                stores[is_critical, size.name] = Store(nursery, database, groups, size, self.policy)
+                stores[is_critical, size.name] = Store(
+                    nursery, database, self.queries, size, self.policy
+                )
             task_status.started()
             nursery.start_soon(self._retry_after_faults)
 
@@ -98,6 +102,8 @@ class Fanout:
                     await self._note_addressee(event)  # If this attempt kills us, it has failed.
                 if not await self._page_through(event, store, position):
                     await self._move(event, size.name, store, position)
+            except NotQuick:
+                await self._move(event, size.overflow or size.name, store, position)
             except Overflow as overflow:
                 larger = size.overflow or size.name
                 if overflow.recipients > self.size_classes[-2].page_size:
@@ -109,6 +115,8 @@ class Fanout:
                 position.end()
         except PlanError as error:
             await self._fail(event, str(error))
+        except QueryError as error:
+            await self._try_later(event, f"its `still` failed: {error}", STILL_ATTEMPTS)
         except QueryTooSlow as error:
             await self._try_later(event, f"one of its queries is too slow: {error}")
         except Exception as error:  # A poison event fails alone.
@@ -129,7 +137,7 @@ class Fanout:
             with self.database.watching("fanout"):
                 routed = await route_event(event, store, policy)
                 walk = Walk(event, routed, store, policy, position.at_throttle)
-                if walk.is_past_inboxes or (walk.has_computed_group and store.size.name != DIRECT):
+                if walk.is_past_inboxes or (walk.may_be_slow and store.size.name != DIRECT):
                     position.end()  # It has no rows to keep in order, or may be slow to find them.
                 return await self._commit_pages(walk, store, position)
         except QueryTooSlow as error:
@@ -202,8 +210,8 @@ class Fanout:
         if queue := await self.database.retrying(events.place, self.database, claim, workspace):
             self.ledger.hints.offer(Due(queue, claim.due_at))
 
-    async def _try_later(self, event: Event, error: str) -> None:
-        if event.attempts >= self.policy.max_attempts:
+    async def _try_later(self, event: Event, error: str, attempts: int | None = None) -> None:
+        if event.attempts >= (attempts or self.policy.max_attempts):
             await self._fail(event, error)
             return
         database, after = self.database, RETRY_STEP * event.attempts

@@ -23,6 +23,7 @@ async def context_of(
     store: Store,
     policy: Policy,
     may_repeat: bool,
+    is_still_true: bool,
     throttled: Callable[[Sequence[str]], Awaitable[Set[str]]],
 ) -> RoundContext:
     route, database = routed.route, store.database
@@ -51,6 +52,7 @@ async def context_of(
             sender=route.sender,
             in_channel=route.is_chat,
             critical=route.critical,
+            is_still_true=is_still_true,
             is_history=bool(route.history),
             defaults=policy.catalog.defaults.in_workspace(routed.context.settings.defaults),
         ),
@@ -63,9 +65,9 @@ async def context_of(
     )
 
 
-def kept_payload(event: Event, route: Route) -> KeptPayload:
+def kept_payload(event: Event, route: Route, *, is_for_still: bool) -> KeptPayload:
     """Inbox rows may be worded again as long as they exist, so they keep only what they read."""
     batched = [each for each in route.rounds if each.waiting.pacing.window]
     rows = [each for each in batched if each.medium == INBOX]
     fields = {name for each in rows for name in each.waiting.fields_read}
-    return KeptPayload(event, fields, is_only_shown=len(rows) == len(batched))
+    return KeptPayload(event, fields, len(rows) == len(batched) and not is_for_still, is_for_still)

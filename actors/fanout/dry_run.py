@@ -3,7 +3,6 @@
 import trio
 from attrs import evolve, frozen
 
-from actors.fanout.groups import Groups
 from actors.fanout.policy import Policy
 from actors.fanout.routing import Routed, route_event
 from actors.fanout.sizes import size_classes
@@ -12,18 +11,21 @@ from actors.fanout.walk import Walk
 from actors.media.configured import Media
 from actors.media.medium import WouldGet
 from actors.rules.chat.routing import categories_of
+from actors.rules.errors import PlanError
 from actors.rules.parsing.payloads import parse_payload
 from actors.rules.planning.plans import origin
 from actors.rules.policy.causes import cause_of
 from actors.rules.policy.gate import Reason
 from actors.rules.policy.preferences import preferences_of
 from actors.rules.text.phrasing import batch_in_words, hold_in_brief, wait_in_words
+from actors.runtime.application_queries import ApplicationQueries
 from storage.batches.records import Purpose
 from storage.connection.database import Database
 from storage.delivery import hourly_limits
+from storage.directory.application_queries import QueryError
 from storage.fanout import events, facts
 from storage.fanout.pages import Page
-from storage.records import INBOX, Brand, Recipient
+from storage.records import INBOX, WEBHOOK, Brand, Recipient
 
 
 @frozen
@@ -57,17 +59,23 @@ async def dry_run(
 
     # A real walk finds whom an earlier envelope reached in the database. Here the first one stays.
     found: dict[tuple[str | None, str, bool], WouldGet] = {}
-    groups = Groups(database, policy.settings.group_timeout)
+    queries = ApplicationQueries(database, policy.settings.group_timeout)
+    calls_webhooks = False
     largest = size_classes(policy.settings)[-1]
     async with trio.open_nursery() as nursery:
-        store = Store(nursery, database, groups, largest, policy, is_dry_run=True)
+        store = Store(nursery, database, queries, largest, policy, is_dry_run=True)
         routed = await route_event(event, store, policy)
         walk = Walk(event, routed, store, policy)
         brand = routed.context.settings.brand.over(policy.catalog.brand)
         while True:
-            page = await walk.next_page()
+            try:
+                page = await walk.next_page()
+            except QueryError as error:
+                raise PlanError(f"its `still` failed: {error}") from error
+            calls_webhooks |= page.calls_webhooks
             await _hold_past_limits(page, database, policy.media)
             outcomes = _outcomes(page, policy.media, brand)
+            outcomes = await _fenced(outcomes, page.workspace, database, policy.media)
             for each in await _with_causes(outcomes, kind, routed, database, policy):
                 # What is in a digest has both its reason and its wait.
                 is_digest = each.reason == Reason.IN_DIGEST
@@ -85,7 +93,32 @@ async def dry_run(
         route.disclosure,
         has_post=route.post is not None,
     )
-    return DryRun(list(found.values()), webhooks if route.calls_webhooks else [])
+    outcomes, called = list(found.values()), []
+    for name, url in webhooks.items() if calls_webhooks else ():
+        if policy.media[WEBHOOK].may_send(None, url):
+            called.append(name)
+        else:
+            outcomes.append(WouldGet(None, WEBHOOK, reason=Reason.NOT_ALLOWED_HERE, cause=name))
+    return DryRun(outcomes, called)
+
+
+async def _fenced(
+    outcomes: list[WouldGet], workspace: str | None, database: Database, media: Media
+) -> list[WouldGet]:
+    """A real send meets the fence only at its last check."""
+    sends = {each for each in outcomes if each.content and each.medium != INBOX}
+    people = await facts.people(
+        database, {workspace: {each.user_id for each in sends if each.user_id}}
+    )
+
+    def fenced(send: WouldGet) -> WouldGet:
+        medium, who = media[send.medium], people.get((workspace, send.user_id or ""), Recipient(""))
+        address = send.address or medium.address_of(who)
+        if medium.may_send(send.user_id, address):
+            return send
+        return evolve(send, content=None, reason=Reason.NOT_ALLOWED_HERE, cause=address)
+
+    return [fenced(each) if each in sends else each for each in outcomes]
 
 
 async def _hold_past_limits(page: Page, database: Database, media: Media) -> None:
@@ -142,7 +175,7 @@ def _outcomes(page: Page, media: Media, brand: Brand) -> list[WouldGet]:
         for recipient in recipients:
             content = contents[member.variant] if member.variant else texts[recipient]
             user_id, to = (None, f"to {address}, ") if address else (recipient, "")
-            reached.append(WouldGet(user_id, key.medium, content, note=to + note))
+            reached.append(WouldGet(user_id, key.medium, content, note=to + note, address=address))
     skipped = [
         WouldGet(user_id, medium, reason=reason, note=address and f"to {address}")
         for user_id, medium, reason, address, _ in page.skips

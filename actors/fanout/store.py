@@ -8,9 +8,9 @@ import trio
 from attrs import evolve
 
 from actors.fanout.commit import Committer
-from actors.fanout.groups import Groups
 from actors.fanout.policy import Policy
 from actors.fanout.sizes import SizeClass
+from actors.runtime.application_queries import ApplicationQueries
 from storage.connection.database import Database, QueryTooSlow
 from storage.directory import presence
 from storage.fanout import events, facts, throttles
@@ -34,7 +34,7 @@ class Store:
         self,
         nursery: trio.Nursery,
         database: Database,
-        groups: Groups,
+        queries: ApplicationQueries,
         size: SizeClass,
         policy: Policy,
         is_dry_run: bool = False,
@@ -42,7 +42,7 @@ class Store:
         """Its batchers run in `nursery`."""
         self._nursery = nursery
         self.database = database
-        self.groups = groups
+        self.queries = queries
         self.size = size
         self.page_size = database.batch_size("fanout recipients per page", size.page_size)
         self._contexts = self._batcher("contexts", facts.contexts, EVENTS_PER_BATCH)

@@ -15,15 +15,16 @@ from actors.fanout.policy import Policy
 from actors.fanout.rendering import render_page
 from actors.fanout.routing import Routed
 from actors.fanout.sequencer import Position
-from actors.fanout.sizes import BROADCAST, Overflow
+from actors.fanout.sizes import BROADCAST, DIRECT, Overflow
 from actors.fanout.store import Store
 from actors.rules.catalog.envelopes import Addresses, ComputedGroup, StoredGroup, Users
 from actors.rules.policy.gate import Reason
 from actors.rules.routes import Members, Round
+from actors.runtime.application_queries import Caller
 from storage.fanout.facts import RecipientRequest
-from storage.fanout.pages import Page
+from storage.fanout.pages import Page, Skip
 from storage.fanout.throttles import ThrottleRequest
-from storage.records import INBOX, Content, Event, Priority, Recipient
+from storage.records import INBOX, WEBHOOK, Content, Event, Priority, Recipient
 from supervision.batcher import Call
 
 
@@ -46,6 +47,9 @@ class Walk:
         self._at = Cursor.load(event.progress, None if self._route.is_chat else self._route.rounds)
         self._ids: Sequence[str] | None = None
         self._likely_to_fit = store.size.page_size
+        self._still = policy.catalog.still_queries.get(event.kind)
+        self._is_still_true: bool | None = None if self._still else True
+        self._caller = Caller(event.claim.queue.partition, must_be_quick=store.size.name == DIRECT)
         self._at_throttle = at_throttle
         if at_throttle and not self._route.throttle:
             at_throttle.end()
@@ -55,8 +59,11 @@ class Walk:
         return all(each.medium != INBOX for each in self._route.rounds[self._at.round :])
 
     @property
-    def has_computed_group(self) -> bool:
-        return any(isinstance(each.audience, ComputedGroup) for each in self._route.rounds)
+    def may_be_slow(self) -> bool:
+        """Whether it has yet to run a query on the application's tables."""
+        return self._is_still_true is None or any(
+            isinstance(each.audience, ComputedGroup) for each in self._route.rounds
+        )
 
     @property
     def can_read_ahead(self) -> bool:
@@ -86,6 +93,10 @@ class Walk:
                 if self._size_class.overflow != BROADCAST:
                     raise Overflow from None  # With no size, so that it stops at the next class.
 
+        if not await self._ask_still(page) and page.calls_webhooks:
+            page.calls_webhooks = False
+            page.skips.append(Skip(None, WEBHOOK, Reason.NO_LONGER_TRUE))
+
         self._number += 1
         if self._at.round < len(self._route.rounds):
             page.progress = self._at.stored()
@@ -93,12 +104,25 @@ class Walk:
             page.all_mentions = self._routed.edited_mentions.to_json()
         return page
 
+    async def _ask_still(self, page: Page) -> bool:
+        """Once, and only when the first recipients are known to fit in this size class."""
+
+        async def payload() -> str:
+            return self._event.payload
+
+        if self._is_still_true is None and self._still:
+            queries = self._store.queries
+            self._is_still_true = await queries.is_still_true(self._still, payload, self._caller)
+            if self._is_still_true:
+                page.kept_payload = kept_payload(self._event, self._route, is_for_still=True)
+        return bool(self._is_still_true)
+
     def _has_room_for_round(self, page: Page) -> bool:
         """A small event's inbox rows share a page, so that a later event's cannot come between."""
         if self._at.after or self.is_past_inboxes or self._size_class.overflow is None:
             return False
-        if self._size_class.overflow == BROADCAST and self.has_computed_group:
-            return False  # It may be slow.
+        if self._size_class.overflow == BROADCAST and self.may_be_slow:
+            return False
         text = sum(content.size for content in page.variants)
         return page.size <= self._size_class.page_size and text < self._size_class.page_text
 
@@ -206,8 +230,8 @@ class Walk:
 
     async def _listed_ids(self, audience: Users | ComputedGroup) -> Sequence[str]:
         if self._ids is None and isinstance(audience, ComputedGroup):
-            workspace, queue = self._route.workspace, self._event.claim.queue
-            self._ids = await self._store.groups.members(audience, workspace, queue)
+            workspace = self._route.workspace
+            self._ids = await self._store.queries.members(audience, workspace, self._caller)
         elif self._ids is None and isinstance(audience, Users):
             self._ids = sorted(audience.ids)
         return self._ids or ()
@@ -247,11 +271,12 @@ class Walk:
             self._store,
             self._policy,
             self._may_repeat,
+            await self._ask_still(page),
             self._throttled,
         )
         if round_.medium == INBOX:
             await fill_inboxes(page, fresh, context, media.inbox_followers)
         else:
             await media.addressed[round_.medium].fill(page, fresh, context)
-        if round_.waiting.pacing.window and (page.counted or page.arrivals):
-            page.kept_payload = kept_payload(self._event, self._route)
+        if not self._still and round_.waiting.pacing.window and (page.counted or page.arrivals):
+            page.kept_payload = kept_payload(self._event, self._route, is_for_still=False)

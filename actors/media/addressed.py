@@ -229,7 +229,9 @@ class AddressedMedium(Medium):
                 note = f"to {send.address}"
                 if send.held_until:
                     note += f", {hold_in_brief(send.held_until, send.held_by)}"
-                yield WouldGet(send.user_id, self.name, contents[send.variant], note=note)
+                yield WouldGet(
+                    send.user_id, self.name, contents[send.variant], note=note, address=send.address
+                )
 
     def destination_of(self, who: Recipient, address: str | None) -> tuple[str, UUID, str]:
         address = address or self.address_of(who)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
 from types import MappingProxyType
-from typing import Any, ClassVar
+from typing import Any, ClassVar, final
 from uuid import UUID
 
 from attrs import evolve, field, frozen, make_class
@@ -25,6 +25,7 @@ from actors.media.previews import Scene, Shown
 from actors.rules.catalog.current import CurrentCatalog
 from actors.rules.catalog.forms import EnvelopeForm
 from actors.rules.catalog.kinds import Catalog
+from actors.rules.policy.fence import Fence
 from actors.rules.policy.gate import Gate
 from actors.rules.policy.preferences import Cell, Preferences
 from actors.rules.policy.summaries import Message
@@ -57,6 +58,7 @@ class Shared:
     app_url: str | None
     public_url: str | None
     serves_http: bool
+    fence: Fence
     peers: Peers
 
     @property
@@ -78,6 +80,7 @@ class WouldGet:
     reason: str | None = None
     note: str | None = None
     cause: str | None = None  # The preference behind the reason, and whose choice it is.
+    address: str | None = None  # Unless it is the user's own.
 
 
 @frozen
@@ -203,6 +206,18 @@ class Medium:
     def unreachable(self, who: Recipient, address: str | None = None) -> str | None:
         """Its gate rule: why someone who wants this medium can get nothing by it."""
         raise NotImplementedError
+
+    def is_allowed(self, fence: Fence, user_id: str | None, address: str | None) -> bool:
+        """Asks the fence about what its sends go to: a user, or else an address or a URL.
+
+        A medium that does not say sends nothing outside production.
+        """
+        return False
+
+    @final
+    def may_send(self, user_id: str | None, address: str | None) -> bool:
+        fence = self.shared.fence
+        return not fence.is_up or self.is_allowed(fence, user_id, address)
 
     def can_matter(self, who: Recipient, category: str) -> bool:
         """Whether a screen of preferences should offer this user its cell for the category."""

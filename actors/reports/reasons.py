@@ -8,6 +8,7 @@ from storage.records import INBOX, Json
 
 REASONS = {
     # The gate.
+    "no_longer_true": "it was no longer true: its kind's `still` found no row",
     "unknown_user": "there is no such user: set_user was never called, or they were deleted",
     "not_member": "they are not a member of the channel, or had left it or the workspace",
     "self": "it was their own act",
@@ -24,6 +25,7 @@ REASONS = {
     "unsubscribed": "the address has unsubscribed from this category",
     "suppressed": "the address is suppressed",
     "provider_unconfigured": "its provider has no credentials in the configuration",
+    "not_allowed_here": "this is not production, and outbound.only does not allow its destination",
     "already_read": "they had read it by then",
     "expired": "it expired before it could be sent",
     "row_expired": "the row was sensitive, and has expired",
@@ -38,6 +40,7 @@ REASONS = {
     "copy_invalid_address": "a copy's address is unusable; the email goes without that copy",
     "copy_suppressed": "a copy's address is suppressed; the email goes without that copy",
     "copy_unsubscribed": "a copy's address has unsubscribed; the email goes without that copy",
+    "copy_not_allowed_here": "outbound.only does not allow a copy; the email goes without it",
     "copy_refused": "a copy's address was refused, or bounced; the email went without that copy",
     # Cancel a send that was queued.
     "retracted": "it was retracted, or its sender or channel was deleted",
@@ -58,6 +61,8 @@ REASONS = {
     "paused": "they have paused their notifications",
     "hourly_limit": "they have had as many of this kind as the hourly limit allows",
     "being_rewritten": "an event has left its batch, whose text is being made again",
+    "being_checked": "its kind's `still` is slow, and has yet to answer",
+    "still_failed": "its kind's `still` failed, and will be asked again",
     "being_split": "its batch does not fit in one message, and is being split",
     "provider_paused": "the provider is paused (see `tocsin status`)",
     "token_refused": "the provider refused our access token, so a new one will be tried",

@@ -16,6 +16,7 @@ class OutboundSettings:
     ca_file: Path | None = None
     allow_networks: tuple[IPv4Network | IPv6Network, ...] = ()
     proxy: str | None = secret()
+    only: tuple[str, ...] = ()
 
     def check_proxy(self) -> None:
         if self.proxy is not None and not _is_proxy_url(self.proxy):

@@ -17,6 +17,7 @@ COMMANDS = {
     "reload": "Take up a changed catalog and its templates.",
     "migrate": "Create or update Tocsin's schema.",
     "types": "Print the payloads' types, for Python or TypeScript.",
+    "adopt": "Make a restored or moved database this configuration's.",
     "keys": "Print a new VAPID key pair for Web Push.",
     "doctor": "Check the configuration, catalog, database and credentials.",
     "preview": "Show what an event would say, with no database and no daemon.",

@@ -18,6 +18,7 @@ from commands.config.file import placed_socket
 from commands.config.settings import Config
 from commands.wiring.daemon import Daemon, open_pools, run_until_signalled
 from commands.wiring.database import database_url
+from commands.wiring.identity import require_own_database
 from commands.wiring.media import register_media
 from storage.connection.database import Database, DatabaseFailure, DatabaseRefused
 from storage.connection.migrate import migrate, needs_migrating
@@ -63,16 +64,17 @@ async def _serve(config: Config, url: str, control: socket.socket) -> None:
             daemon = Daemon(config, pools, control)
             gc.freeze()  # What start-up made stays, so no collection need look at it again.
             gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)
-            await run_until_signalled(daemon, partial(_migrate, pools.main), hangups)
+            await run_until_signalled(daemon, partial(_migrate, pools.main, config), hangups)
 
 
-async def _migrate(database: Database) -> None:
+async def _migrate(database: Database, config: Config) -> None:
     deadline = trio.current_time() + PATIENCE_AT_START
     while True:
         try:
             if await needs_migrating(database.url):
                 await _migrate_while_systemd_waits(database.url)
             await register_media(database)
+            await require_own_database(database, config)
             return
         except DatabaseFailure as error:
             if isinstance(error, DatabaseRefused) or trio.current_time() >= deadline:

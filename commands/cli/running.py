@@ -31,13 +31,15 @@ def run_async(main: Callable[[], Awaitable[T]]) -> T:
         raise click.ClickException(str(error)) from None
 
 
-def run_with_database(config: Config, work: Callable[[Database], Awaitable[T]]) -> T:
-    """For commands that use a database which is already migrated."""
+def run_with_database(
+    config: Config, work: Callable[[Database], Awaitable[T]], *, start: bool = False
+) -> T:
+    """For commands that use a migrated database. `start` starts the private one if need be."""
 
     async def main() -> T:
         async with open_database(url, time_limit=600) as database:
             await require_current_schema(database)
             return await work(database)
 
-    with database_url(config) as url:
+    with database_url(config, start=start) as url:
         return run_async(main)

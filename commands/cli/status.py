@@ -37,6 +37,8 @@ def _sections(status: dict[str, Any]) -> Iterator[str]:
         f"up {duration(status['uptime'])}, {status['in_flight']:,} in flight"
         + (f", serving {status['http_url']}" if status["http_url"] else "")
     )
+    if status["fence"]:
+        yield click.style(printable(status["fence"]), fg="yellow", bold=True)
     yield "\n".join(_verdict(status["verdict"]))
     if status["backlog"] is None:
         yield click.style("The database does not answer, so the backlog is unknown.", fg="red")

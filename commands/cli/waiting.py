@@ -50,6 +50,13 @@ async def settle_waiting(action: Action, only: Filter, dry_run: bool, database: 
         echo_counts(counts, SENTENCES[action, dry_run], *names, OBSTACLES)
 
 
+async def show_waiting(database: Database) -> None:
+    for sort, names in SORTS.items():
+        found = await waiting.find(database, sort, Filter(), None)
+        counts = Counter(each.group._replace(obstacle=None) for each in found)
+        echo_counts(counts, "Waiting: {}.", *names, OBSTACLES)
+
+
 def _chosen_wait(action: Action, only: Filter, reason: str | None) -> str | None:
     """Catching up after an outage must not wake people, or send next month's reminders."""
     is_asked_for = reason == "scheduled" and (only.event or only.reason)

@@ -12,6 +12,7 @@ from actors.api.settings import HttpSettings
 from actors.fanout.settings import FanoutSettings
 from actors.media import MEDIA, envelope_forms, grid_columns
 from actors.rules.errors import CatalogError
+from actors.rules.policy.fence import PRODUCTION, Fence
 from actors.sweeper.settings import SweeperSettings
 from actors.transport.settings import OutboundSettings
 from commands.config import loader
@@ -41,6 +42,15 @@ def _check_app_url(_config: object, _field: object, url: str | None) -> None:
         raise SettingError("app_url", 'must be a whole URL, such as "https://app.example.org"')
 
 
+def _check_environment(_config: object, _field: object, name: str) -> None:
+    if not re.fullmatch(r"[\w.-]{1,40}", name):
+        raise SettingError("environment", 'must be one word, such as "production" or "staging"')
+
+
+def _as_name(text: str) -> str:
+    return text.strip().lower()
+
+
 if TYPE_CHECKING:
     _MediaSections = object
 else:
@@ -62,6 +72,7 @@ class Config(_MediaSections):
     database_pooler: Pooler = Pooler.AUTO
     state_dir: Path
     control_socket: Path = Factory(lambda self: self.state_dir / CONTROL_SOCKET_NAME, True)
+    environment: str = field(default=PRODUCTION, converter=_as_name, validator=_check_environment)
     app_url: str | None = field(default=None, validator=_check_app_url)
     catalog: Path | None = None
     default_locale: str = "en"
@@ -72,6 +83,16 @@ class Config(_MediaSections):
     sweeper: SweeperSettings = Factory(SweeperSettings)
     outbound: OutboundSettings = Factory(OutboundSettings)
     http: HttpSettings | None = None
+
+    def __attrs_post_init__(self) -> None:
+        try:
+            _ = self.fence
+        except ValueError as error:
+            raise SettingError("outbound.only", str(error)) from None
+
+    @property
+    def fence(self) -> Fence:
+        return Fence.of(self.environment, self.outbound.only)
 
     @property
     def embedded(self) -> bool:

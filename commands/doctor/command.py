@@ -18,6 +18,7 @@ from commands.cli.running import run_async
 from commands.cli.terminal import printable
 from commands.config.settings import Config, load_catalog
 from commands.doctor.database_checks import check_database
+from commands.doctor.environment_checks import check_fence, check_identity
 from commands.doctor.http_checks import check_key_set
 from commands.doctor.limit_checks import check_hourly_limit
 from commands.preview.checking import try_samples
@@ -55,6 +56,7 @@ async def _examine(config: Config, catalog: Catalog, url: str | None) -> list[Fi
         findings += _show(await check_database(database, catalog) if url else [_private_database()])
         findings += _show(await check_key_set(config))
         is_readable = any(each.subject == "schema" and each.ok for each in findings)
+        findings += _show(await check_identity(database, config) if is_readable else ())
         for medium in media:
             findings += _show(await _check_medium(medium))
             findings += _show(await check_hourly_limit(database, medium) if is_readable else ())
@@ -75,6 +77,7 @@ async def _check_medium(medium: Medium) -> list[Finding]:
 
 def _configuration(config: Config, catalog: Catalog) -> Iterator[Finding]:
     yield Finding("config", True, "every setting and key can be read")
+    yield from check_fence(config)
     if config.app_url is None:
         message = "app_url is not set, so a relative url makes no link in an email or a push"
         yield Finding("config", True, message, "set it to your application's address")

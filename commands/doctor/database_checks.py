@@ -13,7 +13,7 @@ from commands.doctor.workspace_checks import check_workspaces
 from storage.connection.database import Database, DatabaseRefused, DatabaseUnavailable
 from storage.connection.migrate import SchemaError, installed_version
 from storage.connection.versions import own_schema
-from storage.directory import computed_groups
+from storage.directory import application_queries
 from storage.reports import diagnostics
 from storage.reports.diagnostics import Access, Server
 
@@ -48,10 +48,13 @@ async def check_database(database: Database, catalog: Catalog) -> list[Finding]:
                 findings += await _waiting_work(database, catalog)
         findings += _privileges(access, server.role)
         for name, group in catalog.groups.items():
-            problem = await computed_groups.problem(
+            problem = await application_queries.group_problem(
                 database, group.sql, group.arguments(None, None)
             )
-            findings.append(_group(name, problem))
+            findings.append(_query(f"the group {name}", f"groups.{name}", problem))
+        for name, query in catalog.still_queries.items():
+            problem = await application_queries.still_problem(database, query)
+            findings.append(_query(f"the `still` of {name}", f'kinds."{name}".still', problem))
     except DatabaseRefused as error:
         fix = "correct the role, password, database or options in database_url; see pg_hba.conf"
         findings.append(Finding("database", False, str(error), fix))
@@ -198,10 +201,10 @@ def _privileges(access: Access, role: str) -> Iterator[Finding]:
         yield Finding("privileges", True, message, fix)
 
 
-def _group(name: str, problem: str | None) -> Finding:
+def _query(what: str, key: str, problem: str | None) -> Finding:
     if problem is None:
-        return Finding("catalog", True, f"the group {name} is a valid query")
-    fix = f"correct groups.{name} in the catalog, or grant this role select on what it reads"
+        return Finding("catalog", True, f"{what} is a valid query")
+    fix = f"correct {key} in the catalog, or grant this role select on what it reads"
     if "row-level security" in problem:
         fix = "have it read a view that the table's owner owns, or give this role BYPASSRLS"
-    return Finding("catalog", False, f"the group {name} would fail: {problem}", fix)
+    return Finding("catalog", False, f"{what} would fail: {problem}", fix)

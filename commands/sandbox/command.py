@@ -17,6 +17,8 @@ from commands.sandbox import Arrival, Refusal, Sandbox, open_sandbox, recording
 from commands.sandbox.email.reporting import fate_of, post_until_taken
 from commands.sandbox.serving.network import HOST
 
+# Outside production: every recipient, since the providers are stand-ins, but no other host.
+_ALLOWED = ["*@*", "+*", "user:*", "localhost", "127.0.0.1"]
 _KEEP = 100  # Everything is printed as it comes; nothing reads the records.
 
 
@@ -85,7 +87,9 @@ async def _run(
                 )
             sandbox.fcm.oauth.on_refusal = functools.partial(_show, "oauth")
             click.echo("# For tocsin.toml, below database_url. It is good until this exits.")
-            settings = "\n".join(toml_lines(sandbox.configuration(email=email)))
+            configuration = sandbox.configuration(email=email)
+            configuration["outbound"]["only"] = _ALLOWED
+            settings = "\n".join(toml_lines(configuration))
             click.echo(settings)
             if write_config:
                 _write_whole(write_config, f"{settings}\n")

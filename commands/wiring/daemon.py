@@ -16,12 +16,12 @@ from attrs import asdict, astuple
 from attrs.filters import exclude
 from starlette.routing import BaseRoute
 
-from actors.fanout.groups import CONNECTIONS as GROUP_CONNECTIONS
 from actors.liveness.heartbeat import Heartbeat
 from actors.media import all_platforms
 from actors.reports.outages import without_past_outages
 from actors.reports.troubles import verdict
 from actors.rules.catalog.current import CurrentCatalog
+from actors.runtime.application_queries import CONNECTIONS as GROUP_CONNECTIONS
 from actors.runtime.peers import Peers
 from commands.config.settings import Config
 from commands.wiring.reloading import Reloader, read_catalog
@@ -56,6 +56,7 @@ class Daemon:
     ) -> None:
         """Reads files, but contacts nobody. Raises `ConfigError`."""
         self.pools = pools
+        self._fence = config.fence
         self.drain = Drain()
         self._started = time.monotonic()
         self._is_stopping = False
@@ -92,6 +93,8 @@ class Daemon:
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         """Returns after `shut_down`. Raises `GaveUp`."""
+        if self._fence.is_up:
+            log.warning("not production", environment=self._fence.environment)
         for health in self._media.health:
             if health.state == "unconfigured":
                 log.warning("provider not configured", provider=health.name, reason=health.reason)
@@ -135,6 +138,8 @@ class Daemon:
             "state": self.drain.state,
             "in_flight": self.drain.in_flight,
             "version": VERSION,
+            "environment": self._fence.environment,
+            "fence": self._fence.in_words if self._fence.is_up else None,
             "pid": os.getpid(),
             "uptime": round(time.monotonic() - self._started, 3),
             "http_url": self.api.url if self.api else None,

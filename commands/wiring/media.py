@@ -30,6 +30,7 @@ def make_media(
         yielding=yielding or Yielding(),
         app_url=config.app_url,
         public_url=config.http.public_url if config.http else None,
+        fence=config.fence,
         serves_http=config.http is not None,
         peers=peers or Peers(database, catalog),
     )

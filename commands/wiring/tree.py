@@ -13,7 +13,9 @@ from actors.api.console.routes import operator_routes
 from actors.api.server import ApiServer
 from actors.api.streams.hub import Hub
 from actors.api.streams.presence import Presence
+from actors.delivery.last_check import LastCheck
 from actors.delivery.pipeline import Pipeline
+from actors.delivery.still import StillChecker
 from actors.fanout.actor import Fanout
 from actors.fanout.sizes import DIRECT, size_classes
 from actors.intake.labeller import LABELS_PER_STEP, label_events
@@ -25,6 +27,7 @@ from actors.media.email.medium import Email
 from actors.media.push.medium import Push
 from actors.purger.actor import Purger
 from actors.releaser.actor import Releaser
+from actors.runtime.application_queries import ApplicationQueries
 from actors.runtime.claims import Claimer, Ledger
 from actors.runtime.maintenance import Job, Maintenance
 from actors.runtime.messages import Due
@@ -90,11 +93,15 @@ def build_tree(
         yielding=yielding,
     )
 
+    queries = ApplicationQueries(pools.groups, config.fanout.group_timeout)
+    still, fence = StillChecker(database, queries, catalog), config.fence
     pipelines = {
         each: Pipeline(
             each.platforms,
             each.dispatcher,
-            each.recheck,
+            LastCheck(
+                database, still, each.recheck, each.may_send if fence.is_up else None, each.limits
+            ),
             each.limits,
             database,
             drain,
@@ -121,7 +128,7 @@ def build_tree(
         size_classes=sizes,
         database=database,
         bulk_database=pools.bulk,
-        group_database=pools.groups,
+        queries=queries,
         claimed=claimed,
         ledger=ledger,
         claimers=claimers,
@@ -146,7 +153,7 @@ def build_tree(
         streams=hub.hints,
     )
 
-    monitor = Monitor(status, pools.operator, config.sweeper.interval)
+    monitor = Monitor(status, pools.operator, config.sweeper.interval, fence)
     operator_key = config.http.operator_key if config.http else None
     presence = Presence(database) if media.heed_presence else None
     api = None
@@ -168,7 +175,7 @@ def build_tree(
         )
 
     # Each actor starts after those that it sends to, and so stops before them.
-    actors = [Actor("control", control), Actor("heartbeat", heartbeat)]
+    actors = [Actor("control", control), Actor("heartbeat", heartbeat), Actor("still", still.run)]
     for medium, pipeline in pipelines.items():
         actors += [
             Actor(f"{medium.section}.recorder", pipeline.recorder.run),

@@ -53,6 +53,7 @@ class KeptPayload(NamedTuple):
     event: Event
     shown_fields: Collection[str]
     is_only_shown: bool
+    is_for_still: bool
 
 
 async def lock_open(connection: Connection, cohorts: Cohorts) -> list[list[Open]]:
@@ -150,10 +151,10 @@ async def payloads(
 
 def _to_trim(kept: Sequence[KeptPayload]) -> Sequence[Sequence[object]]:
     rows = [
-        (event.id, event.payload, json.dumps(list(fields)), is_only_shown)
-        for event, fields, is_only_shown in kept
+        (event.id, event.payload, json.dumps(list(fields)), *flags)
+        for event, fields, *flags in kept
     ]
-    return columns(rows, 4)
+    return columns(rows, 5)
 
 
 async def any_withdrawn(source: Database | Connection, event_ids: Sequence[int]) -> bool:

@@ -103,41 +103,42 @@ on conflict do nothing;
 -- name: trimmed
 -- Goes before each of the next two. It gives what is kept of the payloads $2 of the events $1. $3
 -- names the fields that an inbox row's templates read, and $4 says whether those are enough.
+-- $5 says whether it is kept for `still`.
 with trimmed as (
-    select event_id, payload, octet_length(payload::text) as bytes, fields
+    select event_id, payload, octet_length(payload::text) as bytes, fields, is_for_still
     from (
         select given.event_id, array(select jsonb_array_elements_text(given.fields)) as fields,
             case when not given.is_only_shown then given.payload else (
                 select coalesce(jsonb_object_agg(key, value), '{}') from jsonb_each(given.payload)
                 where given.fields ? key
-            ) end as payload
-        from unnest($1::bigint[], $2::jsonb[], $3::jsonb[], $4::boolean[])
-            as given (event_id, payload, fields, is_only_shown)
+            ) end as payload, given.is_for_still
+        from unnest($1::bigint[], $2::jsonb[], $3::jsonb[], $4::boolean[], $5::boolean[])
+            as given (event_id, payload, fields, is_only_shown, is_for_still)
     ) given
 )
 
 -- name: keep_payloads
 , kept as (
-    insert into batch_payloads (event_id, payload, bytes, shown_fields) table trimmed
+    insert into batch_payloads (event_id, payload, bytes, shown_fields, is_for_still) table trimmed
     on conflict do nothing
     returning event_id
 )
 insert into batch_leftovers (event_id) select event_id from kept;
 
 -- name: payloads
--- The newest of the events $5 whose payloads fit in $6 bytes, and the very newest in any case.
+-- The newest of the events $6 whose payloads fit in $7 bytes, and the very newest in any case.
 select event_id, payload::text
 from (
     select *, sum(bytes) over (order by event_id desc) as so_far
     from (
         select event_id, payload, bytes from batch_payloads
-        where event_id = any ($5::bigint[]) and event_id <> all ($1)
+        where event_id = any ($6::bigint[]) and event_id <> all ($1)
         union all
         select event_id, payload, bytes from trimmed
     ) p
     where exists (select from live_events e where e.id = p.event_id offset 0)
 ) newest
-where so_far <= $6 or so_far = bytes
+where so_far <= $7 or so_far = bytes
 order by event_id;
 
 -- name: any_withdrawn

@@ -193,11 +193,19 @@ with taken as (
         select now() from events e where e.id = t.event_id and e.finished_at is null
         union all
         select coalesce(u.due_at, now()) from unsent_members u
-        where u.event_id = t.event_id and u.purpose = 'batch' and u.variant is not null
+        where u.event_id = t.event_id
+          and (p.is_for_still or u.purpose = 'batch' and u.variant is not null)
+        union all
+        select d.due_at from deliveries d
+        where p.is_for_still and d.event_id = t.event_id and d.finished_at is null
+        union all
+        select now() + interval '1 hour' from deliveries d
+        where p.is_for_still and d.event_id = t.event_id and d.status = 'failed'
         union all
         -- `retry` would compose it again.
         select now() + interval '1 hour' from batch_members m
-        where m.event_id = t.event_id and m.variant is not null and m.medium <> 'in_app'
+        where m.event_id = t.event_id and m.medium <> 'in_app'
+          and (p.is_for_still or m.variant is not null)
           and exists (
               select from deliveries d where d.batch_id = m.batch_id and d.status = 'failed'
               offset 0
@@ -205,7 +213,9 @@ with taken as (
         limit 1
     ) as needed_until
     from (select distinct event_id from taken) t
-    where exists (select from batch_payloads p where p.event_id = t.event_id offset 0)
+    cross join lateral (
+        select is_for_still from batch_payloads p where p.event_id = t.event_id offset 0
+    ) p
 ), later as (
     insert into batch_leftovers (event_id, due_at)
     select event_id,
@@ -213,7 +223,7 @@ with taken as (
     from payloads where needed_until is not null
 ), trimmed as (
     update batch_payloads p
-    set (payload, bytes) = (
+    set is_for_still = false, (payload, bytes) = (
         select kept, octet_length(kept::text) from (
             select coalesce(jsonb_object_agg(key, value), '{}') as kept from jsonb_each(p.payload)
             where key = any (p.shown_fields)

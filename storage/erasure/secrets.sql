@@ -62,7 +62,10 @@ from batch order by event_id desc, variant desc limit 1;
 
 -- name: erase_replies
 -- A receiver's error page may quote the call that it was sent. Its status stays.
-with calls as (
+-- The payload that was kept for `still` goes too.
+with payloads as (
+    delete from batch_payloads where event_id = any ($1::bigint[]) and is_for_still
+), calls as (
     update deliveries set error = split_part(error, ': ', 1)
     where event_id + 0 = any ($1::bigint[]) and variant + 0 = 0 and device_id is null
     returning id

@@ -194,10 +194,10 @@ async def subscribed_webhooks(
     disclosure: Disclosure,
     *,
     has_post: bool,
-) -> list[str]:
-    """Leaves out those that have had the event's key."""
+) -> dict[str, str]:
+    """Their URLs, by id. Leaves out those that have had the event's key."""
     asked = (
         *(event.kind, channel, workspace, once_scope(event)),
         *(has_post, disclosure.is_offered, disclosure.includes_post),
     )
-    return [row[0] for row in await database.fetch(SQL["subscribed_webhooks"], *asked)]
+    return {row[0]: row[1] for row in await database.fetch(SQL["subscribed_webhooks"], *asked)}

@@ -213,7 +213,8 @@ left join lateral (
 select id, attributes from user_records where id = any ($1::text[]);
 
 -- name: subscribed_webhooks
-select id from webhooks_for($1, $2, $3, $4, $5, $6, $7) order by id;
+select id, (select url from webhooks w where w.number = called.number)
+from webhooks_for($1, $2, $3, $4, $5, $6, $7) called order by id;
 
 -- name: were_duplicates
 select distinct s.user_id

@@ -3,7 +3,9 @@
 -- Whether an unfinished delivery has met a failure, even one that cost it no attempt.
 create or replace function is_retry(error text) returns boolean
 language sql immutable
-return error not in ('quiet_hours', 'paused', 'hourly_limit', 'paced', 'being_rewritten') is true;
+return error not in (
+    'quiet_hours', 'paused', 'hourly_limit', 'paced', 'being_rewritten', 'being_checked'
+) is true;
 
 -- When an event happened, for a report: when it was enqueued, or when its time came.
 create or replace function event_time(created_at timestamptz, run_at timestamptz)

@@ -155,7 +155,7 @@ where not exists (
 create view stopped_sends as
 with stopped as not materialized (
     select event_id, batch_id, user_id, error as reason from deliveries
-    where status = 'cancelled' and error in ('replaced')
+    where status = 'cancelled' and error in ('replaced', 'no_longer_true', 'not_allowed_here')
 )
 select event_id, user_id, reason from stopped where batch_id is null
 union all

@@ -41,7 +41,7 @@ async def test_each_actor_crashes_at_work_and_loses_nothing(app, sandbox, daemon
             await daemon.status()
         async with Client(daemon.url) as client, client.follow("a-r1"):
             for name in set(names) - {"control", "api"}:
-                await arm(daemon, name, "now" if name == "listener" else moment)
+                await arm(daemon, name, "now" if name in ("listener", "still") else moment)
             await restarted(daemon, "streams")  # It has work only while the stream is open.
             await arm(daemon, "api", "now")
             for name in names:

@@ -159,3 +159,13 @@ async def test_migrating_is_enough_to_know_its_name_from_a_typo(app, daemons):
     assert await app.tuples(contacts) == [("barn", None, True)]
     await app.call("delete_user", "ana")
     assert "barn" not in await app.dump()
+
+
+async def test_it_is_fenced_outside_production_since_it_names_no_destination(app, daemons, loft):
+    daemons.settings |= {"environment": "staging", "outbound": {"only": ["*"]}}
+    await start(app, daemons, loft)
+    await app.send("harvest", HARVEST)
+    await app.delivered()
+
+    assert notes(loft) == []
+    assert await app.column("select error from tocsin.delivery_status") == ["not_allowed_here"] * 3

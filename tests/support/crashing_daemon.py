@@ -37,7 +37,7 @@ SOCKET = "crash.sock"
 PIPELINES = ("push", "email", "sms", "webhooks")
 
 # Each actor's step of work, and how to tell from its result that it had some.
-# A sender's step is a request. The listener and the API have none: they are always listening.
+# A sender's step is a request. The listener, the API and `still` have none.
 STEPS = {
     **{f"{each}.claimer": (deliveries, "claim", bool) for each in PIPELINES},
     **{f"{each}.recorder": (deliveries, "record", lambda _: True) for each in PIPELINES},

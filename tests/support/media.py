@@ -2,6 +2,7 @@
 
 from actors.media.email.medium import Email
 from actors.media.medium import Shared
+from actors.rules.policy.fence import Fence
 from actors.runtime.peers import Peers
 from actors.transport.settings import OutboundSettings
 from supervision.yielding import Yielding
@@ -15,6 +16,7 @@ def make_email(database=None, *, outbound=None, public_url=None, **settings):
         yielding=Yielding(),
         app_url="https://app.example.org",
         public_url=public_url,
+        fence=Fence(),
         serves_http=True,
         peers=Peers(database, NO_CATALOG),
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -40,27 +41,29 @@ async def console(catalog: CurrentCatalog, monitor: Monitor, request: Request) -
         is_slow = isinstance(failure, QueryTooSlow)
         detail = "the database took too long" if is_slow else "the database does not answer"
         title = "Try again in a moment"
-        return page("error.html", 503, title=title, detail=detail, console="console")
+        return page(
+            "error.html", 503, title=title, detail=detail, console="console", fence=monitor.fence
+        )
 
 
 async def _answer(catalog: Catalog, monitor: Monitor, asked: Mapping[str, str]) -> Response:
-    view = asked.get("view")
+    view, show = asked.get("view"), partial(page, fence=monitor.fence)
     if view in VIEWS:
         shown = await listing(monitor.database, view, asked)
-        return page("list.html", 400 if shown["mistake"] else 200, kinds=catalog.kinds, **shown)
+        return show("list.html", 400 if shown["mistake"] else 200, kinds=catalog.kinds, **shown)
     if view == "kinds":
-        return page("kinds.html", **await _kinds(catalog, monitor))
+        return show("kinds.html", **await _kinds(catalog, monitor))
     if view:
         raise Problem(404, f"the console has no view {view!r}")
 
     # Not trimmed, since an id may begin or end with a space.
     user, event = (asked.get(name) or None for name in ("user", "event"))
     if not (user or event):
-        return page("overview.html", is_live="live" in asked, **await _overview(monitor))
+        return show("overview.html", is_live="live" in asked, **await _overview(monitor))
     question = Question(event=event, user=user, limit=RECIPIENTS)
     report = await explain(monitor.database, question, catalog)
     is_missing = event and not report["events"]
-    return page("report.html", 404 if is_missing else 200, question=question, report=report)
+    return show("report.html", 404 if is_missing else 200, question=question, report=report)
 
 
 async def _overview(monitor: Monitor) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from prometheus_client import REGISTRY
 
 from actors.api.console.census import Census
 from actors.delivery.metrics import OUTCOMES
+from actors.rules.policy.fence import Fence
 from storage.connection.database import Database
 from storage.records import Json, Verdict
 
@@ -30,9 +31,14 @@ class Sample(NamedTuple):
 
 class Monitor:
     def __init__(
-        self, status: Callable[[], Awaitable[Json]], database: Database, interval: float
+        self,
+        status: Callable[[], Awaitable[Json]],
+        database: Database,
+        interval: float,
+        fence: Fence,
     ) -> None:
         self.database = database
+        self.fence = fence
         self.samples = deque[Sample](maxlen=SAMPLES_KEPT)
         self.census = Census(database)
         self._status = status

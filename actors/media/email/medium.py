@@ -34,6 +34,7 @@ from actors.rules.parsing.addresses import (
     normalise_address,
 )
 from actors.rules.parsing.named_addresses import NamedAddress
+from actors.rules.policy.fence import Fence
 from actors.rules.policy.gate import Gate, Reason
 from actors.rules.policy.preferences import Cell, Preferences
 from actors.rules.policy.summaries import Message
@@ -103,6 +104,9 @@ class Email(AddressedMedium):
         if self._replies.address:
             self.receivers = {**self.receivers, REPLIES_HOOK.name: partial(receive, self._replies)}
 
+    def is_allowed(self, fence: Fence, user_id: str | None, address: str | None) -> bool:
+        return fence.allows_address(address)
+
     def normalise(self, text: str | None) -> str | None:
         address = normalise_address(text)
         return None if address and is_private(address) and not self._has_smtp else address
@@ -121,7 +125,7 @@ class Email(AddressedMedium):
         """Says which addresses will be left out. They stay listed, and are judged at sending."""
         known = set(page.variants)
         await super().fill(page, recipients, context)
-        copies = CopyGate(self.normalise, context.address_statuses)
+        copies = CopyGate(self.normalise, self.shared.fence, context.address_statuses)
         heeds_unsubscribes = context.gate.heeds_unsubscribes(context.category)
         for content in page.variants.keys() - known:
             _, reasons = await copies.check(content, page.workspace, heeds_unsubscribes)
@@ -217,7 +221,7 @@ class Email(AddressedMedium):
             return (await facts.address_statuses(database, [asked]))[0]
 
         content = evolve(email.content, extras=given.as_json())
-        copies = CopyGate(self.normalise, address_statuses)
+        copies = CopyGate(self.normalise, self.shared.fence, address_statuses)
         content, _ = await copies.check(content, email.workspace, email.can_unsubscribe)
         return evolve(email, content=content), None
 

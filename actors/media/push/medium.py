@@ -14,6 +14,7 @@ from actors.media.previews import Scene, Shown
 from actors.media.push.settings import PushSettings
 from actors.media.push.summary import LINES_IN_A_PUSH, summary_push
 from actors.rules.displays import OPTIONS, Display
+from actors.rules.policy.fence import Fence
 from actors.rules.policy.gate import Gate, Reason
 from actors.rules.policy.preferences import Preferences
 from actors.rules.policy.summaries import Message
@@ -123,6 +124,9 @@ class Push(Medium):
             return None
         terms = Terms(Priority.GROUP, True, gate.now, held_until=hold.until, held_by=hold.reason)
         return Purpose.QUIET_HOURS, terms
+
+    def is_allowed(self, fence: Fence, user_id: str | None, address: str | None) -> bool:
+        return fence.allows_user(user_id)
 
     def foresee(self, page: Page, brand: Brand) -> Iterator[WouldGet]:
         contents, pushed = page.contents, set(page.to_devices)

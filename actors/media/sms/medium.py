@@ -17,6 +17,7 @@ from actors.media.sms.providers.twilio.codes import REVIVABLE, STOPPED
 from actors.media.sms.settings import SmsSettings
 from actors.media.sms.texts import size_in_words, text_of
 from actors.rules.catalog.forms import EnvelopeForm
+from actors.rules.policy.fence import Fence
 from actors.rules.text.parts import BODY
 from storage.fanout.pages import Page
 from storage.records import Brand, Json
@@ -53,6 +54,9 @@ class Sms(AddressedMedium):
         self.send_through(self._dispatcher)
         rates = [each.provider.limits.rate for each in self._dispatcher.accounts.route]
         self.limits = settings.limits(max(rates, default=0))
+
+    def is_allowed(self, fence: Fence, user_id: str | None, address: str | None) -> bool:
+        return fence.allows_address(address)
 
     def normalise(self, text: str | None) -> str | None:
         return normalise_number(text)

@@ -8,6 +8,7 @@ from attrs import evolve
 from actors.media.medium import Medium, Shared
 from actors.media.previews import Scene, Shown, sample_delivery
 from actors.media.webhooks.settings import WebhookSettings
+from actors.rules.policy.fence import Fence
 from storage.records import Webhook
 
 
@@ -26,6 +27,9 @@ class Webhooks(Medium):
         super().__init__(settings, shared)
         self.dispatcher = WebhookDispatcher(shared.outbound, shared.database)
         self.limits = settings.limits
+
+    def is_allowed(self, fence: Fence, user_id: str | None, address: str | None) -> bool:
+        return fence.allows_host(address)
 
     async def compose_sample(self) -> str:
         from actors.media.webhooks.calls import signed_request

@@ -33,6 +33,11 @@ def doubts_about(catalog: Catalog) -> Iterator[Doubt]:
                 f"so every event has the same one: {quoted(kind.category)}",
                 "write a fixed name",
             )
+        if _TEMPLATE_IN_SQL.search(kind.still or ""):
+            yield Doubt(
+                f"the `still` of {kind.name} is not a template, so its braces stay as they are",
+                "write $1->>'field' there",
+            )
         if not kind.disclosure.includes_post:
             names = ", ".join(undisclosed(kind.post, kind.disclosure.fields or ()))
             yield Doubt(

@@ -124,6 +124,7 @@ class Kind:
     max_recipients: int
     sample: Json | None
     envelopes: Mapping[str, tuple[EnvelopeRule, ...]]  # By the name of their form.
+    still: str | None = None  # A query that finds a row while the event is still true.
     post: tuple[Template, ...] = ()
     disclosure: Disclosure = field(factory=Disclosure)
     fields: FieldType | None = None
@@ -234,6 +235,10 @@ class Catalog:
     @property
     def sensitive_kinds(self) -> list[str]:
         return [name for name, kind in self.kinds.items() if kind.sensitive]
+
+    @cached_property
+    def still_queries(self) -> dict[str, str]:
+        return {name: kind.still for name, kind in self.kinds.items() if kind.still}
 
     def is_sensitive(self, kind: str) -> bool:
         return kind in self.kinds and self.kinds[kind].sensitive

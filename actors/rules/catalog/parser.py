@@ -52,6 +52,7 @@ _KIND_KEYS = (
     "sender",
     "channel",
     "throttle",
+    "still",
     "post",
     "webhook",
     "sample",
@@ -155,6 +156,7 @@ def _kind(kinds: Table, name: str, forms: Sequence[EnvelopeForm], reader: TextRe
         targeted=table.field("targeted"),
         max_recipients=_max_recipients(table),
         sample=parse_sample(table),
+        still=_still(table),
         post=post,
         disclosure=parse_disclosure(table, post),
         envelopes={form.name: _rules(table, form, reader) for form in forms},
@@ -170,6 +172,13 @@ def _kind(kinds: Table, name: str, forms: Sequence[EnvelopeForm], reader: TextRe
                     f'write users = "{kind.targeted}"'
                 )
     return with_fields(kind, table.payload, table) if table.payload else kind
+
+
+def _still(table: Table) -> str | None:
+    query = table.text("still")
+    if query and GroupQuery(query).parameters - {"1"}:
+        table.refuse("still", "can use only $1, the payload; the workspace is $1->>'workspace'")
+    return query
 
 
 def _key_template(table: Table, key: str) -> Template | None:

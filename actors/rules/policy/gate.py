@@ -15,6 +15,7 @@ MENTION_TYPES = frozenset({"mention", "keyword"})
 
 class Reason(StrEnum):
     # Stop the whole notification, in this order.
+    NO_LONGER_TRUE = "no_longer_true"
     UNKNOWN_USER = "unknown_user"
     NOT_MEMBER = "not_member"
     SELF = "self"
@@ -33,6 +34,7 @@ class Reason(StrEnum):
     UNSUBSCRIBED = "unsubscribed"
     SUPPRESSED = "suppressed"
     PROVIDER_UNCONFIGURED = "provider_unconfigured"
+    NOT_ALLOWED_HERE = "not_allowed_here"
     IN_DIGEST = "in_digest"
     INBOX_ONLY = "inbox_only"
     # Stop what has waited.
@@ -65,10 +67,13 @@ class Gate:
     in_channel: bool = False  # Only members hear of it, as of a chat message.
     critical: bool = False
     is_history: bool = False  # A row from an old inbox, which quiet hours and digests pass over.
+    is_still_true: bool = True  # What its kind's `still` has just said.
     defaults: Defaults = field(factory=Defaults)
 
     def refusal(self, who: Recipient, wants: Preferences, content: Content) -> Reason | None:
         """The first reason to notify this person of nothing."""
+        if not self.is_still_true:
+            return Reason.NO_LONGER_TRUE
         if reason := self.lasting_refusal(who, wants, content):
             return reason
         drops = wants.quiet_hours and not wants.quiet_hours.holds and not self.is_history

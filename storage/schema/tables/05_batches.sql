@@ -47,12 +47,13 @@ create index batch_members_by_batch on batch_members (batch_id, event_id);
 create index batch_members_by_text on batch_members ((event_id + 0), (variant + 0))
     where variant is not null;
 
--- What a batch's templates see of an event, whose own payload goes when its fan-out ends.
+-- What a batch's templates and `still` see of an event, whose own payload goes when its fan-out ends.
 create table batch_payloads (
     event_id bigint primary key,
     payload jsonb not null,
     bytes integer not null,
-    shown_fields text[] -- Those that an inbox row's templates read, which stay as long as it does.
+    shown_fields text[], -- Those that an inbox row's templates read, which stay as long as it does.
+    is_for_still boolean not null default false -- So all of it stays while anything is unsent.
 );
 
 -- Events whose payload, or whose text for a row that has been replaced, may not be needed any more.

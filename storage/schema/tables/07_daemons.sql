@@ -27,7 +27,9 @@ create sequence inbox_backoff_at;
 
 -- One row. The key signs unsubscribe links, so every daemon must have the same one.
 create table installation (
-    signing_key bytea not null
+    signing_key bytea not null,
+    environment text, -- This and `app_url` say whose database it is, so that a copy is noticed.
+    app_url text
 );
 insert into installation
 values (sha256(uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid())

@@ -6,6 +6,7 @@ from attrs import evolve, frozen
 
 from actors.media.email.envelope.extras import Extras
 from actors.rules.parsing.addresses import address_hash
+from actors.rules.policy.fence import Fence
 from actors.rules.policy.gate import Reason
 from storage.fanout.facts import AddressRequest
 from storage.records import AddressStatus, Content
@@ -14,6 +15,7 @@ from storage.records import AddressStatus, Content
 @frozen
 class CopyGate:
     normalise: Callable[[str], str | None]
+    fence: Fence
     address_statuses: Callable[[list[AddressRequest]], Awaitable[Sequence[AddressStatus]]]
 
     async def check(
@@ -31,7 +33,9 @@ class CopyGate:
             for each in usable.values()
         ]
         for text, status in zip(usable, await self.address_statuses(asked), strict=True):
-            if status.is_suppressed:
+            if not self.fence.allows_address(usable[text]):
+                reasons[text] = Reason.NOT_ALLOWED_HERE
+            elif status.is_suppressed:
                 reasons[text] = Reason.SUPPRESSED
             elif status.is_unsubscribed and heeds_unsubscribes:
                 reasons[text] = Reason.UNSUBSCRIBED

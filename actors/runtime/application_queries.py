@@ -1,0 +1,88 @@
+"""Runs the catalog's queries, so that a slow one holds up only the slow ones of its partition.
+
+Each is first given a moment. One that needs longer is run again, on connections kept for that.
+"""
+
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+import trio
+
+from actors.rules.catalog.envelopes import ComputedGroup
+from actors.rules.catalog.kinds import GroupQuery
+from actors.rules.errors import PlanError
+from storage.connection.database import Database
+from storage.directory.application_queries import OutOfTime, QueryError, is_still_true, members
+
+T = TypeVar("T")
+
+# Seconds that a query may take while it must be quick.
+QUICK = 0.1
+# The connections for each sort of work. `open_pools` gives the pool their sum.
+CONNECTIONS = {"critical": 1, "quick": 2, "slow": 2}
+
+
+class NotQuick(Exception):
+    """The query needs longer than `QUICK`, or did the last time that this partition ran it."""
+
+
+class Caller(NamedTuple):
+    """`partition` is the event's, which is negative for a critical one."""
+
+    partition: int
+    must_be_quick: bool
+
+
+class ApplicationQueries:
+    def __init__(self, database: Database, time_limit: float) -> None:
+        self._database = database
+        self._time_limit = time_limit
+        self._connections = {sort: trio.Semaphore(count) for sort, count in CONNECTIONS.items()}
+        # Only so many from each partition wait for a connection, so the partitions take turns.
+        self._waiting: dict[Caller, trio.Semaphore] = defaultdict(lambda: trio.Semaphore(2))
+        self._slow: set[tuple[str, int]] = set()
+
+    async def members(
+        self, group: ComputedGroup, workspace: str | None, caller: Caller
+    ) -> list[str]:
+        """Raises `PlanError` or `NotQuick`."""
+        arguments = GroupQuery(group.query).arguments(group.argument, workspace)
+        work = partial(members, self._database, group.query, arguments)
+        try:
+            return await self._run(group.query, work, caller)
+        except QueryError as error:
+            raise PlanError(f"the group {group.name} failed: {error}") from error
+
+    async def is_still_true(
+        self, query: str, payload: Callable[[], Awaitable[str | None]], caller: Caller
+    ) -> bool:
+        """Raises `QueryError` or `NotQuick`. A payload may be large, so it is read only when its
+        turn has come. If it has been erased by then, the answer is no.
+        """
+
+        async def work(time_limit: float) -> bool:
+            text = await payload()
+            return text is not None and await is_still_true(self._database, query, text, time_limit)
+
+        return await self._run(query, work, caller)
+
+    async def _run(self, query: str, work: Callable[[float], Awaitable[T]], caller: Caller) -> T:
+        partition, must_be_quick = caller
+        sort = "critical" if partition < 0 else "quick" if must_be_quick else "slow"
+        time_limit = min(QUICK, self._time_limit) if must_be_quick else self._time_limit
+        async with self._waiting[caller], self._connections[sort]:
+            if must_be_quick and (query, partition) in self._slow:
+                raise NotQuick
+            started = trio.current_time()
+            try:
+                found = await self._database.retrying(work, time_limit)
+            except OutOfTime as error:
+                if not must_be_quick:
+                    raise
+                self._slow.add((query, partition))
+                raise NotQuick from error
+            if trio.current_time() - started < QUICK:
+                self._slow.discard((query, partition))
+            return found
