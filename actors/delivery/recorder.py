@@ -1,6 +1,7 @@
 """Writes down how attempts ended, many to a statement. Retries live in the database."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import trio
@@ -12,10 +13,10 @@ from actors.delivery.limits import PipelineLimits
 from actors.rules.policy.gate import Reason
 from actors.runtime.claims import Ledger
 from storage.connection.database import Database
-from storage.delivery import deliveries
+from storage.delivery import deliveries, feedback
 from storage.delivery.deliveries import Ending
 from storage.delivery.hourly_limits import HOURLY_LIMIT
-from storage.records import Delivery, Device, Outcome, Verdict, Webhook
+from storage.records import Address, Delivery, Device, Outcome, Verdict, Webhook
 from storage.sql import storable
 from supervision.mailbox import Mailbox
 
@@ -54,6 +55,10 @@ class Recorder:
 
     async def _record(self, attempts: Sequence[Attempt]) -> None:
         endings = [ending(*attempt, self._limits) for attempt in attempts]
+        for (delivery, _), each in zip(attempts, endings, strict=True):
+            if each.dead_because and isinstance(delivery.target, Address):
+                add = partial(feedback.add_suppression, self._database)
+                await self._database.retrying(add, each.dead_because, delivery.id)
         await self._database.retrying(deliveries.record, self._database, endings)
         tokens = {delivery.claim for delivery, _ in attempts}
         self._unrecorded = [each for each in self._unrecorded if each[0].claim not in tokens]

@@ -11,7 +11,7 @@ from attrs import frozen
 from actors.delivery import metrics
 from storage.connection.database import Database
 from storage.delivery import receipts
-from storage.delivery.receipts import BOUNCED, Effect, Receipt
+from storage.delivery.receipts import BOUNCED, COMPLAINT, Effect, Receipt
 from storage.records import Outcome, Verdict
 
 if TYPE_CHECKING:
@@ -73,25 +73,26 @@ async def record(database: Database, account: "Account[Any]", event: TrackingEve
         case Report():
             await _record_report(database, account, event)
         case OptOut(address, provider_id, reason) if who := account.provider.hash_of(address):
-            if await receipts.heed_reply(database, provider_id, who, reason):
+            if await receipts.heed_reply(database, provider_id, address, who, reason):
                 log.info("an address opted out" if reason else "an address opted in again")
 
 
 async def _record_report(database: Database, account: "Account[Any]", report: Report) -> None:
     provider, failure = account.provider, report.failure
     who = provider.hash_of(report.address) if report.address else None
-    if report.fate is Fate.COMPLAINED:
-        if who:
-            await receipts.suppress(database, who, "complaint")
-        return
     suppress_as = failure.reason if failure and failure.verdict is Verdict.GONE else None
     if report.fate is Fate.BOUNCED:
         failure, suppress_as = Outcome(Verdict.DROP, BOUNCED), "bounce"
+    elif report.fate is Fate.COMPLAINED:
+        if who is None:
+            return
+        suppress_as = COMPLAINT
     named = _REFERENCE.fullmatch(report.reference or "")
     receipt = Receipt(
         provider=provider.name,
         provider_id=report.provider_id,
         send=(int(named[1]), UUID(named[2])) if named else None,
+        address=report.address,
         address_hash=who,
         may_be_of_a_copy=provider.reports_each_recipient,
         is_delivered=report.fate is Fate.DELIVERED,

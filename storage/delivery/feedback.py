@@ -1,4 +1,4 @@
-"""Finds the email that a reply answers, and stores the reply as feedback."""
+"""Writes feedback: replies, and what providers say of an address."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -39,3 +39,30 @@ async def add_reply(database: Database, email: Mailed, data: str, identity: str)
         return id_ is not None
 
     return await database.transact(add)
+
+
+async def add_suppression(
+    database: Database | Connection,
+    reason: str,
+    delivery_id: int | None,
+    address_hash: UUID | None = None,
+    address: str | None = None,
+    workspace: str | None = None,
+) -> None:
+    """Safe to repeat. The address is the delivery's own, unless another is given.
+
+    Without a delivery, `workspace` is that of the account which reported it.
+    """
+    about = address_hash, delivery_id, address, workspace
+    await database.fetch(SQL["add_suppression"], reason, *about)
+
+
+async def add_opt_out(
+    connection: Connection,
+    address_hash: UUID,
+    address: str,
+    *,
+    is_stop: bool,
+    workspace: str | None = None,
+) -> None:
+    await connection.execute(SQL["add_opt_out"], address_hash, address, is_stop, workspace)

@@ -20,5 +20,24 @@ where d.id = any ($1::bigint[]) and d.address is not null and d.public_id is not
 -- name: add_reply
 select add_feedback('replied', $2::jsonb, $1::bigint || ' ' || $3::text, $1);
 
+-- name: add_suppression
+select add_suppression_feedback($1, $2, $3, $4, $5);
+
+-- name: add_opt_out
+-- A STOP or START is taken to answer the last text to that number.
+with last_sent as (
+    select d.id, d.medium::text from deliveries d
+    where d.address_hash = $1 and d.attempts > 0 and d.status <> 'cancelled' and exists (
+        select from live_events e where e.id = d.event_id and ($4::text is null or e.workspace = $4)
+        offset 0
+    )
+    order by d.id + 0 desc limit 1
+)
+select add_feedback(
+    case when $3 then 'unsubscribed' else 'resubscribed' end,
+    jsonb_build_object('medium', coalesce((select medium from last_sent), 'sms')),
+    null, (select id from last_sent), $1, $2, $4
+);
+
 -- name: count_exchanges
 update feedback_records set exchanges = $2 where id = $1;

@@ -6,12 +6,14 @@ from uuid import UUID
 from attrs import frozen
 
 from storage.connection.database import Connection, Database
+from storage.delivery import feedback
 from storage.records import Outcome, Verdict
 from storage.sql import load_queries
 
 SQL = load_queries("delivery/receipts")
 
 BOUNCED = "bounced"
+COMPLAINT = "complaint"
 
 
 @frozen(kw_only=True)
@@ -25,6 +27,7 @@ class Receipt:
     provider: str
     provider_id: str | None
     send: tuple[int, UUID] | None = None
+    address: str | None = None
     address_hash: UUID | None = None
     may_be_of_a_copy: bool = False  # Another address than the delivery's is then a cc's or bcc's.
     is_delivered: bool = False
@@ -60,6 +63,11 @@ async def _record(connection: Connection, receipt: Receipt) -> tuple[Effect, str
     else:
         send = await connection.fetchrow(SQL["lock_by_provider_id"], receipt.provider_id)
 
+    if who and receipt.suppress_as == COMPLAINT:  # It changes nothing about the delivery.
+        await connection.execute(SQL["suppress"], who, COMPLAINT, None)
+        await _add_feedback(connection, receipt, send["id"] if send else None)
+        return Effect.NONE, None
+
     if send is None or (receipt.may_be_of_a_copy and who != send["address_hash"]):
         if who and failure and failure.reason == BOUNCED:
             await connection.execute(SQL["suppress"], who, receipt.suppress_as, None)
@@ -67,6 +75,8 @@ async def _record(connection: Connection, receipt: Receipt) -> tuple[Effect, str
             await connection.execute(SQL["refuse_copy"], send["id"])
         is_by_id = send is None and receipt.provider_id and not receipt.send
         is_early = is_by_id and await connection.fetchval(SQL["awaits_answer"], who)
+        if failure and failure.reason == BOUNCED and not is_early:
+            await _add_feedback(connection, receipt, send["id"] if send else None)
         return Effect.TOO_EARLY if is_early else Effect.NONE, None
 
     # What went by the provider's SMTP is known to us by the words of that server's reply.
@@ -81,7 +91,13 @@ async def _record(connection: Connection, receipt: Receipt) -> tuple[Effect, str
         await connection.execute(SQL["queue_again"], send["id"])
     if who and receipt.suppress_as:
         await connection.execute(SQL["suppress"], who, receipt.suppress_as, send["id"])
+        await _add_feedback(connection, receipt, send["id"])
     return Effect.RECORDED, send["medium"]
+
+
+async def _add_feedback(connection: Connection, receipt: Receipt, delivery_id: int | None) -> None:
+    if (reason := receipt.suppress_as) and (who := receipt.address_hash):
+        await feedback.add_suppression(connection, reason, delivery_id, who, receipt.address)
 
 
 async def suppress(database: Database, address_hash: UUID, reason: str) -> None:
@@ -90,7 +106,17 @@ async def suppress(database: Database, address_hash: UUID, reason: str) -> None:
 
 
 async def heed_reply(
-    database: Database, provider_id: str, address_hash: UUID, suppress_as: str | None
+    database: Database, provider_id: str, address: str, address_hash: UUID, suppress_as: str | None
 ) -> bool:
-    """Suppresses an address, or with no reason restores it. False for a reply heard before."""
-    return bool(await database.fetch(SQL["heed_reply"], provider_id, address_hash, suppress_as))
+    """Suppresses an address, or with no reason restores it. False for a reply heard before.
+
+    It is feedback only if it changes something, which "yes" to an ordinary text does not.
+    """
+
+    async def heed(connection: Connection) -> bool:
+        heard = await connection.fetchrow(SQL["heed_reply"], provider_id, address_hash, suppress_as)
+        if heard and heard["was_suppressed_for"] != suppress_as:
+            await feedback.add_opt_out(connection, address_hash, address, is_stop=bool(suppress_as))
+        return heard is not None
+
+    return await database.transact(heed)

@@ -108,4 +108,4 @@ with heard as (
 ), started as (
     delete from suppressions where address_hash = $2 and $3 is null and exists (table heard)
 )
-table heard;
+select (select reason from suppressions where address_hash = $2) as was_suppressed_for from heard;

@@ -100,3 +100,33 @@ begin
     perform call_feedback_webhooks(feedback_id);
     return feedback_id;
 end $$;
+
+-- Private: the feedback for a provider's word that an address is to be suppressed for `reason`.
+-- Without a delivery, it counts only for an address that Tocsin has on record, so that a late report
+-- cannot bring back one that was erased.
+create or replace function add_suppression_feedback(
+    reason text, address_hash uuid, delivery_id bigint,
+    address text default null, workspace text default null
+) returns void
+language sql as $$
+    select add_feedback(
+        case $1 when 'complaint' then 'complained' when 'stop' then 'unsubscribed' else 'bounced' end,
+        jsonb_build_object('medium', sent.medium, 'reason', $1),
+        concat_ws(' ', sent.hash, $3, $5), $3, sent.hash, $4, $5
+    )
+    from (
+        select medium, created_at, coalesce($2, address_hash) as hash from deliveries where id = $3
+        union all
+        select medium, created_at, $2 from deliveries d
+        where $3 is null and d.address_hash = $2 and ($5 is null or exists (
+            select from events e where e.id = d.event_id and e.workspace = $5 offset 0
+        ))
+        limit 1
+    ) sent
+    -- A text that is refused for a STOP is no news if they have said STOP or START since it was made.
+    where $1 <> 'stop' or not exists (
+        select from feedback_records f
+        where f.address_hash = sent.hash and f.type in ('unsubscribed', 'resubscribed')
+          and f.at > sent.created_at
+    )
+$$;

@@ -1,4 +1,4 @@
-"""What email adds to dispatching: letters, their files, and holds for a sender that is refused."""
+"""What email adds to dispatching: letters, files, replies, and holds for a refused sender."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -11,6 +11,8 @@ from actors.delivery.accounts import Accounts
 from actors.delivery.attempts import NO_DATABASE, NOT_SENT, Attempts
 from actors.delivery.breaker import LONGEST_PROBE_GAP, KeyBreakers
 from actors.delivery.failover import ProviderDispatcher, SendBy
+from actors.delivery.hooks import HookCall
+from actors.delivery.tracking import TrackingEvent
 from actors.media.email.batches import older_half
 from actors.media.email.content.attachments import TOO_LARGE, Fetcher
 from actors.media.email.content.letters import (
@@ -21,6 +23,8 @@ from actors.media.email.content.letters import (
     configured_sender,
 )
 from actors.media.email.file_slots import FileSlots
+from actors.media.email.replies.inbound import InboundEmail
+from actors.media.email.replies.receiving import Replies
 from actors.media.email.settings import EmailSettings
 from actors.media.medium import Shared
 from actors.runtime.offload import compute
@@ -39,6 +43,7 @@ WAITS_FOR_COPIES = 3
 class EmailDispatcher(ProviderDispatcher[Letter]):
     def __init__(self, accounts: Accounts[Letter], settings: EmailSettings, shared: Shared) -> None:
         super().__init__(accounts)
+        self.replies = Replies(settings.parsed_reply_address(), shared.current_catalog)
         self._database = shared.database
         self._waits_for_copies = min(WAITS_FOR_COPIES, settings.max_attempts - 1)
         self._signing_key: bytes | None = None
@@ -89,6 +94,12 @@ class EmailDispatcher(ProviderDispatcher[Letter]):
             return BAD_SENDER
         waits = bool(letter.copies) and delivery.attempts <= self._waits_for_copies
         return evolve(letter, waits_for_copies=True) if waits else letter
+
+    async def track(self, account: Account[Letter], event: TrackingEvent, call: HookCall) -> None:
+        if isinstance(event, InboundEmail):
+            await self.replies.receive(call.database, event, account.workspace)
+        else:
+            await super().track(account, event, call)
 
     def conclude(self, delivery: Delivery[Address], outcome: Outcome) -> Outcome:
         """Mail whose own sender is refused is paused and probed, as a whole account would be."""

@@ -22,7 +22,6 @@ from actors.media.email.envelope.extras import Extras
 from actors.media.email.envelope.message_ids import message_ids
 from actors.media.email.providers import PROVIDERS, Smtp
 from actors.media.email.replies.hook import REPLIES_HOOK, receive
-from actors.media.email.replies.receiving import Replies
 from actors.media.email.settings import EmailSettings
 from actors.media.medium import Shared
 from actors.media.previews import Scene, Shown, sample_delivery
@@ -93,10 +92,10 @@ class Email(AddressedMedium):
         super().__init__(settings, shared)
         self._settings = settings
         self.sender = settings.sender
-        self._replies = Replies(settings.parsed_reply_address(), shared.current_catalog)
         sender = NamedAddress.parse(settings.sender)
         accounts = self.accounts(settings, sender.address if sender else None)
         self._dispatcher = EmailDispatcher(accounts, settings, shared)
+        self._replies = self._dispatcher.replies
         self.send_through(self._dispatcher)
         self.limits = settings.limits
         self.follows_inbox = bool(self.configured)

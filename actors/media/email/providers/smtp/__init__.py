@@ -27,7 +27,7 @@ from actors.rules.parsing.addresses import address_hash
 from actors.runtime.offload import compute
 from actors.transport.oauth import AccessTokens
 from storage.connection.database import DatabaseFailure
-from storage.delivery import receipts
+from storage.delivery import feedback, receipts
 from storage.fanout import pages
 from storage.records import Outcome, Verdict
 from supervision.bridge import in_asyncio
@@ -133,11 +133,14 @@ class Smtp(EmailProvider):
 
     async def _note_refused_copies(self, message: Message) -> None:
         database, refused = self.context.database, message.refused_copies
+        delivery_id = int(message.letter.reference.partition("-")[0])
         skip = message.letter.event_id, pages.Skip(None, "email", "copy_refused")
         with contextlib.suppress(DatabaseFailure):  # The email has gone, and that must be told.
             for address, why in refused.items():
                 if why.verdict is Verdict.GONE:
-                    await receipts.suppress(database, address_hash(address), "no_such_mailbox")
+                    who, reason = address_hash(address), "no_such_mailbox"
+                    await receipts.suppress(database, who, reason)
+                    await feedback.add_suppression(database, reason, delivery_id, who, address)
             await database.transact(pages.add_skips, [skip] * len(refused))
 
     async def _renew_token(self) -> Outcome | None:
