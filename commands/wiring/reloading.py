@@ -1,7 +1,6 @@
 """Takes up a changed catalog, for `tocsin reload` and SIGHUP."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import Any
 
 import structlog
@@ -15,16 +14,16 @@ from actors.rules.catalog.kinds import Catalog
 from actors.runtime.offload import LARGE, compute, owner
 from commands.config.settings import Config, ConfigError, load_catalog
 from storage.catalog import kinds
-from storage.connection.database import Database, DatabaseFailure
+from storage.connection.database import Database, DatabaseFailure, QueryTooSlow
 
 log = structlog.get_logger()
 
 FORCE = "`tocsin reload --force` takes it up anyway"
 # Seconds between tries of the running catalog on the waiting work: usually, and while the last
-# found a conflict or could not be made. After a slow try it waits longer, to use 1% of the time.
+# found a conflict or no database. After a slow try it waits longer, to use 5% of the time at most.
 USUAL_PAUSE = 600
 SHORT_PAUSE = 3
-PAUSE_PER_SECOND_SPENT = 100
+PAUSE_PER_SECOND_SPENT = 20
 # Seconds that a start and a reload wait for that try, so that the next status has its result.
 WAIT_AT_START = 0.5
 WAIT_AT_RELOAD = 5
@@ -124,13 +123,15 @@ class Reloader:
         owner.set("review")
         while True:
             self._reloaded, reviewed = trio.Event(), self._reviewed
-            started, pause = trio.current_time(), SHORT_PAUSE
-            with suppress(DatabaseFailure):
+            started = trio.current_time()
+            try:
                 await self._review(self.current.value)
-                pause = SHORT_PAUSE if self._conflicts else USUAL_PAUSE
+                least = (trio.current_time() - started) * PAUSE_PER_SECOND_SPENT
+                pause = max(least, SHORT_PAUSE if self._conflicts else USUAL_PAUSE)
+            except DatabaseFailure as error:
+                pause = USUAL_PAUSE if isinstance(error, QueryTooSlow) else SHORT_PAUSE
             reviewed.set()
-            spent = min(trio.current_time() - started, USUAL_PAUSE / 10)
-            with trio.move_on_after(max(pause, spent * PAUSE_PER_SECOND_SPENT)):
+            with trio.move_on_after(pause):
                 await self._reloaded.wait()
 
     async def _review(self, catalog: Catalog) -> None:

@@ -118,6 +118,7 @@ def test_the_filters_read_every_spelling_of_a_time(start):
         ({"kind": 'dedup_key = "{{ x }}"'}, "dedup_key: 'x'"),
         ({"kind": 'channel = "{{ x }}"'}, "channel: 'x'"),
         ({"kind": 'sender = "x"'}, "sender: 'x'"),
+        ({"kind": "still = \"select where $1->>'to' = $1 ->> 'x'\""}, "still: 'x'"),
         ({"kind": 'webhook = ["x"]'}, "webhook: 'x'"),
         ({"kind": 'post = { title = "{{ x }}" }'}, "post.title: 'x'"),
         ({"kind": 'throttle = { limit = 1, per = 1, key = "{{ x }}" }'}, "throttle.key: 'x'"),
@@ -174,7 +175,8 @@ def test_only_an_address_that_is_a_target_may_be_an_object_or_a_list():
     guests = GOOD | {"guest": ["a@example.org", {"email": "b@example.org", "locale": "fr"}]}
     kind = catalog(envelope='address = "guest"').kinds["k"]
 
-    kind.validate(guests)
+    people = envelope_of(guests, envelope='address = "guest"').target.given
+    assert [(each.address[0], each.locale) for each in people] == [("a", None), ("b", "fr")]
     kind.validate(GOOD | {"guest": ""})
     with raises(PlanError, "'guest' has the unknown field 'timeZone'; did you mean 'timezone'?"):
         kind.validate(GOOD | {"guest": {"email": "b@example.org", "timeZone": "UTC"}})

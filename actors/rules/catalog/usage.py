@@ -1,5 +1,6 @@
 """Checks that a kind's targets, templates and sample keep to the fields that it declares."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from attrs import evolve
@@ -22,6 +23,8 @@ _IDS = {
     "targeted": ["id", "id[]"],
 }
 _MAY_BE_AN_ID = ("id", "text", "number", "email", "any")
+# As in `$1->>'booking'`. Misspelt, it would be null, and every event would be no longer true.
+_FIELD_IN_SQL = re.compile(r"\$1(?:::jsonb?)?\)?\s*->>?\s*'([^']+)'")
 
 
 def with_fields(kind: Kind, payload: FieldType, table: Table) -> Kind:
@@ -32,6 +35,8 @@ def with_fields(kind: Kind, payload: FieldType, table: Table) -> Kind:
     _check_ids(payload, table.where, {"sender": kind.sender, "targeted": kind.targeted})
     for name in kind.disclosure.fields or ():
         table.check_field("webhook", name)
+    for name in _FIELD_IN_SQL.findall(kind.still or ""):
+        table.check_field("still", name)
     variables = {"brand": _ANY, **(payload.fields or {}), "payload": payload, "recipient": _ANY}
     batch = {"batch": object_of({"count": TYPES["number"], "events": list_of(payload)})}
     _check_paths(_decided_once(kind), object_of(variables))

@@ -151,10 +151,10 @@ def as_target(declared: FieldType) -> FieldType:
 def _with_owner(declared: FieldType) -> FieldType:
     if declared.name not in ("email", "phone") or declared.fields:
         return declared
-    details = dict.fromkeys(("name", "locale", "timezone"), TEXT.optional())
+    details = dict.fromkeys(("email", "phone", "name", "locale", "timezone"), TEXT.optional())
     return evolve(
         declared,
         in_words=f"{declared.in_words} or an object that has one",
         json_types=("string", "object"),
-        fields={declared.name: declared, **details},
+        fields=details | {declared.name: declared},
     )
