@@ -69,13 +69,8 @@ with wanted as materialized (
 ), tombstones_again as (
     -- For mail that was enqueued before its owner's deletion. If it was due by then, it goes out.
     insert into tombstones (subject, address_hash, seen_at, created_at)
-    select 'address:', recipient::uuid, now(), x.erased_at
-    from wanted cross join lateral (
-        select erased_at from erased_addresses x
-        where x.address_hash = case when address is not null then recipient::uuid end
-          and x.before_event > event_ids[1]
-        offset 0
-    ) x
+    select t.* from wanted,
+        tombstone_again(event_ids[1], case when address is not null then recipient::uuid end) t
 )
 insert into batch_members (event_id, variant, expires_at, recipient, medium, batch_id)
 select unnest(event_ids), unnest(variants), unnest(expiries), recipient, medium, id from wanted
@@ -172,10 +167,7 @@ cross join lateral (
       and s.reason in ('already_read', 'row_expired')
     offset 0
 ) m
-where not exists (
-    select from tombstones t
-    where t.subject = 'user:' || m.recipient and t.before_event > m.event_id offset 0
-);
+where not exists (select from deletions_after(m.event_id, m.recipient) offset 0);
 
 -- name: leave_digests
 -- Only a member that came with its inbox row, and so has no variant or else that row's.

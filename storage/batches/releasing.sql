@@ -79,10 +79,9 @@ order by b.id;
 -- batch prefers the text that the member brought.
 select m.batch_id, c.type, c.category,
     -- Text that has been erased is left blank.
-    e.id is not null and (c.title <> '' or c.body <> '') is true and not exists (
-        select from tombstones t
-        where t.subject = 'user:' || m.recipient and t.before_event > m.event_id offset 0
-    ) and (b.is_user or not exists (
+    e.id is not null and (c.title <> '' or c.body <> '') is true
+    and not exists (select from deletions_after(m.event_id, m.recipient) offset 0)
+    and (b.is_user or not exists (
         select from tombstones t
         where t.subject = 'address:' and t.address_hash::text = m.recipient
           and e.created_at <= t.created_at and t.created_at < b.ready_at

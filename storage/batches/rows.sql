@@ -13,10 +13,7 @@ with locked as materialized (
         for update skip locked
     ) n
     -- A user who has been deleted and made again starts afresh.
-    where not exists (
-        select from tombstones t
-        where t.subject = 'user:' || n.user_id and t.before_event > n.event_id offset 0
-    )
+    where not exists (select from deletions_after(n.event_id, n.user_id) offset 0)
 ), taken as (
     delete from notifications where ctid = any (array(select place from locked)) returning id
 ), unread as materialized (
@@ -182,10 +179,7 @@ with taken as (
 ), texts as (
     delete from contents c
     where c.event_id = any (array(select distinct event_id from taken)) and c.count is not null
-      and not exists (
-          select from notifications n
-          where n.event_id + 0 = c.event_id and n.variant + 0 = c.variant offset 0
-      )
+      and not exists (select from rows_with_text(c.event_id, c.variant) offset 0)
 ), payloads as materialized (
     select event_id, exists (
         select from batch_members m where m.event_id = t.event_id and m.medium = 'in_app' offset 0

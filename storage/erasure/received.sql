@@ -17,9 +17,7 @@ with stone as (
         select n.ctid from stone cross join lateral (
             select ctid from notifications n
             where n.user_id = stone.user_id and (n.event_id < stone.kept_from) is not false
-              and not exists (
-                  select from events e where e.id = n.event_id and e.finished_at is null offset 0
-              )
+              and not exists (select from unfinished_event(n.event_id) offset 0)
             limit $2 for update skip locked
         ) n limit $2
     ))
@@ -30,9 +28,7 @@ with stone as (
         select s.ctid from stone cross join lateral (
             select ctid from skipped s
             where s.user_id = stone.user_id and (s.event_id < stone.kept_from) is not false
-              and not exists (
-                  select from events e where e.id = s.event_id and e.finished_at is null offset 0
-              )
+              and not exists (select from unfinished_event(s.event_id) offset 0)
             limit $2
         ) s limit $2
     ))
@@ -42,9 +38,8 @@ with stone as (
     where ctid = any (array(
         select s.ctid from stone cross join lateral (
             select ctid from skipped s
-            where s.address_hash = stone.address_hash and not exists (
-                select from events e where e.id = s.event_id and e.finished_at is null offset 0
-            )
+            where s.address_hash = stone.address_hash
+              and not exists (select from unfinished_event(s.event_id) offset 0)
             limit $2
         ) s limit $2
     ))
@@ -55,9 +50,7 @@ with stone as (
         select d.id from stone cross join lateral (
             select id from deliveries d
             where d.user_id = stone.user_id and (d.event_id < stone.kept_from) is not false
-              and not exists (
-                  select from events e where e.id = d.event_id and e.finished_at is null offset 0
-              )
+              and not exists (select from unfinished_event(d.event_id) offset 0)
             limit $2
         ) d limit $2
     ))
@@ -73,9 +66,7 @@ with stone as (
         cross join lateral (
             select ctid from batch_members m
             where m.batch_id = b.id and (m.event_id < stone.kept_from) is not false
-              and not exists (
-                  select from events e where e.id = m.event_id and e.finished_at is null offset 0
-              )
+              and not exists (select from unfinished_event(m.event_id) offset 0)
               and (
                   b.is_user
                   or b.ready_at > stone.created_at and exists (
@@ -99,9 +90,7 @@ with stone as (
             select ctid from former_recipients f
             where f.recipient = any (array[stone.user_id, stone.address_hash::text])
               and (f.event_id < stone.kept_from) is not false
-              and not exists (
-                  select from events e where e.id = f.event_id and e.finished_at is null offset 0
-              )
+              and not exists (select from unfinished_event(f.event_id) offset 0)
             limit $2
         ) f limit $2
     ))
@@ -120,9 +109,7 @@ with stone as (
             select id, variant from deliveries d
             where d.address_hash = stone.address_hash and d.user_id is null
               and d.finished_at is not null
-              and not exists (
-                  select from events e where e.id = d.event_id and e.finished_at is null offset 0
-              )
+              and not exists (select from unfinished_event(d.event_id) offset 0)
             limit $2
         ) d limit $2
     ) mail
@@ -149,20 +136,13 @@ with texts as (
     delete from contents c
     using unnest($1::bigint[], $2::bigint[]) as used (event_id, variant)
     where c.event_id = used.event_id and c.variant = used.variant
-      and not exists (
-          select from notifications n
-          where n.event_id + 0 = c.event_id and n.variant + 0 = c.variant offset 0
-      )
+      and not exists (select from rows_with_text(c.event_id, c.variant) offset 0)
       and not exists (
           select from deliveries d
           where d.event_id + 0 = c.event_id and d.variant + 0 = c.variant and d.device_id is null
           offset 0
       )
-      and not exists (
-          select from batch_members m
-          where m.event_id + 0 = c.event_id and m.variant + 0 = c.variant and m.variant is not null
-          offset 0
-      )
+      and not exists (select from members_with_text(c.event_id, c.variant) offset 0)
 ), bodies as (
     delete from contents c
     where c.event_id = any ($1) and c.variant in (0, 2)

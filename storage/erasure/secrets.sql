@@ -41,10 +41,8 @@ select id from ended order by id;
 -- name: erase_texts
 -- A step of a walk, for cancelled events too.
 with batch as (
-    select c.*, e.status <> 'cancelled' and exists (
-        select from notifications n
-        where n.event_id + 0 = c.event_id and n.variant + 0 = c.variant offset 0
-    ) as is_shown
+    select c.*, e.status <> 'cancelled'
+        and exists (select from rows_with_text(c.event_id, c.variant) offset 0) as is_shown
     from unnest($1::bigint[]) asked (id)
     cross join lateral (select id, status from events where id = asked.id offset 0) e
     cross join lateral (

@@ -188,15 +188,8 @@ with pruned as (
 ), texts as (
     delete from contents c
     where c.event_id = any (array(table ended))
-      and not exists (
-          select from notifications n
-          where n.event_id + 0 = c.event_id and n.variant + 0 = c.variant offset 0
-      )
-      and not exists (
-          select from batch_members m
-          where m.event_id + 0 = c.event_id and m.variant + 0 = c.variant and m.variant is not null
-          offset 0
-      )
+      and not exists (select from rows_with_text(c.event_id, c.variant) offset 0)
+      and not exists (select from members_with_text(c.event_id, c.variant) offset 0)
 ), payloads as (
     delete from batch_payloads p
     where p.event_id = any (array(table ended))

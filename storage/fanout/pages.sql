@@ -148,13 +148,7 @@ with send as (
 ), tombstones_again as (
     -- For mail that was enqueued before its owner's deletion. If it was due by then, it goes out.
     insert into tombstones (subject, address_hash, seen_at, created_at)
-    select 'address:', send.address_hash, now(), x.erased_at
-    from send cross join lateral (
-        select erased_at from erased_addresses x
-        where send.user_id is null
-          and x.address_hash = send.address_hash and x.before_event > send.event_id
-        offset 0
-    ) x
+    select t.* from send, tombstone_again(event_id, send.address_hash) t where user_id is null
 ), queued as (
     insert into deliveries (
         event_id, variant, medium, concurrency_key, priority, user_id, address, address_hash,
@@ -184,11 +178,7 @@ with skip as (
     from skip
 ), tombstones_again as (
     insert into tombstones (subject, address_hash, seen_at, created_at)
-    select 'address:', skip.address_hash, now(), x.erased_at
-    from skip cross join lateral (
-        select erased_at from erased_addresses x
-        where x.address_hash = skip.address_hash and x.before_event > skip.event_id offset 0
-    ) x
+    select t.* from skip, tombstone_again(event_id, skip.address_hash) t
 )
 insert into former_recipients (event_id, recipient)
 select event_id, address_hash from skip where address_hash is not null;
@@ -242,4 +232,3 @@ with event as (
     ) post (title, body, url) on true
 )
 select distinct 'webhook', id, $13::smallint from called;
-

@@ -35,6 +35,13 @@ language sql stable as $$
     select * from events e where e.parent_id = $2 and coalesce(e.workspace, '') = coalesce($1, '')
 $$;
 
+-- The replies to a message that have been pruned.
+create or replace function past_replies(workspace text, message_id text)
+returns setof past_messages
+language sql stable as $$
+    select * from past_messages m where m.parent_id = $2 collate "C" and m.workspace = coalesce($1, '')
+$$;
+
 -- A reply can overtake its parent, so this takes events whatever their status. A message that
 -- failed or was retracted may have been sent again: its newest live copy is the true one.
 create or replace function known_message(workspace text, message_id text)

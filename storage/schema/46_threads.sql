@@ -21,9 +21,7 @@ begin
                   and (e.run_at > now()) is not true
                 order by e.sender limit 1
             ), (
-                select m.sender from past_messages m
-                where m.parent_id = parent collate "C" and m.workspace = coalesce($1, '')
-                  and m.sender > after collate "C"
+                select m.sender from past_replies($1, parent) m where m.sender > after collate "C"
                 order by m.sender limit 1
             )
         );

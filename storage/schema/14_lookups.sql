@@ -1,0 +1,36 @@
+-- Private: look-ups that many queries make for each of their rows. The planner writes each one out
+-- in the query that calls it, so it costs what its body would.
+
+create or replace function unfinished_event(id bigint) returns setof events
+language sql stable as $$
+    select * from events e where e.id = $1 and e.finished_at is null
+$$;
+
+-- The deletions of the user that cover the event. Views spell this out, as they do `reaches`.
+create or replace function deletions_after(event_id bigint, user_id text) returns setof tombstones
+language sql stable as $$
+    select * from tombstones t where t.subject = 'user:' || $2 and t.before_event > $1
+$$;
+
+-- The tombstone to write again, for mail that was enqueued before its address was erased.
+create or replace function tombstone_again(event_id bigint, address uuid)
+returns table (subject text, address_hash uuid, seen_at timestamptz, created_at timestamptz)
+language sql stable as $$
+    select 'address:', $2, now(), x.erased_at from erased_addresses x
+    where x.address_hash = $2 and x.before_event > $1
+    offset 0
+$$;
+
+-- What still uses a text. With `+ 0`, only the indexes that were made for this can be chosen.
+create or replace function rows_with_text(event_id bigint, variant bigint)
+returns setof notifications
+language sql stable as $$
+    select * from notifications n where n.event_id + 0 = $1 and n.variant + 0 = $2
+$$;
+
+create or replace function members_with_text(event_id bigint, variant bigint)
+returns setof batch_members
+language sql stable as $$
+    select * from batch_members m
+    where m.event_id + 0 = $1 and m.variant + 0 = $2 and m.variant is not null
+$$;
