@@ -3,7 +3,6 @@
 Each is first given a moment. One that needs longer is run again, on connections kept for that.
 """
 
-from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import NamedTuple, TypeVar
@@ -40,8 +39,7 @@ class ApplicationQueries:
         self._database = database
         self._time_limit = time_limit
         self._connections = {sort: trio.Semaphore(count) for sort, count in CONNECTIONS.items()}
-        # Only so many from each partition wait for a connection, so the partitions take turns.
-        self._waiting: dict[Caller, trio.Semaphore] = defaultdict(lambda: trio.Semaphore(2))
+        self._waiting: dict[tuple[str, Caller], trio.Semaphore] = {}
         self._slow: set[tuple[str, int]] = set()
 
     async def members(
@@ -51,7 +49,7 @@ class ApplicationQueries:
         arguments = GroupQuery(group.query).arguments(group.argument, workspace)
         work = partial(members, self._database, group.query, arguments)
         try:
-            return await self._run(group.query, work, caller)
+            return await self._run(group.query, work, caller, caller.partition < 0)
         except QueryError as error:
             raise PlanError(f"the group {group.name} failed: {error}") from error
 
@@ -66,13 +64,19 @@ class ApplicationQueries:
             text = await payload()
             return text is not None and await is_still_true(self._database, query, text, time_limit)
 
-        return await self._run(query, work, caller)
+        # A slow one leaves the critical connection to other workspaces.
+        return await self._run(query, work, caller, caller.partition < 0 and caller.must_be_quick)
 
-    async def _run(self, query: str, work: Callable[[float], Awaitable[T]], caller: Caller) -> T:
+    async def _run(
+        self, query: str, work: Callable[[float], Awaitable[T]], caller: Caller, is_critical: bool
+    ) -> T:
         partition, must_be_quick = caller
-        sort = "critical" if partition < 0 else "quick" if must_be_quick else "slow"
+        sort = "critical" if is_critical else "quick" if must_be_quick else "slow"
         time_limit = min(QUICK, self._time_limit) if must_be_quick else self._time_limit
-        async with self._waiting[caller], self._connections[sort]:
+        # Only so many of a partition's calls wait for a connection, so the partitions take turns.
+        # Its slow query gets only one, which leaves the other for everyone else.
+        waiting = self._waiting.setdefault((query, caller), trio.Semaphore(1 + must_be_quick))
+        async with waiting, self._connections[sort]:
             if must_be_quick and (query, partition) in self._slow:
                 raise NotQuick
             started = trio.current_time()
