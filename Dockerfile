@@ -1,7 +1,7 @@
 FROM python:3.11-slim AS build
 COPY . /source
 RUN python -m venv /opt/tocsin \
-    && /opt/tocsin/bin/pip install --no-cache-dir --constraint /source/requirements.lock /source
+    && /opt/tocsin/bin/pip install --no-cache-dir --constraint /source/requirements.lock "/source[ses]"
 
 FROM python:3.11-slim
 COPY --from=build /opt/tocsin /opt/tocsin

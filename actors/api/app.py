@@ -77,12 +77,17 @@ async def _respond(
     elif operation.caller is Caller.SERVER:
         require_key(request, services.settings.api_key, "api_key")
     database = services.pools.server if operation.caller is Caller.SERVER else services.pools.users
-    body = await read_bytes(request, operation.largest_body)
-    call = Call(request, services, database, token, body)
+    with services.unverified.share() as count:
+        is_unverified = operation.caller is Caller.ANYONE
+        body = await read_bytes(request, operation.largest_body, count if is_unverified else None)
+        return await _run(operation, Call(request, services, database, token, body))
+
+
+async def _run(operation: Operation, call: Call) -> Response:
     if call.only_workspace and call.workspace != call.only_workspace:
         raise Problem(403, "the user token is limited to another workspace")
     async with call.turn() if operation.takes_turns else nullcontext():
-        with database.watching(operation.route):
+        with call.database.watching(operation.route):
             await call.check_token()
             response = await outlasting_locks(
                 operation.handler, call, tries=TRIES_WHEN_LOCKED, gap=LOCKED_RETRY_GAP

@@ -1,13 +1,15 @@
 """Reads a request's body, within limits, and refuses JSON that PostgreSQL could not store."""
 
 import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
 import trio
 from attrs import frozen
 from starlette.requests import Request
 
-from actors.api.problems import Problem
+from actors.api.problems import RETRY_SOON, Problem
 from actors.rules.text.parts import UNSTORABLE
 
 LARGEST_BODY = 64 * 1024
@@ -17,6 +19,8 @@ DEEPEST_NESTING = 64
 # Above any double. PostgreSQL writes numbers out in full, so a short 1e99999 would be 100 kB.
 MOST_DIGITS = 400
 READ_TIMEOUT = 30.0
+# Four of the largest inbound emails.
+MOST_UNVERIFIED_BYTES = 180 * 1024 * 1024
 
 
 @frozen
@@ -46,7 +50,34 @@ class Body:
         return bool(value)
 
 
-async def read_bytes(request: Request, limit: int) -> bytes:
+class UnverifiedBytes:
+    """Bounds the memory of large bodies that anyone may send, since a hook verifies its caller
+    only once it has the whole body. Small bodies are never refused.
+    """
+
+    def __init__(self) -> None:
+        self._total = 0
+
+    @contextmanager
+    def share(self) -> Iterator[Callable[[int], None]]:
+        """Gives a function to call with the size of one body, as it grows."""
+        held = 0
+
+        def grow(size: int) -> None:
+            nonlocal held
+            self._total, held = self._total + size - held, size
+            if size > LARGEST_BODY and self._total > MOST_UNVERIFIED_BYTES:
+                raise Problem(503, "too many large bodies are arriving at once", RETRY_SOON)
+
+        try:
+            yield grow
+        finally:
+            self._total -= held
+
+
+async def read_bytes(
+    request: Request, limit: int, on_growth: Callable[[int], None] | None = None
+) -> bytes:
     too_large = Problem(413, f"the body is larger than this route's limit of {limit} bytes")
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
@@ -59,6 +90,8 @@ async def read_bytes(request: Request, limit: int) -> bytes:
             received += message["body"]
             if len(received) > limit:
                 raise too_large
+            if on_growth:
+                on_growth(len(received))
             if not message["more_body"]:
                 return bytes(received)
     raise Problem(408, f"the body did not arrive within {READ_TIMEOUT:g} seconds")

@@ -59,6 +59,7 @@ class Services:
     linkers: Mapping[str, Linker]  # By medium.
     offered_media: Callable[[Recipient, str], list[str]]  # For a user and a category.
     is_ready: Callable[[], bool]
+    unverified: bodies.UnverifiedBytes = field(factory=bodies.UnverifiedBytes)
     turns: Turns = field(factory=Turns)
     stopping: trio.Event = field(factory=trio.Event)
 

@@ -1,5 +1,6 @@
 """What a provider's webhook tells us, in terms that all providers share, and what comes of it."""
 
+import hashlib
 import re
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,7 @@ import structlog
 from attrs import frozen
 
 from actors.delivery import metrics
+from actors.delivery.hooks import HookRefused
 from storage.connection.database import Database
 from storage.delivery import receipts
 from storage.delivery.receipts import BOUNCED, COMPLAINT, Effect, Receipt
@@ -64,6 +66,21 @@ class OptOut(TrackingEvent):
     reason: str | None
 
 
+@frozen
+class Nonce(TrackingEvent):
+    """Comes first from a provider whose signature does not cover the body.
+
+    Such a signature is taken for one body only, so that whoever has seen it cannot send another.
+    """
+
+    signature: bytes
+    digest: bytes
+
+    @classmethod
+    def of(cls, signature: str, body: bytes) -> "Nonce":
+        return cls(hashlib.sha256(signature.encode()).digest(), hashlib.sha256(body).digest())
+
+
 class TooEarly(Exception):
     """A report has overtaken the answer to our own call. The provider is asked to repeat it."""
 
@@ -72,6 +89,9 @@ async def record(database: Database, account: "Account[Any]", event: TrackingEve
     match event:
         case Report():
             await _record_report(database, account, event)
+        case Nonce(signature, digest):
+            if await receipts.bind_nonce(database, signature, digest) != digest:
+                raise HookRefused(401, "this signature has been used for another body")
         case OptOut(address, provider_id, reason) if who := account.provider.hash_of(address):
             if await receipts.heed_reply(database, provider_id, address, who, reason):
                 log.info("an address opted out" if reason else "an address opted in again")

@@ -1,13 +1,15 @@
 """The connections that several providers' accounts share."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
+from io import BytesIO
 
 import httpx
 
-from actors.transport.client import Transport, UnusableAddress
+from actors.transport.client import LONGEST_REPLY, Transport, UnusableAddress
 from actors.transport.files import downloads, uploads
 from actors.transport.replies import unanswered
+from actors.transport.requests import Unsendable, parse_url
 from actors.transport.settings import OutboundSettings
 from storage.records import Outcome, Verdict
 
@@ -44,3 +46,16 @@ class Network:
             return Outcome(Verdict.PAUSED, "host_refused", str(error))
         except httpx.TransportError as error:
             return unanswered(error)
+
+    async def get(
+        self, url: str, headers: Mapping[str, str] | None = None, most_bytes: int = LONGEST_REPLY
+    ) -> httpx.Response | Outcome:
+        """Like `call`, for a GET whose body is held in memory."""
+        extensions = {"file": (body := BytesIO()), "most_bytes": most_bytes}
+        try:
+            request = httpx.Request("GET", parse_url(url), headers=headers, extensions=extensions)
+        except Unsendable as error:
+            return Outcome(Verdict.DROP, str(error))
+        if isinstance(reply := await self.call(request), Outcome):
+            return reply
+        return httpx.Response(reply.status_code, headers=reply.headers, content=body.getvalue())

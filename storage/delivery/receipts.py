@@ -62,6 +62,8 @@ async def _record(connection: Connection, receipt: Receipt) -> tuple[Effect, str
         send = await connection.fetchrow(SQL["lock_send"], *receipt.send)
     else:
         send = await connection.fetchrow(SQL["lock_by_provider_id"], receipt.provider_id)
+    if send is None and not receipt.send and receipt.may_be_of_a_copy:
+        send = await connection.fetchrow(SQL["lock_by_smtp_reply"], receipt.provider_id, who)
 
     if who and receipt.suppress_as == COMPLAINT:  # It changes nothing about the delivery.
         await connection.execute(SQL["suppress"], who, COMPLAINT, None)
@@ -103,6 +105,11 @@ async def _add_feedback(connection: Connection, receipt: Receipt, delivery_id: i
 async def suppress(database: Database, address_hash: UUID, reason: str) -> None:
     """An address that is already suppressed keeps its first reason."""
     await database.fetch(SQL["suppress"], address_hash, reason, None)
+
+
+async def bind_nonce(database: Database, signature: bytes, digest: bytes) -> bytes:
+    """Returns the digest of the first body that came with this signature."""
+    return bytes(await database.fetch_value(SQL["bind_nonce"], signature, digest))
 
 
 async def heed_reply(

@@ -11,6 +11,17 @@ select id, medium::text, address_hash, public_id, provider, provider_id from del
 where provider_id = $1 and address is not null
 limit 1 for update;
 
+-- name: lock_by_smtp_reply
+-- A provider's SMTP server gives its id among other words, as in "Ok: queued as ...".
+select id, medium::text, address_hash, public_id, provider, provider_id from deliveries
+where address_hash = $2 and provider = 'smtp' and $1 = any (string_to_array(provider_id, ' '))
+limit 1 for update;
+
+-- name: bind_nonce
+insert into webhook_nonces as n (signature, digest) values ($1, $2)
+on conflict (signature) do update set digest = n.digest
+returning digest;
+
 -- name: awaits_answer
 select exists (
     select from deliveries where address_hash = $1 and finished_at is null and batch_key is not null

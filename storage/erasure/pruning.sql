@@ -96,3 +96,11 @@ where ctid = any (array(
     limit $1 for update skip locked
 ))
 returning 1;
+
+-- name: webhook_nonces
+-- By now the signature is too old to be taken.
+delete from webhook_nonces where signature = any (array(
+    select signature from webhook_nonces where at < now() - interval '1 day'
+    order by at limit $1 for update skip locked
+))
+returning 1;

@@ -47,7 +47,7 @@ def test_only_the_listed_routes_are_open_to_anyone():
         "/client/{file}",
         "/v1/receipts/{receipt}",
         "/unsubscribe/{token}",
-        "/v1/hooks/resend",
+        *(f"/v1/hooks/{name}" for name in ("resend", "ses", "postmark", "sendgrid", "mailgun")),
         "/v1/hooks/twilio",
     }
 

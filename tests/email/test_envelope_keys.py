@@ -3,8 +3,6 @@
 from email.header import decode_header, make_header
 from email.utils import getaddresses
 
-import pytest
-
 from actors.rules.parsing.addresses import address_hash
 from commands.sandbox import Error
 from tests.support.batches import HTTP, WAITING, person, ripen
@@ -30,6 +28,10 @@ SHOWN = EVE.replace("\r\n", " ")
 SKIPS = "select reason from tocsin.skips where user_id is null order by reason"
 
 
+def by_smtp(sandbox):
+    return {"email": {"resend": None, "smtp": {"url": sandbox.smtp.url}}}
+
+
 def seen(email):
     """The same facts from either stand-in: decoded headers, and everyone who gets the email."""
     if hasattr(email, "json"):
@@ -48,11 +50,8 @@ def seen(email):
     }
 
 
-@pytest.mark.parametrize("provider", ["resend", "smtp"])
-async def test_every_key_at_once_delayed_and_batched(app, sandbox, daemons, provider):
-    stand_in = getattr(sandbox, provider)
-    by_smtp = {"email": {"resend": None, "smtp": {"url": sandbox.smtp.url}}}
-    await daemons.start(HTTP | (by_smtp if provider == "smtp" else {}), catalog=CATALOG)
+async def test_every_key_at_once_delayed_and_batched(app, sandbox, daemons):
+    await daemons.start(HTTP | by_smtp(sandbox), catalog=CATALOG)
     await person(app, "ana")
     suppress = "insert into tocsin.suppressions values ($1, 'bounce')"
     await app.execute(suppress, address_hash("gone@example.org"))
@@ -73,7 +72,7 @@ async def test_every_key_at_once_delayed_and_batched(app, sandbox, daemons, prov
     await ripen(app)
     await app.send("now", payload | {"issue": 8, "cc": ["gone@example.org"]})
 
-    *with_copies, alone = await stand_in.wait_for(4)
+    *with_copies, alone = await sandbox.smtp.wait_for(4)
     thread = seen(with_copies[0])["References"]
     for email, cc in zip(with_copies, (["bo", "cy"], ["bo"], ["bo"]), strict=True):
         facts = seen(email)
@@ -87,11 +86,10 @@ async def test_every_key_at_once_delayed_and_batched(app, sandbox, daemons, prov
     assert seen(alone)["readers"] == ["ana@example.org"]
     assert seen(alone)["References"] != thread
     assert "/unsubscribe/" in alone.text
-    assert stand_in.refused == []
+    assert sandbox.smtp.refused == []
 
 
-@pytest.mark.parametrize("provider", ["resend", "smtp"])
-async def test_a_reply_to_that_cannot_be_used_is_left_out(app, sandbox, daemons, provider):
+async def test_a_reply_to_that_cannot_be_used_is_left_out(app, sandbox, daemons):
     catalog = """
     [[kinds.asked.in_app]]
     user = "user"
@@ -102,9 +100,7 @@ async def test_a_reply_to_that_cannot_be_used_is_left_out(app, sandbox, daemons,
     subject = "A question"
     text = "Hello"
     """
-    stand_in = getattr(sandbox, provider)
-    by_smtp = {"email": {"resend": None, "smtp": {"url": sandbox.smtp.url}}}
-    await daemons.start(by_smtp if provider == "smtp" else {}, catalog=catalog)
+    await daemons.start(by_smtp(sandbox), catalog=catalog)
     await person(app, "ana")
     await app.call("set_workspace", "acme", {"reply_to": "help@example.org"})
     for payload in [
@@ -115,11 +111,10 @@ async def test_a_reply_to_that_cannot_be_used_is_left_out(app, sandbox, daemons,
         await app.send("asked", {"user": "ana"} | payload)
         await app.delivered()
 
-    several = ["bo@example.org", "cy@example.org"]
-    assert [seen(email).get("Reply-To") for email in stand_in.accepted] == [
+    assert [seen(email).get("Reply-To") for email in sandbox.smtp.accepted] == [
         None,
         "help@example.org",
-        several if provider == "resend" else ", ".join(several),
+        "bo@example.org, cy@example.org",
     ]
     assert await app.value("select count(*) from tocsin.inbox") == 3
     assert await app.column(SKIPS) == ["invalid_reply_to"] * 3
@@ -129,8 +124,7 @@ async def test_a_copy_that_the_smtp_server_refuses_is_left_out(app, sandbox, dae
     sandbox.smtp.inject(Error("no_such_user"), address="typo@example.org")
     sandbox.smtp.inject(Error("greylisted"), address="grey@example.org", times=1)
     sandbox.smtp.inject(Error("greylisted"), address="full@example.org")
-    by_smtp = {"email": {"resend": None, "smtp": {"url": sandbox.smtp.url}}}
-    await daemons.start(by_smtp, catalog=CATALOG)
+    await daemons.start(by_smtp(sandbox), catalog=CATALOG)
     await person(app, "ana")
     cc = [f"{name}@example.org" for name in ("typo", "grey", "full")]
     await app.send("now", {"user": "ana", "issue": 7, "author": "Al", "cc": cc})

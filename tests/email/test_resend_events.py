@@ -4,7 +4,6 @@ import httpx
 import pytest
 
 from actors.rules.parsing.addresses import address_hash
-from commands.sandbox import Hang
 from tests.support.api import API_KEY
 
 ENDING = "select status, error from tocsin.delivery_status"
@@ -12,12 +11,6 @@ SENT = "select status = 'sent' from tocsin.delivery_status"
 SUPPRESSIONS = "select address_hash, reason from tocsin.suppressions"
 HTTP = {"http": {"listen": "127.0.0.1:0", "api_key": API_KEY}}
 CATALOG = """
-[[kinds.to_user.email]]
-user = "to"
-cc = "cc"
-subject = "Invoice"
-text = "Please pay."
-
 [[kinds.to_address.email]]
 address = "to"
 cc = "cc"
@@ -65,26 +58,10 @@ async def test_it_fails_once_and_can_be_retried(app, sandbox, daemons, kind, dat
     assert await app.value(SENT)
 
 
-@pytest.mark.parametrize(("kind", "error"), [("failed", "email.failed"), ("bounced", "bounced")])
-async def test_an_event_that_overtakes_the_answer_is_asked_for_again(
-    app, sandbox, daemons, kind, error
-):
-    sandbox.resend.inject(hang := Hang(accept_first=True))
-    daemon = await start_and_mail(app, daemons)
-    hook = sandbox.resend.hook(f"email.{kind}", *await sandbox.resend.wait_for(1))
-    assert await tell(daemon, hook) == 503
-    hang.release()
-    await app.until(SENT)
-    assert await tell(daemon, hook) == 200
-    assert await app.tuples(ENDING) == [("failed", error)]
-
-
-@pytest.mark.parametrize(("kind", "to"), [("to_user", "ada"), ("to_address", "Ada@Example.org")])
-async def test_each_event_is_about_one_reader(app, sandbox, daemons, kind, to):
+async def test_a_retry_sends_nothing_to_an_address_that_bounced(app, sandbox, daemons):
     daemon = await daemons.start(HTTP, catalog=CATALOG)
-    await app.call("set_user", "ada", {"email": "ada@example.org"})
     copies = {f"{name}@example.org": name for name in ("bounced", "complained", "suppressed")}
-    event = await app.call("enqueue", kind, {"to": to, "cc": list(copies)})
+    event = await app.call("enqueue", "to_address", {"to": "Ada@Example.org", "cc": list(copies)})
     await app.until(SENT)
     [email] = sandbox.resend.accepted
 

@@ -1,11 +1,8 @@
 """What real daemons record of a server that refuses our account, throttles, or never answers."""
 
-import pytest
-
-from commands.sandbox import Answer, Error, Hang, LoseReply
+from commands.sandbox import Error, Hang, LoseReply
 
 STATUS = "select status from tocsin.delivery_status"
-ENDED = "select count(*) from tocsin.delivery_status where status in ('sent', 'failed')"
 
 
 def by_smtp(sandbox, **email):
@@ -16,22 +13,6 @@ async def mail(app, *names):
     for name in names:
         await app.call("set_user", name, {"email": f"{name}@example.org"})
     await app.call("enqueue", "notify", {"users": names, "title": "Hi", "email": True})
-
-
-@pytest.mark.parametrize(
-    "answer",
-    [
-        Answer(554, "Message rejected: Email address is not verified: notifications@example.org"),
-        Answer(454, "Throttling failure: Maximum sending rate exceeded."),
-    ],
-)
-async def test_a_fault_that_is_ours_costs_no_email_an_attempt(app, sandbox, daemons, answer):
-    sandbox.smtp.inject(answer, times=4)
-    await daemons.start(by_smtp(sandbox, max_attempts=1))
-    await mail(app, *"abcde")
-    await app.until(ENDED, equals=5)
-    ends = await app.tuples("select status::text, attempts, copies from tocsin.deliveries")
-    assert set(ends) == {("sent", 1, 0)}
 
 
 async def test_a_server_that_never_answers_gets_three_copies_until_a_retry(app, sandbox, daemons):

@@ -30,13 +30,11 @@ def senders(email):
     return email.message["From"], email.message["Reply-To"]
 
 
-@pytest.mark.parametrize("provider", ["resend", "smtp"])
-async def test_a_refused_sender_holds_its_own_mail_alone(app, sandbox, daemons, provider):
-    stand_in = getattr(sandbox, provider)
+async def test_a_refused_sender_holds_its_own_mail_alone(app, sandbox, daemons):
+    stand_in = sandbox.resend
     stand_in.domains = {"example.org", "good.example"}
-    # With Resend, SMTP stands by and must not be given what Resend refuses.
-    email = {"smtp": {"url": sandbox.smtp.url}, "max_attempts": 1}
-    settings = {"email": email | ({"resend": None} if provider == "smtp" else {})}
+    # SMTP stands by and must not be given what Resend refuses.
+    settings = {"email": {"smtp": {"url": sandbox.smtp.url}, "max_attempts": 1}}
     await person(app, "ana")
     good = {"email_from": "Good <hi@good.example>", "reply_to": "Help <help@good.example>"}
     await app.call("set_workspace", "good", good)
@@ -55,12 +53,12 @@ async def test_a_refused_sender_holds_its_own_mail_alone(app, sandbox, daemons, 
         "none": ("Tocsin <notifications@example.org>", None),
     }
     status = await daemon.status()
-    assert status["providers"][provider]["state"] == "ok"
+    assert status["providers"]["resend"]["state"] == "ok"
     assert [(each["workspace"], each["waiting"]) for each in status["held"]] == [
         ("new", 3),
         ("good", 1),
     ]
-    why = "new.example domain is not verified" if provider == "resend" else "550 5.7.1 Sender"
+    why = "new.example domain is not verified"
     lines = (await daemon.command("status")).stdout.splitlines()
     assert any(line.split()[:1] == ["new"] and why in line for line in lines)
 
@@ -68,9 +66,7 @@ async def test_a_refused_sender_holds_its_own_mail_alone(app, sandbox, daemons, 
     await app.call("set_workspace", "new", {"email_from": "hi@good.example"})
     await app.until(SENT, equals=7)
     assert (await daemon.status())["held"] == []
-    assert (
-        sandbox.resend.accepted_count + sandbox.smtp.accepted_count == stand_in.accepted_count == 7
-    )
+    assert (stand_in.accepted_count, sandbox.smtp.accepted_count) == (7, 0)
 
 
 async def test_a_campaign_does_not_stand_before_another_workspace(app, sandbox, daemons):

@@ -7,6 +7,7 @@ from starlette.responses import JSONResponse, Response
 from actors.api.calls import Call
 from actors.api.problems import RETRY_SOON, Problem
 from actors.delivery.hooks import Hook, HookCall, HookRefused
+from actors.runtime import offload
 
 
 def handler_of(hook: Hook) -> Callable[[Call], Awaitable[Response]]:
@@ -14,6 +15,7 @@ def handler_of(hook: Hook) -> Callable[[Call], Awaitable[Response]]:
         if (receive := call.services.receivers.get(hook.name)) is None:
             raise Problem(401, f"this route is closed until the configuration has {hook.needs}")
         headers, query = call.request.headers, call.request.scope["query_string"].decode("latin-1")
+        offload.owner.set("hooks")  # So that reading a large call holds up no sending.
         try:
             answer = await receive(
                 HookCall(headers=headers, query=query, body=call.raw_body, database=call.database)

@@ -23,6 +23,8 @@ from actors.media.email.content.letters import (
     configured_sender,
 )
 from actors.media.email.file_slots import FileSlots
+from actors.media.email.providers.base import EmailProvider
+from actors.media.email.providers.smtp import Smtp
 from actors.media.email.replies.inbound import InboundEmail
 from actors.media.email.replies.receiving import Replies
 from actors.media.email.settings import EmailSettings
@@ -92,6 +94,8 @@ class EmailDispatcher(ProviderDispatcher[Letter]):
             return Outcome(Verdict.DROP, "invalid_address")
         except UnusableSender:
             return BAD_SENDER
+        if isinstance(account.provider, Smtp):
+            letter = self._marked_for_reports(letter)
         waits = bool(letter.copies) and delivery.attempts <= self._waits_for_copies
         return evolve(letter, waits_for_copies=True) if waits else letter
 
@@ -100,6 +104,14 @@ class EmailDispatcher(ProviderDispatcher[Letter]):
             await self.replies.receive(call.database, event, account.workspace)
         else:
             await super().track(account, event, call)
+
+    def _marked_for_reports(self, letter: Letter) -> Letter:
+        """An account that only takes reports is that of the service whose SMTP server this is."""
+        marks: dict[str, str] = {}
+        for account in self.accounts.operators.values():
+            if account not in self.accounts.route and isinstance(account.provider, EmailProvider):
+                marks |= account.provider.smtp_headers(letter.reference)
+        return evolve(letter, headers={**marks, **letter.headers}) if marks else letter
 
     def conclude(self, delivery: Delivery[Address], outcome: Outcome) -> Outcome:
         """Mail whose own sender is refused is paused and probed, as a whole account would be."""

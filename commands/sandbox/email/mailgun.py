@@ -56,7 +56,7 @@ class MailgunService(MailService):
         "malformed": _error(400, "Invalid request content"),
         "too_large": _error(413, "Request Entity Too Large"),
         "not_found": _error(404, "Domain not found"),
-        "unavailable": _error(500, "Internal Server Error"),
+        "unavailable": _error(503, "Service Unavailable"),
     }
 
     def __init__(self) -> None:

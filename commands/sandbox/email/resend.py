@@ -136,6 +136,19 @@ class ResendService(HttpsStandIn[ResendEmail]):
     def report(self, kind: Report, email: ResendEmail, recipient: str | None = None) -> Hook:
         return self.hook(f"email.{_REPORTS.get(kind, kind)}", email, recipient=recipient)
 
+    def relayed(self, email: MimeEmail) -> ResendEmail:
+        """What Resend would know of an email that had come to its own SMTP server."""
+        headers = {name: str(value) for name, value in email.message.items() if name[:2] == "X-"}
+        return ResendEmail(
+            address=email.address,
+            request=email.request,
+            id=str(uuid.uuid4()),
+            subject=email.subject,
+            text=email.text,
+            html=email.html,
+            json={"from": email.sender, "to": list(email.recipients), "headers": headers},
+        )
+
     def inbound(self, mime: bytes, recipient: str) -> Hook:
         """The event only names the mail, which must then be fetched."""
         self._received[email_id := str(uuid.uuid4())] = mime
@@ -166,6 +179,10 @@ class ResendService(HttpsStandIn[ResendEmail]):
                 "from": email.json["from"],
                 "to": [recipient or email.address],
                 "subject": email.subject,
+                "headers": [
+                    {"name": name, "value": value}
+                    for name, value in (email.json.get("headers") or {}).items()
+                ],
                 "tags": {tag["name"]: tag["value"] for tag in email.json.get("tags") or []},
             }
         if kind == "email.bounced":

@@ -158,7 +158,7 @@ class SesService(MailService):
 
     def report(self, kind: Report, email: ServiceEmail, recipient: str | None = None) -> Hook:
         reader, now = recipient or email.address, datetime.now(UTC).isoformat()
-        readers = [{"emailAddress": reader}]
+        readers = [{"emailAddress": reader, "action": "failed"}]
         bounce = {"bouncedRecipients": readers, "bounceSubType": "General"}
         details: Mapping[Report, tuple[str, str, Mapping[str, object]]] = {
             "delivered": ("Delivery", "delivery", {"recipients": [reader]}),

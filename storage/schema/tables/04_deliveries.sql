@@ -139,3 +139,11 @@ create table heard_replies (
 );
 create index heard_replies_by_age on heard_replies (at);
 create index heard_starts on heard_replies (restored) where restored is not null;
+
+-- The hash of each signature that does not cover its body, with that of the body it first came with.
+create table webhook_nonces (
+    signature bytea primary key,
+    digest bytea not null,
+    at timestamptz not null default now()
+);
+create index webhook_nonces_by_age on webhook_nonces (at);

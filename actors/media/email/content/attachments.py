@@ -43,6 +43,10 @@ class Stored(NamedTuple):
     key: UUID
     in_lines: bool
 
+    @classmethod
+    def of(cls, file: Attachment, *, in_lines: bool = False) -> "Stored":
+        return cls(file.event_id, UUID(file.key), in_lines)
+
 
 class Fetcher:
     def __init__(self, outbound: OutboundSettings, database: Database) -> None:
@@ -70,7 +74,7 @@ class Fetcher:
         except DatabaseFailure:
             return NO_DATABASE
         except OSError as error:
-            return _no_room(error)
+            return no_room(error)
         return gathered
 
     async def _typed(self, file: Attachment, size: int) -> Attachment:
@@ -122,7 +126,7 @@ async def spooled(database: Database, pieces: Sequence[bytes | Stored]) -> Async
     try:
         spool = tempfile.TemporaryFile()  # noqa: SIM115
     except OSError as error:
-        raise NotReady(_no_room(error)) from None
+        raise NotReady(no_room(error)) from None
     with spool:
         try:
             for piece in pieces:
@@ -134,7 +138,7 @@ async def spooled(database: Database, pieces: Sequence[bytes | Stored]) -> Async
         except DatabaseFailure:
             raise NotReady(NO_DATABASE) from None
         except OSError as error:
-            raise NotReady(_no_room(error)) from None
+            raise NotReady(no_room(error)) from None
         yield spool
 
 
@@ -149,7 +153,7 @@ async def _copy(database: Database, file: Stored, spool: IO[bytes]) -> None:
         spool.write(text)
 
 
-def _no_room(error: OSError) -> Outcome:
+def no_room(error: OSError) -> Outcome:
     return Outcome(
         Verdict.RETRY, UNAVAILABLE, f"no temporary file can be written: {error.strerror}"
     )

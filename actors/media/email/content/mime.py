@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from email.header import Header
 from email.utils import formatdate
 from urllib.parse import quote
-from uuid import UUID
 
 from actors.media.email.content.attachments import Stored
 from actors.media.email.content.letters import Letter
@@ -87,7 +86,7 @@ def _in_base64(head: str, text: str) -> Pieces:
 
 def _file(file: Attachment) -> Pieces:
     head = _file_head(file.content_type, file.filename, file.content_id)
-    return [head.encode() + _BASE64, Stored(file.event_id, UUID(file.key), in_lines=True)]
+    return [head.encode() + _BASE64, Stored.of(file, in_lines=True)]
 
 
 def _file_head(content_type: str, name: str, content_id: str | None = None) -> str:

@@ -1,11 +1,15 @@
 """What every email provider shares."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from uuid import UUID
 
 from actors.delivery.provider import Provider
 from actors.media.email.content.letters import Letter
 from actors.rules.parsing.addresses import hash_if_usable, is_private
+from storage.connection.database import DatabaseFailure
 from storage.delivery.deliveries import SENDER_REFUSED
+from storage.fanout import pages
 from storage.records import Outcome, Verdict
 
 USUAL_SENDER_REFUSED = "sender refused"
@@ -21,6 +25,15 @@ class EmailProvider(Provider[Letter]):
     def hash_of(self, address: str) -> UUID | None:
         # Not `parseaddr`, which recurses into each "(" and ":" until the stack runs out.
         return hash_if_usable(address.rpartition("<")[2].strip("> "))
+
+    def smtp_headers(self, reference: str) -> Mapping[str, str]:
+        """For mail that goes by its SMTP server: to turn tracking off, and have it report back."""
+        return {}
+
+    async def note_refused_copies(self, letter: Letter, count: int) -> None:
+        skips = [(letter.event_id, pages.Skip(None, "email", "copy_refused"))] * count
+        with suppress(DatabaseFailure):  # The email has gone, and that must be told.
+            await self.context.database.transact(pages.add_skips, skips)
 
 
 def sender_refused(letter: Letter, provider: str, words: str | None) -> Outcome:

@@ -16,6 +16,8 @@ from actors.media.email.providers.base import EmailProvider
 from actors.media.email.providers.resend import events
 from actors.media.email.providers.resend.batches import Batches, Mail
 from actors.media.email.providers.resend.client import Client
+from actors.media.email.providers.webhooks import text_at
+from actors.transport.requests import configured_url
 from storage.records import Outcome
 from supervision.settings import positive, secret
 
@@ -62,7 +64,15 @@ class Resend(EmailProvider, BatchProvider[Letter]):
         return None
 
     async def read_webhook(self, call: HookCall) -> Sequence[TrackingEvent]:
-        return events.reports(events.verified(self._verifier, call))
+        event = events.verified(self._verifier, call)
+        if text_at(event, "type") != "email.received":
+            return events.reports(event)
+        url = configured_url("base_url", self.settings.base_url)
+        api_key = (self.settings.api_key or "").strip()
+        return [await events.received(event, self.context.network, url, api_key)]
+
+    def smtp_headers(self, reference: str) -> dict[str, str]:
+        return {events.REFERENCE_HEADER: reference}
 
     async def check(self) -> Finding:
         return await self._client.check()

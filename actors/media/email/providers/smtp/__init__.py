@@ -28,7 +28,6 @@ from actors.runtime.offload import compute
 from actors.transport.oauth import AccessTokens
 from storage.connection.database import DatabaseFailure
 from storage.delivery import feedback, receipts
-from storage.fanout import pages
 from storage.records import Outcome, Verdict
 from supervision.bridge import in_asyncio
 from supervision.settings import positive, secret
@@ -98,7 +97,7 @@ class Smtp(EmailProvider):
             if message.stage is Stage.DATA:
                 leaving()
         if outcome.verdict is Verdict.SENT and message.refused_copies:
-            await self._note_refused_copies(message)
+            await self._heed_refused_copies(message)
         return outcome
 
     def advice_on(self, outcome: Outcome) -> str | None:
@@ -131,17 +130,16 @@ class Smtp(EmailProvider):
             return f"check email.smtp.oauth.scope, the client's rights, and the user and {schemes}"
         return f"check the user, password and {schemes}"
 
-    async def _note_refused_copies(self, message: Message) -> None:
+    async def _heed_refused_copies(self, message: Message) -> None:
         database, refused = self.context.database, message.refused_copies
         delivery_id = int(message.letter.reference.partition("-")[0])
-        skip = message.letter.event_id, pages.Skip(None, "email", "copy_refused")
         with contextlib.suppress(DatabaseFailure):  # The email has gone, and that must be told.
             for address, why in refused.items():
                 if why.verdict is Verdict.GONE:
                     who, reason = address_hash(address), "no_such_mailbox"
                     await receipts.suppress(database, who, reason)
                     await feedback.add_suppression(database, reason, delivery_id, who, address)
-            await database.transact(pages.add_skips, [skip] * len(refused))
+        await self.note_refused_copies(message.letter, len(refused))
 
     async def _renew_token(self) -> Outcome | None:
         return await self._tokens.renew_if_due() if self._tokens else None
