@@ -18,6 +18,7 @@ from tests.replies.samples import PLAIN, SAID, email
 from tests.support.api import AS_SERVER
 from tests.support.batches import HTTP, person
 from tests.support.catalog import NO_CATALOG
+from tests.support.daemon import tocsin
 
 ADDRESS = "reply+{token}@in.example.org"
 OPERATOR_KEY = "operator-key-for-tests-0123456789"
@@ -145,6 +146,27 @@ async def test_a_reply_comes_back_once_and_only_from_its_reader(app, sandbox, da
     assert {name for name, _ in await calls(app)} == {"acme", "own"}
     assert len(await calls(app)) == 8
     assert len(sandbox.resend.accepted) == 1  # Nothing was sent in answer.
+
+
+async def test_each_providers_hook_takes_replies(app, sandbox, daemons):
+    names = "resend", "ses", "postmark", "sendgrid", "mailgun"
+    sections = {name: sandbox.configuration(email=name)["email"][name] for name in names}
+    settings = SETTINGS | {"email": SETTINGS["email"] | sections}
+    daemon = await daemons.start(settings, catalog=CATALOG)
+    await person(app, "ana")
+    to = (await mail(app, sandbox, "ticket", {"user": "ana"}))[1].json["reply_to"]
+    for name in names:
+        for headers in {"Auto_Submitted": "auto-replied"}, {}, {}:
+            raw = email(PLAIN["outlook"], To=to, Message_ID=f"<{name}@example.org>", **headers)
+            hook = getattr(sandbox, name).inbound(raw, to)
+            assert await hook.post(f"{daemon.url}/v1/hooks/{name}") == 200
+    query = "select data ->> 'message_id', data ->> 'text' from tocsin.feedback order by id"
+    assert await app.tuples(query) == [(f"<{name}@example.org>", SAID) for name in names]
+
+
+async def test_doctor_says_if_no_reply_can_come_back(daemons):
+    done = await tocsin("doctor", "--config", daemons.configure(catalog=CATALOG), check=False)
+    assert "no reply can come back to ticket, asked, code" in " ".join(done.stdout.split())
 
 
 async def test_the_largest_reply_and_its_erasure(app, sandbox, daemons):
