@@ -130,11 +130,22 @@ class Workspace:
     email_from: str | None = None
     reply_to: str | None = None
     defaults: str | None = None
+    locale: str | None = None
+    timezone: str | None = None
 
     @classmethod
     def of(cls, fields: Sequence[str | None] | None) -> "Workspace":
         """From the view `workspace_fields`."""
         return cls(Brand(*fields[:4]), *fields[4:]) if fields else cls()
+
+    def reader(self, who: "Recipient") -> "Recipient":
+        """Gives its locale and zone to someone who lacks them. Queries do the same for users."""
+        return who._replace(
+            locale=who.locale or self.locale, timezone=who.timezone or self.timezone
+        )
+
+
+NO_WORKSPACE = Workspace()
 
 
 @frozen

@@ -10,6 +10,7 @@ from actors.rules.catalog.envelopes import Envelope
 from actors.rules.catalog.kinds import Catalog
 from actors.rules.errors import PlanError, TooLong
 from actors.rules.planning.batches import batch_envelope, batch_reader
+from actors.rules.wordings.overlay import WorkspaceWording
 from actors.runtime.offload import compute, compute_in_transaction
 from storage.batches import joining
 from storage.batches.joining import KeptPayload
@@ -18,7 +19,7 @@ from storage.connection.database import Connection, Database, QueryTooSlow
 from storage.delivery import attachments
 from storage.directory import workspaces
 from storage.fanout import facts
-from storage.records import Content, Recipient
+from storage.records import Content, Recipient, Workspace
 
 T = TypeVar("T")
 
@@ -82,34 +83,58 @@ async def render_batch(
         if await joining.any_withdrawn(source, newest):
             raise Outdated("an event of the batch has been withdrawn")
         raise Overfull
-    brand = (await workspaces.settings(source, [key.workspace]))[key.workspace].brand
-    if (rule := catalog.rule(key.kind, key.envelope)) and rule.reads_attributes:
+    settings = (await workspaces.settings(source, [key.workspace]))[key.workspace]
+    wording = await _wording(source, catalog, key, settings)
+    rule = catalog.rule(key.kind, key.envelope)
+    if rule and (rule.reads_attributes or (wording and wording.reads_attributes(rule))):
         readers = await facts.with_attributes(source, readers)
 
-    def texts_of(shown: Sequence[str]) -> tuple[Envelope, list[Content]]:
+    def texts_of(
+        shown: Sequence[str], own: WorkspaceWording | None
+    ) -> tuple[Envelope, list[Content]]:
         try:
-            envelope = batch_envelope(catalog, key, shown, size, brand)
-            described = [batch_reader(catalog, key, shown[-1], each) for each in readers]
+            envelope = batch_envelope(catalog, key, shown, size, settings.brand, own)
+            described = [
+                each if each.id else settings.reader(batch_reader(catalog, key, shown[-1], each))
+                for each in readers
+            ]
             return envelope, _for_each(described, envelope)
         except TooLong:  # One person's long texts must not cost everyone the whole message.
             if len(shown) == 1:
                 raise
             if is_whole:
                 raise Overfull from None
-        return texts_of(shown[len(shown) // 2 :])
+        return texts_of(shown[len(shown) // 2 :], own)
 
     def render() -> tuple[Envelope, list[Content]]:
+        if wording:
+            with effort.TimeLimit(TIME_LIMIT):
+                return texts_of(payloads, wording)
+            wording.error = f"the batch's text takes more than {TIME_LIMIT} s to make"
         with effort.TimeLimit(TIME_LIMIT):
-            return texts_of(payloads)
+            return texts_of(payloads, None)
         raise PlanError(f"the batch's text takes more than {TIME_LIMIT} s to make")
 
     offload = compute if isinstance(source, Database) else compute_in_transaction
     try:
-        return await offload(render, size=sum(map(len, payloads)))
+        rendered = await offload(render, size=sum(map(len, payloads)))
     except PlanError as error:
         if await joining.any_withdrawn(source, newest):
             raise Outdated(str(error)) from error
         raise
+    if wording and wording.error:
+        await workspaces.note_wording_error(source, newest[-1], wording.error)
+    return rendered
+
+
+async def _wording(
+    source: Database | Connection, catalog: Catalog, key: BatchKey, settings: Workspace
+) -> WorkspaceWording | None:
+    if not (key.workspace and key.kind and catalog.is_editable(key.kind)):
+        return None
+    [stored] = await workspaces.wordings(source, [(key.workspace, key.kind)])
+    kind = catalog.kinds[key.kind]
+    return WorkspaceWording(catalog, kind, settings, stored, key.workspace) if stored else None
 
 
 def _for_each(readers: Sequence[Recipient], envelope: Envelope) -> list[Content]:

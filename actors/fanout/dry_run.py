@@ -32,6 +32,7 @@ from storage.records import INBOX, WEBHOOK, Brand, Recipient
 class DryRun:
     recipients: list[WouldGet]
     webhooks: list[str]
+    wording_error: str | None = None
 
 
 async def dry_run(
@@ -99,7 +100,7 @@ async def dry_run(
             called.append(name)
         else:
             outcomes.append(WouldGet(None, WEBHOOK, reason=Reason.NOT_ALLOWED_HERE, cause=name))
-    return DryRun(outcomes, called)
+    return DryRun(outcomes, called, page.wording_error)
 
 
 async def _fenced(

@@ -5,7 +5,7 @@ from attrs import evolve, frozen
 from actors.fanout.policy import Policy
 from actors.fanout.store import Store
 from actors.rules.catalog.envelopes import StoredGroup
-from actors.rules.catalog.kinds import CHAT_KINDS
+from actors.rules.catalog.kinds import CHAT_KINDS, Catalog
 from actors.rules.chat.markup import plain_words
 from actors.rules.chat.mentions import Mentions, Spot, read_mentions, resolve
 from actors.rules.chat.routing import ChatOptions, Reading, chat_route, check_context, edit_route
@@ -13,6 +13,7 @@ from actors.rules.errors import PlanError, quoted
 from actors.rules.parsing.payloads import parse_payload
 from actors.rules.planning.plans import build_plan, workspace_of
 from actors.rules.routes import Route, plan_route
+from actors.rules.wordings.overlay import WorkspaceWording
 from actors.runtime.offload import compute
 from storage.fanout import facts
 from storage.fanout.facts import HandleRequest
@@ -36,6 +37,7 @@ class Routed:
     context: Context
     edited_mentions: Mentions | None = None
     edited_plain_body: str | None = None
+    wording: WorkspaceWording | None = None
 
 
 async def route_event(event: Event, store: Store, policy: Policy) -> Routed:
@@ -45,10 +47,11 @@ async def route_event(event: Event, store: Store, policy: Policy) -> Routed:
     if event.kind not in CHAT_KINDS:
         context = await store.context(evolve(event, workspace=workspace_of(payload)))
         _check_workspace(event, context)
-        brand = context.settings.brand
-        plan = await compute(build_plan, policy.catalog, event.kind, payload, brand, size=size)
+        catalog, settings = policy.catalog, context.settings
+        wording = await _wording(event.kind, context, catalog, store)
+        plan = await compute(build_plan, catalog, event.kind, payload, settings, wording, size=size)
         await _check_people(route := plan_route(plan), event, store)
-        return Routed(route, context)
+        return Routed(route, context, wording=wording)
 
     context = await store.context(event)
     _check_workspace(event, context)
@@ -68,6 +71,17 @@ async def route_event(event: Event, store: Store, policy: Policy) -> Routed:
     return Routed(
         route, context, mentions | Mentions.from_json(original.mentions), reading.plain_body
     )
+
+
+async def _wording(
+    kind: str, context: Context, catalog: Catalog, store: Store
+) -> WorkspaceWording | None:
+    workspace = context.workspace
+    if not (workspace and catalog.is_editable(kind)):
+        return None
+    if (stored := await store.wordings.ask((workspace, kind))) is None:
+        return None
+    return WorkspaceWording(catalog, catalog.kinds[kind], context.settings, stored, workspace)
 
 
 def _check_workspace(event: Event, context: Context) -> None:

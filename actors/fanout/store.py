@@ -12,7 +12,7 @@ from actors.fanout.policy import Policy
 from actors.fanout.sizes import SizeClass
 from actors.runtime.application_queries import ApplicationQueries
 from storage.connection.database import Database, QueryTooSlow
-from storage.directory import presence
+from storage.directory import presence, workspaces
 from storage.fanout import events, facts, throttles
 from storage.fanout.pages import Page
 from storage.records import Context, Event
@@ -24,6 +24,7 @@ Reply = TypeVar("Reply")
 # Small enough to keep a shared transaction to a few tens of milliseconds.
 EVENTS_PER_BATCH = 200
 ROWS_PER_BATCH = 1000
+WORDINGS_PER_BATCH = 50  # Each may have 64 KiB.
 TEXT_PER_ROW = 4096
 
 
@@ -60,6 +61,7 @@ class Store:
         self.address_statuses = self._batcher(
             "address_statuses", facts.address_statuses, ROWS_PER_BATCH, len
         )
+        self.wordings = self._batcher("wordings", workspaces.wordings, WORDINGS_PER_BATCH)
         self.active = self._batcher("presence", presence.active, ROWS_PER_BATCH, len)
         self.throttles = self._batcher(
             "throttles",

@@ -98,6 +98,7 @@ class Walk:
             page.skips.append(Skip(None, WEBHOOK, Reason.NO_LONGER_TRUE))
 
         self._number += 1
+        page.wording_error = self._routed.wording.error if self._routed.wording else None
         if self._at.round < len(self._route.rounds):
             page.progress = self._at.stored()
         elif self._routed.edited_mentions is not None:
@@ -226,7 +227,8 @@ class Walk:
         if len(left) > size and self._size_class.overflow:
             raise Overflow
         stranger = self._policy.media.addressed[medium].stranger
-        return [each.described(stranger(each.address)) for each in left[:size]], len(left) <= size
+        people = [each.described(stranger(each.address)) for each in left[:size]]
+        return list(map(self._routed.context.settings.reader, people)), len(left) <= size
 
     async def _listed_ids(self, audience: Users | ComputedGroup) -> Sequence[str]:
         if self._ids is None and isinstance(audience, ComputedGroup):

@@ -21,11 +21,17 @@ SEND_STATES = {
 def worded_event(event: Json, holdups: Holdups) -> dict[str, Any]:
     """`outcome` goes further than `status`, which says only that fan-out has ended."""
     outcome, explanation = _outcome(event, holdups)
+    if error := event["wording_error"]:
+        explanation += f"; {wording_failure(error)}"
     can_retry = event["status"] == "failed" or (
         outcome in ("failed", "partly failed") and not event["sends"]["failed"]["is_suppressed"]
     )
     remedy = retry(event=event["id"]) if can_retry else None
     return {**event, "outcome": outcome, "explanation": explanation, "remedy": remedy}
+
+
+def wording_failure(error: str) -> str:
+    return f"the workspace's wording failed, so the catalog's text is used ({error})"
 
 
 def _outcome(event: Json, holdups: Holdups) -> tuple[str, str]:

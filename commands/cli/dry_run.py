@@ -9,6 +9,7 @@ from attrs import asdict
 from actors.fanout.dry_run import dry_run
 from actors.media import MEDIA
 from actors.media.medium import WouldGet
+from actors.reports.events import wording_failure
 from actors.rules.catalog.current import CurrentCatalog
 from commands.cli.terminal import printable, table
 from commands.config.settings import Config, load_catalog
@@ -35,7 +36,11 @@ async def show_dry_run(
     if as_json:
         click.echo(
             json.dumps(
-                {"prospects": list(map(asdict, found.recipients)), "webhooks": found.webhooks},
+                {
+                    "prospects": list(map(asdict, found.recipients)),
+                    "webhooks": found.webhooks,
+                    "wording_error": found.wording_error,
+                },
                 indent=2,
             )
         )
@@ -50,6 +55,8 @@ async def show_dry_run(
     click.echo(table(["Recipient", "Medium", "Would get"], rows) if rows else "No recipients.")
     if len(recipients) > ROWS_SHOWN:
         click.echo(f"…and {len(recipients) - ROWS_SHOWN:,} more; --json lists them all.")
+    if found.wording_error:
+        click.secho(f"\nNote: {printable(wording_failure(found.wording_error))}.", fg="yellow")
     totals = Counter("skipped" if each.reason else each.medium for each in recipients)
     media = [
         each.name for each in MEDIA if each.has_switch and (each.is_usual or totals[each.name])

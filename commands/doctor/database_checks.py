@@ -9,7 +9,7 @@ from actors.rules.text.phrasing import duration, some_of
 from commands.doctor.email_checks import check_merged_email
 from commands.doctor.erasure_checks import check_erasure
 from commands.doctor.time_checks import check_times
-from commands.doctor.workspace_checks import check_workspaces
+from commands.doctor.workspace_checks import check_wordings, check_workspaces
 from storage.connection.database import Database, DatabaseRefused, DatabaseUnavailable
 from storage.connection.migrate import SchemaError, installed_version
 from storage.connection.versions import own_schema
@@ -45,6 +45,7 @@ async def check_database(database: Database, catalog: Catalog) -> list[Finding]:
                 findings += await check_merged_email(database, catalog)
             if version == own_schema().version:
                 findings += await check_workspaces(database)
+                findings += await check_wordings(database, catalog)
                 findings += await _waiting_work(database, catalog)
         findings += _privileges(access, server.role)
         for name, group in catalog.groups.items():

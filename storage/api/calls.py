@@ -25,6 +25,7 @@ class StoredPreferences(NamedTuple):
     general: str | None
     in_workspace: str | None
     workspace_defaults: str | None
+    workspace_timezone: str | None
     contacts: str | None
     contacts_set_here: list[str]  # Their media: in the workspace asked for, or else in general.
     categories_received: list[str]

@@ -80,8 +80,9 @@ select set_preferences($1, $2::jsonb - 'timezone', $3),
     )
 
 -- name: preferences
-select coalesce(p.timezone, u.timezone), u.locale, u.email, u.phone, u.preferences::text,
-    p.preferences::text, w.defaults::text, contacts_in_effect(u.contacts, p.contacts)::text,
+select coalesce(p.timezone, u.timezone), coalesce(nullif(u.locale, ''), w.locale),
+    u.email, u.phone, u.preferences::text,
+    p.preferences::text, w.defaults::text, w.timezone, contacts_in_effect(u.contacts, p.contacts)::text,
     array(select jsonb_object_keys(case when $2::text is null then u.contacts else p.contacts end)),
     array(
         select distinct e.category
@@ -108,6 +109,13 @@ select category from unsubscribed_from($1, short_hash($2)) where category <> '' 
 
 -- name: set_workspace
 select set_workspace($1, $2)
+
+-- name: set_wording
+select set_wording($1, $2, $3)
+
+-- name: patched_wording
+-- What `set_wording` would store.
+select patched_wording((select wording from wording_records where workspace = $1 and kind = $2), $3)
 
 -- name: delete_workspace
 select delete_workspace($1)

@@ -133,7 +133,7 @@ with stone as (
 update events e
 set status = 'cancelled', finished_at = coalesce(e.finished_at, now()), claim = null,
     needs_purge = true, holds_secret = false,
-    payload = '{}', progress = null, mentions = null, error = null,
+    payload = '{}', progress = null, mentions = null, error = null, wording_error = null,
     -- A retracted event keeps its key, so it notes whose deletion should take that too.
     addressee = case
         when erased.is_user or erased.is_channel or e.message_id is not null then null

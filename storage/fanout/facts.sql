@@ -117,9 +117,14 @@ cross join lateral (
     select case when r.channel is not null then channel_key(r.workspace, r.channel) end as key
     offset 0
 ) channel
+left join lateral (
+    select locale, timezone from workspace_settings w
+    where r.workspace is not null and w.id = r.workspace offset 0
+) home on true
 cross join lateral (
     select who.id, u.id is not null, u.is_bot, coalesce(p.name, u.name),
-        coalesce(p.handle, u.handle), u.email, u.phone, u.locale, coalesce(p.timezone, u.timezone),
+        coalesce(p.handle, u.handle), u.email, u.phone, coalesce(nullif(u.locale, ''), home.locale),
+        coalesce(nullif(p.timezone, ''), nullif(u.timezone, ''), home.timezone),
         u.preferences, p.preferences,
         coalesce(who.level, place.level)::text, coalesce(who.is_muted, place.is_muted),
         coalesce(who.muted_until, place.muted_until),
@@ -198,12 +203,17 @@ where (page.text_before >= r.most_text) is not true;
 
 -- name: people
 select asked.id, u.id is not null, u.is_bot, coalesce(p.name, u.name), coalesce(p.handle, u.handle),
-    u.email, u.phone, u.locale, coalesce(p.timezone, u.timezone), u.preferences, p.preferences,
+    u.email, u.phone, coalesce(nullif(u.locale, ''), home.locale),
+    coalesce(nullif(p.timezone, ''), nullif(u.timezone, ''), home.timezone),
+    u.preferences, p.preferences,
     array(
         select d.platform::text from live_devices d
         where d.user_id = asked.id and serves(d.workspaces, asked.workspace)
     ), u.is_active, p.is_member, contacts_in_effect(u.contacts, p.contacts), asked.workspace
 from unnest($1::text[], $2::text[]) as asked (workspace, id)
+left join lateral (
+    select locale, timezone from workspace_settings w where w.id = asked.workspace offset 0
+) home on true
 left join lateral (select * from user_records u where u.id = asked.id offset 0) u on true
 left join lateral (
     select * from profiles p where p.user_id = asked.id and p.workspace = asked.workspace offset 0

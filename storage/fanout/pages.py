@@ -16,6 +16,7 @@ from storage.batches.records import Arrival, BatchKey, Member, Terms
 from storage.connection.database import Connection
 from storage.delivery import attachments, invitations
 from storage.delivery.deliveries import queue_of
+from storage.directory import workspaces
 from storage.fanout.facts import once_scope
 from storage.records import Content, DeliveryQueue, Disclosure, Event, Priority, Recipient
 from storage.sql import columns, load_queries
@@ -85,6 +86,7 @@ class Page:
     disclosure: Disclosure = field(factory=Disclosure)
     rewrites_message: bool = False
     edited_plain_body: str | None = None
+    wording_error: str | None = None  # Why some have the catalog's text, and not the workspace's.
     all_mentions: str | None = None  # After an edit: everyone the message has ever mentioned.
 
     tally: Tally = field(factory=Tally)
@@ -183,6 +185,8 @@ async def write(
     await joining.keep_payloads(connection, [kept for page in ours if (kept := page.kept_payload)])
     for page in ours:
         await _apply_edit(connection, page)
+        if page.wording_error:
+            await workspaces.note_wording_error(connection, page.event.id, page.wording_error)
         for key, content in page.files.items():
             await attachments.store_bytes(connection, page.event.id, key, content)
         for uid, end in page.invitations.items():

@@ -22,7 +22,7 @@ order by id desc;
 -- A withdrawn event shows nothing that its tombstone may be about to erase. Of its sends, it counts
 -- the first $2, and as many again of the failed and of the unfinished, which must not be missed.
 select s.id, s.kind, s.status, s.created_at, s.run_at, s.finished_at, s.attempts,
-    l.dedup_key, l.channel,
+    l.dedup_key, l.channel, l.wording_error,
     case when e.status = 'cancelled' then e.error else l.error end as error,
     s.status = 'pending' and s.run_at > now() is true as is_scheduled,
     e.pages, e.inserted, e.duplicates, e.skipped, e.emails_queued, l.workspace,

@@ -53,6 +53,29 @@ begin
     return value;
 end $$;
 
+create or replace function checked_locale(what text, value text) returns text
+language plpgsql as $$
+begin
+    value := checked_line(what, value, 64);
+    if value !~* '^[a-z]{2,3}([-_][a-z0-9]{1,8})*([.@].*)?$' then
+        perform refuse('"%s" must be a locale, such as en or fr-CA', what);
+    end if;
+    return value;
+end $$;
+
+-- An offset, or a name. PostgreSQL does not know the names of Windows, so only their form counts.
+create or replace function checked_zone(what text, value text) returns text
+language plpgsql as $$
+begin
+    value := checked_line(what, value, 100);
+    if value !~* '^(utc|gmt)? ?[-+][0-9]{1,2}(:?[0-5][0-9])?$|^[a-z. ]+ standard time|time zone' then
+        perform now() at time zone replace(value, ' ', '_');
+    end if;
+    return value;
+exception when invalid_parameter_value then
+    perform refuse('"%s" must be a time zone, such as Europe/Paris', what);
+end $$;
+
 create or replace function set_workspace(id text, fields jsonb) returns void
 language plpgsql security definer set search_path = tocsin, pg_temp as $$
 declare
@@ -62,12 +85,14 @@ begin
     perform checked_id('the workspace', id);
     perform check_fields('a workspace''s fields', fields, '{"name": "string", "logo_url": "string",
         "color": "string", "app_url": "string", "email_from": "string", "reply_to": "string",
-        "defaults": "object"}');
+        "locale": "string", "timezone": "string", "defaults": "object"}');
     if patch is not null then
         perform check_fields('"defaults"', patch, '{"categories": "object", "media": "object"}');
     end if;
     select coalesce(jsonb_object_agg(key, case
         when key = 'name' then checked_line(key, value, ${LONGEST_BRAND_NAME})
+        when key = 'locale' then checked_locale(key, value)
+        when key = 'timezone' then checked_zone(key, value)
         when key = 'color' then checked_color(key, value)
         when key in ('logo_url', 'app_url') then checked_link(key, value)
         else checked_mailbox(key, value)
@@ -78,6 +103,12 @@ begin
     select id, short_hash(id)
     where not exists (select from workspace_settings w where w.id = set_workspace.id)
     on conflict do nothing;
+    -- What waits for the end of quiet hours, or for a digest, may now be due sooner.
+    perform review_holds(p.user_id)
+    from workspace_settings w
+    join profiles p on p.workspace = w.id join user_records u on u.id = p.user_id
+    where w.id = set_workspace.id and w.timezone is distinct from patched(texts, 'timezone', w.timezone)
+      and coalesce(p.timezone, u.timezone, '') = '';
     update workspace_settings w
     set name = patched(texts, 'name', w.name),
         logo_url = patched(texts, 'logo_url', w.logo_url),
@@ -85,6 +116,8 @@ begin
         app_url = patched(texts, 'app_url', w.app_url),
         email_from = patched(texts, 'email_from', w.email_from),
         reply_to = patched(texts, 'reply_to', w.reply_to),
+        locale = patched(texts, 'locale', w.locale),
+        timezone = patched(texts, 'timezone', w.timezone),
         defaults = case when fields ? 'defaults' then patched_preferences(w.defaults, null, patch)
             else w.defaults end
     where w.id = set_workspace.id and (
@@ -101,6 +134,7 @@ language plpgsql security definer set search_path = tocsin, pg_temp as $$
 begin
     perform checked_id('the workspace', id);
     delete from workspace_settings w where w.id = delete_workspace.id;
+    delete from wording_records w where w.workspace = delete_workspace.id;
     delete from profiles p where p.workspace = delete_workspace.id;
     delete from group_members g where g.workspace = delete_workspace.id and g.workspace <> '';
     perform erase_channel(c.workspace, coalesce(c.external_id, c.id))

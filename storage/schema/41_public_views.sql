@@ -129,7 +129,11 @@ select coalesce(c.external_id, c.id) as channel, m.user_id, m.level::text as lev
 from memberships m join channel_records c on c.id = m.channel;
 
 create or replace view workspaces as
-select id, defaults, name, logo_url, color, app_url, email_from, reply_to from workspace_settings;
+select id, defaults, name, logo_url, color, app_url, email_from, reply_to, locale, timezone
+from workspace_settings;
+
+create or replace view wordings as
+select workspace, kind, wording from wording_records;
 
 create or replace view users as
 select id, name, handle, email, phone, locale, timezone, avatar_url, is_bot, is_active, attributes

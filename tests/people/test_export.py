@@ -50,7 +50,7 @@ LATER = "select tocsin.enqueue($1, $2, $3, now() + interval '1 day')"
 NOT_ERASED = {
     "about no person": """ambiguous_erasures batch_leftovers channel_records daemons dead_webhooks
         installation invitations last_restore media migration_steps migrations stored_catalog
-        used_names webhook_nonces webhooks workspace_settings""",
+        used_names webhook_nonces webhooks wording_records workspace_settings""",
     "hashes that outlive a person": """deleted_users erased_addresses heard_replies hourly_sends
         replacements suppressions token_revocations unsubscribes workspace_unsubscribes""",
     "a provider's verdict on a device, by its number": "dead_devices",

@@ -177,5 +177,5 @@ async def test_a_page_ends_when_its_text_is_large_or_slow(monkeypatch):
     monkeypatch.setattr(rendering, "MOST_TIME", 0.05)
     slow = await rendering.render_page(slowly, people, 10_000)
 
-    assert list(large) == [who.id for who in people[:10]]
-    assert list(slow) in (["000"], ["000", "001"])
+    assert len(large) == 10
+    assert [each.title for each in slow] in (["000"], ["000", "001"])

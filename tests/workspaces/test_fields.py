@@ -62,7 +62,9 @@ async def test_a_key_is_set_reset_or_left_alone(app, api):
 
     assert patched.status_code == 204
     assert await app.rows("select * from tocsin.workspaces") == [
-        ACME | {"id": "acme", "defaults": defaults, "name": "Acme Ltd", "color": None}
+        ACME
+        | {"id": "acme", "defaults": defaults, "name": "Acme Ltd", "color": None}
+        | {"locale": None, "timezone": None}
     ]
 
 

@@ -18,6 +18,7 @@ from actors.api.routes import (
     preferences,
     public,
     unsubscribe,
+    wordings,
 )
 from actors.api.routes.schemas import JSON, event_schema_name
 from actors.api.streams import stream
@@ -112,6 +113,15 @@ _SERVER = [
     ),
     Operation(
         "DELETE /v1/workspaces/{workspace_id}", directory.delete_workspace, "Erase a workspace"
+    ),
+    Operation(
+        "PUT /v1/workspaces/{workspace_id}/wording/{kind}",
+        wordings.set_wording,
+        "Amend a workspace's wording of a kind, or preview the result",
+        "Wording",
+        parameters=("preview",),
+        replies={204: None, 200: "WordingPreview"},
+        largest_body=4 * LARGEST_BODY,  # An encoder may escape all but ASCII.
     ),
     Operation(
         "DELETE /v1/workspaces/{workspace_id}/users/{user}",

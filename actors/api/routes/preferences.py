@@ -70,7 +70,8 @@ def in_effect(
     named = {*catalog.categories, *stored.categories_received}
     unused = set() if uses_chat else set(CHAT_CATEGORIES) - named
     own = json.loads(stored.general or "{}") | json.loads(stored.in_workspace or "{}")
-    needs_zone = stored.timezone or (wants.quiet_hours and not wants.quiet_hours.is_empty)
+    zone = stored.timezone or stored.workspace_timezone
+    needs_zone = zone or (wants.quiet_hours and not wants.quiet_hours.is_empty)
     return {
         **{medium: medium not in wants.media_off for medium in columns},
         "categories": {name: cell(name, ENABLED) for name in names},
@@ -94,7 +95,7 @@ def in_effect(
         "highlight_words": own.get("highlight_words", []),
         "quiet_hours": own.get("quiet_hours"),
         "timezone": stored.timezone,
-        **({"timezone_usable": False} if needs_zone and not zone_of(stored.timezone) else {}),
+        **({"timezone_usable": False} if needs_zone and not zone_of(zone) else {}),
     }
 
 

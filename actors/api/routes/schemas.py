@@ -74,6 +74,7 @@ CELLS = {medium: {"enum": list(cells)} for medium, cells in grid_columns().items
 CATEGORIES_PATCH = _by_name(_nullable(FLAG))
 MEDIA_PATCH = _by_name(_nullable(_patch(**CELLS)))
 INSTALLATION = {"installation_id": _nullable(ID), "user_agent": _nullable(TEXT)}
+WORDED: Schema = {"anyOf": [TEXT, {"type": "object", "additionalProperties": _nullable(TEXT)}]}
 
 SCHEMAS: dict[str, Schema] = {
     "Event": _request(
@@ -105,7 +106,28 @@ SCHEMAS: dict[str, Schema] = {
         app_url=URL,
         email_from=TEXT | {"examples": ["Acme <hello@example.org>"]},
         reply_to=TEXT | {"examples": ["help@example.org"]},
+        locale=TEXT | {"examples": ["fr-CA"]},
+        timezone=TEXT | {"examples": ["Europe/Paris"]},
         defaults=_patch(categories=CATEGORIES_PATCH, media=MEDIA_PATCH),
+    ),
+    "Wording": _nullable(
+        _patch(
+            in_app=_patch(title=WORDED, body=WORDED),
+            email=_patch(subject=WORDED, text=WORDED, markdown=WORDED),
+            sms=_patch(text=WORDED),
+        )
+        | {
+            "patternProperties": {
+                r"^(in_app|email|sms)\[[1-9][0-9]?\]$": _nullable({"type": "object"})
+            }
+        }
+    ),
+    "WordingPreview": _reply(
+        messages=_list(
+            _reply(
+                medium=TEXT, envelope=TEXT, locale=TEXT, title=TEXT, body=TEXT, html=_nullable(TEXT)
+            )
+        )
     ),
     "Channel": _patch(name=TEXT, workspace=ID, is_dm=FLAG),
     "Membership": _patch(level=_choice("all", "mentions", "none"), is_muted=FLAG, muted_until=TIME),
@@ -246,6 +268,7 @@ PARAMETERS: dict[str, tuple[str, Schema, str]] = {
     "workspace_id": ("path", NAME, "The application's id for the workspace."),
     "group": ("path", NAME, "The application's id for the group."),
     "address": ("path", NAME | {"examples": ["ada@example.org"]}, "An email address or a number."),
+    "kind": ("path", NAME, "A kind of the catalog."),
     "webhook": ("path", NAME, "The application's id for the webhook."),
     "medium": ("path", TEXT | {"examples": list(contact_forms())}, "The medium's name."),
     "event": ("path", SERIAL, "The id that enqueueing returned."),
@@ -272,6 +295,7 @@ PARAMETERS: dict[str, tuple[str, Schema, str]] = {
         "How many seconds to wait.",
     ),
     "recipient": ("query", TEXT, "The address in SMTP's envelope, if no header has it."),
+    "preview": ("query", FLAG, "Store nothing, and answer with the kind's sample, rendered."),
     "undo": ("query", FLAG, "Subscribe again."),
     "everywhere": ("query", FLAG, "In every workspace, if the mail's sender is shared."),
     "Last-Event-ID": ("header", TEXT, "The last event's id, or the inbox's cursor."),

@@ -106,6 +106,15 @@ class Reader(Protocol):
     def attributes(self) -> str | None: ...
 
 
+class Overlay(Protocol):
+    """A workspace's own words for an envelope."""
+
+    @property
+    def reads_attributes(self) -> bool: ...
+
+    def apply(self, usual: Content, reader: Reader) -> Content: ...
+
+
 @frozen
 class Draft:
     """One translation's text: what every reader shares, and the templates that are left to run.
@@ -192,10 +201,18 @@ class Envelope:
     files: Mapping[UUID, bytes] = field(factory=dict, repr=False)
     _personal_extras: EventExtras | None = None
     reads_attributes: bool = field(default=False, kw_only=True)
+    _overlay: Overlay | None = field(default=None, kw_only=True)
 
     @property
     def is_personal(self) -> bool:
-        return bool(self._personal_extras) or any(draft.varies for draft in self._drafts.values())
+        varies = any(draft.varies for draft in self._drafts.values())
+        return varies or bool(self._personal_extras or self._overlay)
+
+    def with_overlay(self, overlay: Overlay | None) -> "Envelope":
+        if overlay is None:
+            return self
+        reads_attributes = self.reads_attributes or overlay.reads_attributes
+        return evolve(self, overlay=overlay, reads_attributes=reads_attributes)
 
     def with_extras(self, extras: EventExtras | None) -> "Envelope":
         if extras is None:
@@ -217,6 +234,8 @@ class Envelope:
         locale = locales.choose(self._drafts, wanted, self._default_locale)
         assert locale is not None
         content = self._drafts[locale].finish(reader, wanted)
+        if self._overlay:
+            content = self._overlay.apply(content, reader)
         if self._personal_extras is None:
             return content
         recipient, zone = _as_recipient(reader), zone_of(reader.timezone)

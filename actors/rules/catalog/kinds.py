@@ -79,6 +79,10 @@ class EnvelopeRule:
     texts: Mapping[str, tuple[Template, ...]]
     extras: ExtrasRule | None = None
 
+    @property
+    def medium(self) -> str:
+        return self.name.partition("[")[0]
+
     @cached_property
     def reads_attributes(self) -> bool:
         templates = chain(*self.texts.values(), self.extras.templates if self.extras else ())
@@ -128,6 +132,7 @@ class Kind:
     post: tuple[Template, ...] = ()
     disclosure: Disclosure = field(factory=Disclosure)
     fields: FieldType | None = None
+    editable: tuple[str, ...] | None = None  # The fields that a workspace's wording may use.
 
     def validate(self, payload: Json) -> None:
         """Raises `PlanError`."""
@@ -239,6 +244,9 @@ class Catalog:
     @cached_property
     def still_queries(self) -> dict[str, str]:
         return {name: kind.still for name, kind in self.kinds.items() if kind.still}
+
+    def is_editable(self, kind: str) -> bool:
+        return kind in self.kinds and self.kinds[kind].editable is not None
 
     def is_sensitive(self, kind: str) -> bool:
         return kind in self.kinds and self.kinds[kind].sensitive

@@ -56,6 +56,7 @@ _KIND_KEYS = (
     "post",
     "webhook",
     "sample",
+    "editable",
     "fields",
 )
 
@@ -158,6 +159,7 @@ def _kind(kinds: Table, name: str, forms: Sequence[EnvelopeForm], reader: TextRe
         sample=parse_sample(table),
         still=_still(table),
         post=post,
+        editable=_editable(table),
         disclosure=parse_disclosure(table, post),
         envelopes={form.name: _rules(table, form, reader) for form in forms},
     )
@@ -231,6 +233,18 @@ def _category(table: Table) -> str:
     if len(category) > 200 or not category.isprintable():
         table.refuse("category", "must be one line of at most 200 characters")
     return category
+
+
+def _editable(table: Table) -> tuple[str, ...] | None:
+    in_words = 'a list of top-level fields, as in ["attendee", "start"]'
+    names = table.get("editable", list, in_words)
+    for name in names or ():
+        if not (isinstance(name, str) and name.isidentifier()):
+            table.refuse("editable", f"must be {in_words}")
+        if name in ("payload", "recipient"):
+            table.refuse("editable", f"cannot list {name!r}, which is not a field in a template")
+        table.check_field("editable", name)
+    return None if names is None else tuple(names)
 
 
 def _max_recipients(table: Table) -> int:

@@ -66,7 +66,7 @@ def chat_route(
     if not mentions.everyone:
         audience = _audience(kind, payload, context, options)
         rounds += (Round(audience, voice.ordinary, excluded=mentions.ids),)
-    return evolve(_route(rounds, context, mentions), post=voice.post())
+    return evolve(_route(rounds, context, mentions), post=voice.post(context.settings.locale))
 
 
 def edit_route(
@@ -160,10 +160,10 @@ class _Voice:
                 return self._content("keyword", recipient.locale)
         return self._content(self._kind, recipient.locale)
 
-    def post(self) -> Content | None:
+    def post(self, locale: str | None) -> Content | None:
         """For a room. A direct conversation, which has no name, is never posted."""
         is_message = self._kind in ("channel_message", "thread_reply")
-        return self._content(self._kind, None) if is_message and self._is_public else None
+        return self._content(self._kind, locale) if is_message and self._is_public else None
 
     def _content(self, type_: str, locale: str | None) -> Content:
         if (content := self._contents.get((type_, locale))) is None:

@@ -13,6 +13,7 @@ from actors.rules.planning.addresses import entry_for
 from actors.rules.planning.plans import drafts_of, extras_of
 from actors.rules.planning.waiting import with_batch
 from actors.rules.templates.brands import with_brand
+from actors.rules.wordings.overlay import WorkspaceWording
 from storage.batches.records import BatchKey
 from storage.records import INBOX, NO_BRAND, Brand, Recipient
 
@@ -20,9 +21,17 @@ _EVENTS = re.compile(r"\bevents\b")
 
 
 def batch_envelope(
-    catalog: Catalog, key: BatchKey, payloads: Sequence[str], count: int, brand: Brand = NO_BRAND
+    catalog: Catalog,
+    key: BatchKey,
+    payloads: Sequence[str],
+    count: int,
+    brand: Brand = NO_BRAND,
+    wording: WorkspaceWording | None = None,
 ) -> Envelope:
-    """`payloads` are oldest first, and `brand` is the workspace's own. Raises `PlanError`."""
+    """`payloads` are oldest first. Raises `PlanError`.
+
+    `brand` and `wording` are the workspace's own.
+    """
     rule = catalog.rule(key.kind, key.envelope)
     if rule is None or key.kind is None:
         raise PlanError(f"the catalog has lost {key.kind}'s envelope {key.envelope}")
@@ -30,11 +39,12 @@ def batch_envelope(
         raise PlanError("the batch's payloads have been erased")
     kind = catalog.kinds[key.kind]
     events = [parse_payload(payload) for payload in payloads]
-    variables = with_batch([kind.variables(event) for event in events], count)
-    variables = with_brand(variables, brand.over(catalog.brand))
+    fields = [kind.variables(event) for event in events]
+    variables = with_brand(with_batch(fields, count), brand.over(catalog.brand))
     drafts = drafts_of(kind, rule, variables)
     envelope = Envelope(Users(()), frozenset(), drafts, catalog.default_locale)
     envelope = envelope.with_extras(extras_of(rule, kind.completed(events[-1]), variables))
+    envelope = envelope.with_overlay(wording.overlay(rule, fields, count) if wording else None)
     return (
         envelope
         if key.medium == INBOX
@@ -44,8 +54,7 @@ def batch_envelope(
 
 def batch_reader(catalog: Catalog, key: BatchKey, newest: str, who: Recipient) -> Recipient:
     """Someone who is no user has the name, locale and zone that the newest payload gives them."""
-    rule = None if who.id else catalog.rule(key.kind, key.envelope)
-    if rule is None:
+    if (rule := catalog.rule(key.kind, key.envelope)) is None:
         return who
     address = who.email or who.phone or "".join(json.loads(who.contacts or "{}").values())
     return entry_for(rule, parse_payload(newest), address).described(who)

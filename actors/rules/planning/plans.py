@@ -26,7 +26,8 @@ from actors.rules.planning.targets import (
 from actors.rules.planning.waiting import Throttling, throttling_of, waiting_of, with_batch
 from actors.rules.templates.brands import with_brand
 from actors.rules.text.parts import BODY, TITLE, URL, Part
-from storage.records import INBOX, NO_BRAND, Brand, Content, Disclosure, Json, Recipient
+from actors.rules.wordings.overlay import WorkspaceWording
+from storage.records import INBOX, NO_WORKSPACE, Content, Disclosure, Json, Recipient, Workspace
 
 _HISTORY = ("created_at", "read_at")
 _CATEGORY = Part("category", 200, is_one_line=True)
@@ -50,8 +51,14 @@ class Plan:
     history: tuple[tuple[str, str], ...] = ()  # When an old inbox's row was made and read.
 
 
-def build_plan(catalog: Catalog, kind: str, payload: Json, brand: Brand = NO_BRAND) -> Plan:
-    """`brand` is the workspace's own. Raises `PlanError` if nothing should be sent."""
+def build_plan(
+    catalog: Catalog,
+    kind: str,
+    payload: Json,
+    settings: Workspace = NO_WORKSPACE,
+    wording: WorkspaceWording | None = None,
+) -> Plan:
+    """`settings` and `wording` are its workspace's. Raises `PlanError` if nothing is to go."""
     declared = None if kind == "notify" else declared_kind(catalog, kind)
     if declared:
         declared.validate(payload)
@@ -62,7 +69,7 @@ def build_plan(catalog: Catalog, kind: str, payload: Json, brand: Brand = NO_BRA
     if declared is None:
         plan = _plan_notify(catalog, payload, workspace)
     else:
-        plan = _plan_declared(catalog, declared, payload, workspace, brand)
+        plan = _plan_declared(catalog, declared, payload, workspace, settings, wording)
     framed = {
         medium: tuple(each.in_readers_languages(catalog.wording.languages) for each in envelopes)
         for medium, envelopes in plan.envelopes.items()
@@ -143,27 +150,31 @@ def _notify_text(payload: Json, part: Part) -> str:
 
 
 def _plan_declared(
-    catalog: Catalog, kind: Kind, payload: Json, workspace: str | None, brand: Brand
+    catalog: Catalog,
+    kind: Kind,
+    payload: Json,
+    workspace: str | None,
+    settings: Workspace,
+    wording: WorkspaceWording | None,
 ) -> Plan:
     fields, payload = kind.variables(payload), kind.completed(payload)
-    variables = with_brand(fields, brand.over(catalog.brand))
+    variables = with_brand(fields, settings.brand.over(catalog.brand))
+
+    def envelope(rule: EnvelopeRule) -> Envelope:
+        seen = with_batch([variables], 1) if rule.batch_key else variables
+        usual = Envelope(
+            target_of(catalog, rule, payload, variables),
+            id_set(payload, rule.except_field),
+            drafts_of(kind, rule, seen),
+            catalog.default_locale,
+            waiting_of(kind, rule, payload, variables),
+            reads_attributes=rule.reads_attributes,
+        ).with_extras(extras_of(rule, payload, seen))
+        return usual.with_overlay(wording.overlay(rule, [fields], 1) if wording else None)
 
     def envelopes(rules: tuple[EnvelopeRule, ...]) -> tuple[Envelope, ...]:
         return tuple(
-            Envelope(
-                target_of(catalog, rule, payload, variables),
-                id_set(payload, rule.except_field),
-                drafts_of(kind, rule, with_batch([variables], 1) if rule.batch_key else variables),
-                catalog.default_locale,
-                waiting_of(kind, rule, payload, variables),
-                reads_attributes=rule.reads_attributes,
-            ).with_extras(
-                extras_of(
-                    rule, payload, with_batch([variables], 1) if rule.batch_key else variables
-                )
-            )
-            for rule in rules
-            if rule.when is None or rule.when.render(variables)
+            envelope(rule) for rule in rules if rule.when is None or rule.when.render(variables)
         )
 
     by_medium = {medium: envelopes(rules) for medium, rules in kind.envelopes.items()}
@@ -179,15 +190,16 @@ def _plan_declared(
         sender=_sender(kind, payload),
         channel=_channel(kind, fields),
         throttle=throttling_of(kind, variables),
-        post=_post(kind, variables, catalog.default_locale) if kind.post else None,
+        post=_post(kind, variables, catalog.default_locale, settings) if kind.post else None,
         disclosure=kind.disclosure,
     )
 
 
-def _post(kind: Kind, variables: Json, locale: str) -> Content:
+def _post(kind: Kind, variables: Json, locale: str, settings: Workspace) -> Content:
     """Its title is never empty: the kind's name stands in for one that is."""
     blank = Content(kind.name, kind.category, kind.name, locale=locale)
-    return Draft.prepare(blank, kind.post, variables).finish(Recipient(""), locale)
+    room = settings.reader(Recipient(""))
+    return Draft.prepare(blank, kind.post, variables).finish(room, room.locale or locale)
 
 
 def drafts_of(kind: Kind, rule: EnvelopeRule, variables: Json) -> dict[str, Draft]:

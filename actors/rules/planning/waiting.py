@@ -39,7 +39,7 @@ def waiting_of(kind: Kind, rule: EnvelopeRule, payload: Json, variables: Json) -
         kind=kind.name,
         envelope=kind.identity_of(rule),
         key=key,
-        fields_read=_fields_read(rule, payload) if rule.batch_key else (),
+        fields_read=_fields_read(kind, rule, payload) if rule.batch_key else (),
     )
 
 
@@ -52,13 +52,13 @@ def _hash(text: str) -> bytes:
     return hashlib.sha256(text.encode()).digest()[:16]
 
 
-def _fields_read(rule: EnvelopeRule, payload: Json) -> list[str]:
+def _fields_read(kind: Kind, rule: EnvelopeRule, payload: Json) -> list[str]:
     """The payload's fields that the envelope's text may depend on. It errs towards too many."""
     templates = chain(*rule.texts.values(), rule.extras.templates if rule.extras else ())
     source = " ".join(template.source for template in templates)
     if _READS_ANY_FIELD.search(source):
         return list(payload)
-    words = set(re.findall(r"\w+", source))
+    words = {*re.findall(r"\w+", source), *(kind.editable or ())}
     return [
         name for name in payload if name in words or (not name.isidentifier() and name in source)
     ]

@@ -2,7 +2,9 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import wraps
 from types import FrameType
 from typing import Any
@@ -14,6 +16,7 @@ from actors.rules import effort
 
 # Characters or items in a value on its way to the output, which has a lower limit of its own.
 LARGEST_VALUE = 4_000_000
+_largest_value = ContextVar("largest_value", default=LARGEST_VALUE)
 # Besides templates, the modules in which filters loop. All are safe to abandon at any line.
 _WATCHED = frozenset(
     {__name__, "jinja2.filters", "jinja2.utils", "markupsafe", "textwrap", "pprint"}
@@ -94,8 +97,24 @@ def check_growth(name: str, *args: Any, **kwargs: Any) -> None:
         _check_size(name, _GROWTH[name](*args, **kwargs))
 
 
+@contextmanager
+def values_up_to(size: int) -> Iterator[None]:
+    """Lowers the limit, for a template whose author is not trusted."""
+    token = _largest_value.set(size)
+    try:
+        yield
+    finally:
+        _largest_value.reset(token)
+
+
+def check_result(value: object) -> None:
+    """Filters that each grow a value only a few times over can still be chained."""
+    if isinstance(value, str | list) and len(value) > _largest_value.get():
+        raise Refusal("makes too large a value")
+
+
 def _check_size(name: str, size: int) -> None:
-    if size > LARGEST_VALUE:
+    if size > _largest_value.get():
         raise Refusal(f"makes too large a value with {name}")
 
 

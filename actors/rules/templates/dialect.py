@@ -216,7 +216,8 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
     def noting(self, expression: str, evaluate: Callable[[], object]) -> object:
         try:
-            return evaluate()
+            bounds.check_result(result := evaluate())
+            return result
         except Exception as error:
             error.add_note(expression)
             raise

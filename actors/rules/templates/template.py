@@ -120,12 +120,16 @@ class Template:
         return f"{self.where}: {place}{cause}" if place else f"{self.where} {cause}"
 
 
+def dialect_of(part: Part) -> dialect.Sandbox:
+    return _DIALECTS.get(part.field, dialect.FOR_TEXT)
+
+
 def compile_template(
     source: str, part: Part, where: str, library: Library = _NO_FILES, origin: Origin = _ONE_LINE
 ) -> Template:
     """Raises `CatalogError` for every mistake that can be seen without a payload."""
     try:
-        program = library.compile(source, _DIALECTS.get(part.field, dialect.FOR_TEXT), origin)
+        program = library.compile(source, dialect_of(part), origin)
         functions = _functions_called(program)
     except CatalogError as error:
         raise CatalogError(f"{where}: {error}") from None

@@ -64,9 +64,20 @@ create table workspace_settings (
     email_from text,
     reply_to text,
     -- An unsubscribe link names its workspace by this, which is short and tells the reader nothing.
-    id_hash uuid
+    id_hash uuid,
+    -- For people who have none, and for posts.
+    locale text,
+    timezone text
 );
 create index workspace_settings_by_hash on workspace_settings (id_hash);
+
+-- A workspace's own words for a kind, by envelope and key.
+create table wording_records (
+    workspace text collate "C",
+    kind text collate "C",
+    wording jsonb,
+    primary key (workspace, kind)
+);
 
 -- Memberships and webhooks refer to a channel by `id`, so adopting it changes none of them.
 create table channel_records (

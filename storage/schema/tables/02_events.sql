@@ -57,6 +57,7 @@ create table events (
     pruned_at timestamptz, -- When retention last took all of it that no snoozed row needs.
     claimed_by uuid, -- The daemon that made the last claim.
     fingerprint bytea, -- See `fingerprint_of`. It is stored before the payload or `run_at` changes.
+    wording_error text, -- Why the catalog's text went in place of its workspace's own.
 
     constraint finished_when_ended check ((finished_at is null) = (status <= 'processing'))
 );
