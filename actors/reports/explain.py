@@ -11,6 +11,7 @@ from actors.reports.reasons import LABELS, in_words, with_words
 from actors.reports.recipients import worded_recipient
 from actors.reports.sends import worded_send
 from actors.rules.catalog.kinds import Catalog, FieldTarget
+from actors.rules.parsing.named_addresses import NamedAddress
 from actors.rules.policy.preferences import Defaults
 from storage.connection.database import Database
 from storage.records import Json
@@ -22,7 +23,8 @@ async def explain(
     database: Database, question: Question, catalog: Catalog | None
 ) -> dict[str, Any]:
     """The stored facts, with each recipient's `reason` and an `explanation` for every part."""
-    facts = await explanations.gather(database, question, Hints(_hashes, _user_fields(catalog)))
+    hints = Hints(_hashes, _user_fields(catalog), _without_name)
+    facts = await explanations.gather(database, question, hints)
     holdups = await Holdups.read(database)
     defaults = catalog.defaults if catalog else Defaults()
     events = {event["id"]: event for event in facts["events"]}
@@ -51,6 +53,12 @@ def _person(user: Json, holdups: Holdups) -> dict[str, Any]:
         "events_for_address": [worded_event(event, holdups) for event in unsent],
         "mail_to_address": [worded_send(mail, holdups) for mail in user["mail_to_address"]],
     }
+
+
+def _without_name(text: str) -> str:
+    """An address as a mail program copies it: `Name <address>`."""
+    named = NamedAddress.parse(text) if text.endswith(">") else None
+    return named.address if named else text
 
 
 def _hashes(address: str) -> list[UUID]:

@@ -1,5 +1,6 @@
 """What bears on one user's notifications, as things stand."""
 
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, time
 
@@ -17,8 +18,12 @@ _ANY_MOMENT = datetime(2000, 1, 1, tzinfo=UTC)
 def notes(user: Json) -> Iterator[tuple[bool, str]]:
     """What bears on a user's notifications now, each with whether it stands in their way."""
     if not user["is_known"]:
-        is_an_address = user["mail_to_address"] or user["events_for_address"]
-        yield True, "no user has this address" if is_an_address else REASONS["unknown_user"]
+        if user["mail_to_address"] or user["events_for_address"]:
+            yield True, "no user has this address"
+        elif re.fullmatch(r"[\w:|-]*[^\W\d][\w:|-]*|\d{1,6}", user["id"]):  # It can only be an id.
+            yield True, REASONS["unknown_user"]
+        else:
+            yield True, "nothing matches: no user has this id, address, number or handle"
         return
     if user["is_bot"]:
         yield True, "they are a bot, and bots are never notified"

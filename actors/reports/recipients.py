@@ -40,6 +40,9 @@ def worded_recipient(
     addresses = who.get("addresses") or {}  # By medium.
     remedies = [for_skip(each["reason"], addresses.get(each["medium"])) for each in who["stopped"]]
     remedies += [for_skip(reason, each) for each in _own_sends(who) if each["error"] == reason]
+    unsaid = {reason, Reason.ROW_EXPIRED}
+    if any(each.get("obstacle") for each in who["held"]):
+        unsaid.add(Reason.IN_DIGEST)
     return {
         "event_id": who["event_id"],
         "user_id": who["user_id"],
@@ -50,8 +53,9 @@ def worded_recipient(
         "inbox": who["inbox"],
         "stopped": [
             with_words(each, "skipped, because " + _because(each["reason"], each["medium"], causes))
+            | {"remedy": for_skip(each["reason"], addresses.get(each["medium"]))}
             for each in who["stopped"]
-            if each["reason"] not in (reason, Reason.ROW_EXPIRED)
+            if each["reason"] not in unsaid
         ],
         "preferences": [cause._asdict() for cause in causes.values() if cause],
         "held": [with_words(hold, worded_wait(hold, holdups)) for hold in who["held"]],

@@ -43,6 +43,9 @@ def worded_send(delivery: Json, holdups: Holdups) -> dict[str, Any]:
 
 def worded_wait(wait: Json, holdups: Holdups) -> str:
     """For a member of a batch, which has no delivery yet."""
+    if obstacle := wait.get("obstacle"):
+        words = "has unsubscribed from digests" if obstacle == "unsubscribed" else "is suppressed"
+        return f"will not go in a digest, because their address {words}"
     if holdups.of_new_work and datetime.fromisoformat(wait["until"]) <= datetime.now(UTC):
         return f"waits, because {holdups.of_new_work}"
     return wait_in_words(wait)

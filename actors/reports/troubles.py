@@ -1,5 +1,6 @@
 """What is wrong now, worked out from a daemon's status, and what to do about each thing."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
@@ -18,6 +19,7 @@ from storage.records import Json
 OLD_BACKLOG = 300
 # A retry or two is routine.
 OLD_RETRY = 60
+_SETTING = re.compile(r"\w\.\w")
 
 
 @frozen
@@ -46,7 +48,7 @@ def verdict(status: Json) -> dict[str, Any]:
         _of_senders(status["held"] or ()),
         _of_queues(status, explained | {each["queue"] for each in faults}),
         _of_batches(status["overdue_batch_age"] or 0),
-        _of_failures(status["failures"] or {}),
+        _of_failures(status["failures"] or {}, status["has_sends_to_retry"]),
         _of_erasures(status["ambiguous_erasures"] or ()),
     )
     troubles = [each for source in sources for each in source]
@@ -165,8 +167,11 @@ def _of_providers(providers: Mapping[str, Json]) -> Iterator[Trouble]:
         since = f" since {moment(each['failing_since'])}" if each.get("failing_since") else ""
         reply = f"Its last reply: {(each.get('last_reply') or each['reason'] or '').rstrip('.')}."
         if each["state"] == "paused":
-            detail = f"{reply} Check {each.get('check')}, and restart. What waits then goes out."
-            summary = f"{who} has refused our settings{since}."
+            # A quota or a balance is mended at the provider, and the next probe finds that out.
+            is_a_setting = _SETTING.search(check := each.get("check") or "")
+            restart = ", and restart" if is_a_setting else ""
+            detail = f"{reply} Check {check}{restart}. What waits then goes out."
+            summary = f"{who} has refused our {'settings' if is_a_setting else 'sends'}{since}."
             yield Trouble("failing", summary, detail, command("doctor"), waiting)
         elif since:
             detail = f"{reply} Sends are retried. Once it is back, queue those that gave up:"
@@ -252,17 +257,18 @@ def _of_batches(overdue_by: float) -> Iterator[Trouble]:
         yield Trouble("warning", summary, detail, command("doctor"), {"view": "waiting"})
 
 
-def _of_failures(failures: Mapping[str, int]) -> Iterator[Trouble]:
+def _of_failures(failures: Mapping[str, int], has_sends_to_retry: bool) -> Iterator[Trouble]:
     sorts: Sequence[tuple[str, str, str]] = (
         ("events", "event", "failed"),
         ("deliveries", "send", "given_up"),
     )
     for view, noun, state in sorts:
         if count := failures.get(view):
-            yield Trouble(
-                "warning",
-                f"{counted(count, noun)} failed in the last hour.",
-                "Correct the cause, and then:",
-                retry(since="1h"),
-                {"view": view, "status": state, "since": "1h"},
-            )
+            summary = f"{counted(count, noun)} failed in the last hour."
+            see = {"view": view, "status": state, "since": "1h"}
+            if view == "events" or has_sends_to_retry:
+                detail = "Correct the cause, and then:"
+                yield Trouble("warning", summary, detail, retry(since="1h"), see)
+            else:
+                detail = "Each address is now suppressed, so there is nothing to send again."
+                yield Trouble("warning", summary, detail, None, see)

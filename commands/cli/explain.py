@@ -145,9 +145,11 @@ def _recipient(who: Json) -> Iterator[str]:
     name = printable(who["user_id"] or who["address"] or "(an address)")
     name = click.style(name, bold=True, fg="yellow" if who["reason"] else "green")
     yield f"  {name}: {_words(who)}{_code(who)}"
-    yield from _remedy(who, "    ")
+    if who["remedy"] not in (each["remedy"] for each in who["stopped"]):
+        yield from _remedy(who, "    ")
     for each in who["stopped"] + who["held"]:
         yield f"    {LABELS[each['medium']]} {_words(each)}{_code(each)}"
+        yield from _remedy(each, "      ")
     for delivery in who["deliveries"]:
         yield from _delivery(delivery, "    ")
 
@@ -162,7 +164,7 @@ def _delivery(delivery: Json, lead: str) -> Iterator[str]:
 
 
 def _remedy(entry: Json, lead: str) -> list[str]:
-    return [f"{lead}to put it right: {printable(entry['remedy'])}"] if entry["remedy"] else []
+    return [f"{lead}to put it right: {printable(entry['remedy'])}"] if entry.get("remedy") else []
 
 
 def _words(entry: Json) -> str:

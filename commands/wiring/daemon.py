@@ -124,6 +124,7 @@ class Daemon:
     async def status(self) -> dict[str, Any]:
         """What it reads from the database is None while that does not answer."""
         backlog = overdue = held = limited = unmended = listed = failures = ambiguous = None
+        can_retry = None
         with trio.move_on_after(STATUS_QUERY_TIMEOUT), suppress(DatabaseFailure):
             queues = await sweeps.backlog(self.pools.main, all_platforms())
             backlog = {name: asdict(queue) for name, queue in queues.items()}
@@ -133,6 +134,7 @@ class Daemon:
             unmended = [asdict(each) for each in await faults.unmended(self.pools.main)]
             listed = [self._described(each) for each in await daemons.listed(self.pools.main)]
             ambiguous = await diagnostics.ambiguous_erasures(self.pools.main)
+            can_retry = await diagnostics.has_sends_to_retry(self.pools.main)
             failures = await diagnostics.recent_failures(self.pools.main)
         status = {
             "state": self.drain.state,
@@ -167,6 +169,7 @@ class Daemon:
             "catalog": self.reloader.report(),
             "daemons": listed,
             "failures": failures,
+            "has_sends_to_retry": can_retry,
             "ambiguous_erasures": ambiguous,
         }
         status = without_past_outages(status)

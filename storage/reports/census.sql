@@ -15,7 +15,8 @@ with counted as materialized (
     select id, kind, status from events
     where id between $1 and $2 and event_time(created_at, run_at) >= $3
 ), inbox_rows as materialized (
-    select event_id, push_skip, count(*), count(read_at) as read
+    select event_id, push_skip, count(*),
+        count(*) filter (where reading_state(read_at, archived_at, snoozed_until) = 'read') as read
     from notifications where event_id between $1 and $2 group by 1, 2
 )
 select kind, measure, reason, sum(count)::bigint
@@ -34,11 +35,40 @@ from (
     where event_id between $1 and $2 group by 1, 3
     union all
     select event_id, status::text, null, count(*) from deliveries
-    where event_id between $1 and $2 and status in ('sent', 'failed') group by 1, 2
-    union all
-    select event_id, 'unsubscribed', null, 1 from unsubscribed_deliveries
-    where event_id between $1 and $2
+    where event_id between $1 and $2 and status in ('sent', 'failed') and batch_id is null
+    group by 1, 2
 ) measured
 join counted on counted.id = measured.event_id
 where counted.status <> 'cancelled' or measure not in ('inbox', 'read', 'skipped')
-group by 1, 2, 3;
+group by 1, 2, 3
+union all
+select kind, d.status::text, null, count(*)
+from deliveries d, kinds_of(d.event_id, d.batch_id) kind
+where d.event_id between $1 and $2 and d.event_id in (select id from counted)
+  and d.status in ('sent', 'failed') and d.batch_id is not null and kind is not null
+group by 1, 2;
+
+-- name: unsubscribes
+-- Those since $1, however old the email was.
+select kind, 'unsubscribed', null, count(distinct u.id)
+from unsubscribed_deliveries u, kinds_of(u.event_id, u.batch_id) kind
+where u.at >= $1 and kind is not null
+group by kind;
+
+-- name: turned_off
+-- Of the $2 users after $1: the last, and how many have turned each category or a cell of it off.
+with slice as materialized (select id, preferences from user_records where id > $1 order by id limit $2)
+select (select max(id) from slice), array(
+    select (category, count(distinct id)) from (
+        select id, preferences from slice where preferences is not null
+        union all
+        select user_id, preferences from profiles
+        where user_id > $1 and user_id <= (select max(id) from slice) and preferences is not null
+    ) chosen
+    cross join lateral (
+        select key from jsonb_each(preferences -> 'categories') where value = 'false'
+        union all
+        select key from jsonb_each(preferences -> 'media') where value @? '$.* ? (@ == false)'
+    ) off (category)
+    group by category
+);

@@ -70,6 +70,11 @@ async def recent_failures(database: Database) -> dict[str, int]:
     return {"events": events, "deliveries": deliveries}
 
 
+async def has_sends_to_retry(database: Database) -> bool:
+    """Whether `retry` would queue any of the sends that failed in the last hour."""
+    return bool(await database.fetch_value(SQL["failures_to_retry"]))
+
+
 async def ambiguous_erasures(database: Database) -> list[dict[str, object]]:
     """The last day's calls that erased nothing, each with two events that it might have meant."""
     rows = await database.fetch(SQL["ambiguous_erasures"])

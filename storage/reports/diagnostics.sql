@@ -81,6 +81,14 @@ select
     ),
     (select count(*) from given_up_deliveries where finished_at > now() - interval '1 hour');
 
+-- name: failures_to_retry
+-- `retry` passes over a send to an address that is suppressed.
+select exists (
+    select from given_up_deliveries g join deliveries d using (id)
+    where g.finished_at > now() - interval '1 hour'
+      and not exists (select from suppressions s where s.address_hash = d.address_hash offset 0)
+);
+
 -- name: ambiguous_erasures
 -- One is put right when either of its events has been withdrawn since.
 select array_agg(e.id order by e.id), array_agg(e.workspace order by e.id)

@@ -47,6 +47,7 @@ class Hints:
 
     hashes_of: Callable[[str], list[UUID]]
     user_fields: Mapping[str, Sequence[str]]
+    without_name: Callable[[str], str]
 
 
 @frozen
@@ -77,8 +78,9 @@ async def _gather(connection: Connection, question: Question, hints: Hints) -> E
     )
     matches, someone = [], None
     if typed := question.user:
-        matches = await _entries(connection, "find_users", typed, typed.strip(), MOST_PARTICULARS)
-        named = matches[0]["id"] if len(matches) == 1 else typed.strip() or typed
+        bare = hints.without_name(typed.strip())
+        matches = await _entries(connection, "find_users", typed, bare, MOST_PARTICULARS)
+        named = matches[0]["id"] if len(matches) == 1 else bare or typed
         someone = await _someone(connection, named, hints)
         question = evolve(question, user=named)
     user, since, limit = question.user, question.since, question.limit

@@ -47,6 +47,10 @@ class Filter:
     def is_of_failures(self) -> bool:
         return self.status in ("failed", "given_up")
 
+    @property
+    def has_own_time(self) -> bool:
+        return self.is_of_failures or self.status == "unsubscribed"
+
 
 class Place(NamedTuple):
     """A list goes on at this event: with its rows after `key`, or with all of them."""
@@ -67,6 +71,8 @@ class Listing:
 async def read(
     database: Database, name: str, only: Filter, start: Place | None, size: int
 ) -> Listing:
+    if name == "feedback":
+        return await _feedback(database, only, start, size)
     deadline = time.monotonic() + PATIENCE
     [(first, last)] = await database.fetch(SQL["extent"])
     if first is None:
@@ -75,7 +81,7 @@ async def read(
         first = last = only.event
     place = start if start and start.event_id <= last else Place(last)
     rows: list[Entry] = []
-    stretch, knows_first = FIRST_STRETCH, only.since is None or only.is_of_failures
+    stretch, knows_first = FIRST_STRETCH, only.since is None or only.has_own_time
     while place.event_id >= first:
         low, began = max(first, place.event_id - stretch + 1), time.monotonic()
         rows += await database.transact(_stretch, name, only, low, place, size + 1 - len(rows))
@@ -90,6 +96,14 @@ async def read(
             reached = await database.fetch_value(SQL["reached"], low)
             return Listing(await _detailed(database, name, rows), place, reached)
     return Listing(await _detailed(database, name, rows))
+
+
+async def _feedback(database: Database, only: Filter, start: Place | None, size: int) -> Listing:
+    """It need not be about an event, so its `Place` has its own id. Its status is its type."""
+    asked = start and start.event_id, only.status, only.kind, only.workspace, only.since
+    query = f"select to_json(entry) from ({SQL['feedback']}) entry"
+    rows = [json.loads(row[0]) for row in await database.fetch(query, *asked, size + 1, only.until)]
+    return Listing(rows[:size], Place(rows[size - 1]["id"]) if len(rows) > size else None)
 
 
 async def first_since(database: Database, since: datetime | None) -> int | None:

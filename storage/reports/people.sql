@@ -1,7 +1,8 @@
 -- Finding a person, and the events that concern them.
 
 -- name: find_users
--- Those whom the text $1 names, by the first of these that matches anyone. $2 is it trimmed.
+-- Those whom the text $1 names, by the first of these that matches anyone. $2 is it trimmed,
+-- or the address in it.
 with found as (
     select id, 1 as rank, 'id' as found_by from user_records where id = $1
     union all
@@ -16,6 +17,21 @@ with found as (
         -- Text with letters is a name, though `phone_key` would find digits in it.
         select id, 4, 'phone' from user_records
         where phone_key = phone_key($2) and $2 ~* '^(tel:)?[^a-z]+$' limit $3
+    )
+    union all
+    (
+        -- A number as it is dialled at home, in whichever country.
+        select u.id, 7, 'phone'
+        from ltrim(phone_key($2), '+0') national, generate_series(1, 999) country
+        cross join lateral (
+            select id from user_records where phone_key = '+' || country || national offset 0
+        ) u
+        where $2 ~ '^[-0-9 ().]{7,}$' and length(national) >= 6 limit $3
+    )
+    union all
+    (
+        select distinct user_id, 8, 'former address' from deliveries
+        where address_hash in (address_hash($2), phone_hash($2)) and user_id is not null limit $3
     )
     union all
     (
@@ -139,8 +155,8 @@ where (e.created_at >= now() - $2::interval) is not false
 order by e.id desc limit $3;
 
 -- name: unfinished
--- Of the newest events that have failed or not ended, those for the user $1 or their channel. $5 has
--- the fields that say whom each of the catalog's kinds is for, and $6 the user's addresses.
+-- Of the newest events that have failed or not ended, those for the user $1 or their channel. $5
+-- has the fields that say whom each of the catalog's kinds is for, and $6 the user's addresses.
 select e.id
 from (
     (select id from events where status = 'failed' order by id desc limit $3)

@@ -66,7 +66,8 @@ select asked.event_id, asked.user_id,
     )) as stopped,
     to_jsonb(array(
         select to_jsonb(w) from (
-            select medium, due_at as until, batch_id, purpose, key, size, held_by
+            select medium, due_at as until, batch_id, purpose, key, size, held_by,
+                digest_obstacle(batch_id) as obstacle
             from live_members m
             where m.event_id = asked.event_id and m.recipient = asked.user_id and due_at is not null
             order by medium desc

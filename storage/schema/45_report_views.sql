@@ -1,32 +1,53 @@
 -- Private views behind `explain` and the console.
 
--- Each email after which its reader unsubscribed: the last that they were sent of that category.
+-- Each unsubscribe, with the last email of its category that the reader had been sent by then.
 create view unsubscribed_deliveries as
-with mail as not materialized (
-    select d.id, d.event_id, d.address_hash, d.finished_at, coalesce(
-        (select 'digest' from batches b where b.id = d.batch_id and purpose in ('digest', 'unread')),
-        (select category from contents c where c.event_id = d.event_id and c.variant = d.variant),
-        (select category from events e where e.id = d.event_id),
-        ''
-    ) as category
-    from deliveries d where d.status = 'sent' and d.address_hash is not null
-)
-select m.id, m.event_id from mail m
-where exists (
-    select from (
-        select address_hash, category, at from unsubscribes
-        union all
-        select address_hash, category, at from workspace_unsubscribes where not is_lifted
-    ) u
-    where u.address_hash = m.address_hash and u.at >= m.finished_at and u.category = m.category
-      and not exists (
-          select from mail later
-          where later.address_hash = m.address_hash and later.category = u.category
-            and (later.finished_at, later.id) > (m.finished_at, m.id) and later.finished_at <= u.at
-          offset 0
+select mail.id, mail.event_id, mail.batch_id, u.address_hash, u.at
+from (
+    select address_hash, null::uuid as workspace_hash, category, at from unsubscribes
+    union all
+    select address_hash, workspace_hash, category, at from workspace_unsubscribes where not is_lifted
+) u
+cross join lateral (
+    select d.id, d.event_id, d.batch_id from deliveries d
+    cross join lateral (select category, workspace from events where id = d.event_id offset 0) e
+    where d.address_hash = u.address_hash and d.status = 'sent' and d.finished_at <= u.at
+      and (u.workspace_hash is null or u.workspace_hash = short_hash(e.workspace))
+      and u.category = coalesce(
+          (select 'digest' from batches where id = d.batch_id and purpose in ('digest', 'unread')),
+          (select category from contents c where c.event_id = d.event_id and c.variant = d.variant),
+          e.category, ''
       )
-    offset 0
-);
+    order by d.finished_at + interval '0' desc, d.id desc limit 1
+) mail;
+
+-- The kinds of the events in a send. A digest has several.
+create or replace function kinds_of(event_id bigint, batch_id bigint) returns setof text
+language sql stable as $$
+    select kind from events where id = $1
+    union
+    select (select kind from events where id = m.event_id) from batch_members m where m.batch_id = $2
+$$;
+
+-- Why a digest that is waiting will not be sent, as things stand.
+create or replace function digest_obstacle(batch_id bigint) returns text
+language sql stable as $$
+    select case
+        when exists (select from suppressions where address_hash = hash) then 'suppressed'
+        when 'digest' in (select category from unsubscribed_from(hash, short_hash(b.workspace)))
+            then 'unsubscribed'
+    end
+    from batches b, user_records u, address_hash(u.email) hash
+    where b.id = $1 and b.purpose in ('digest', 'unread') and u.id = b.recipient
+$$;
+
+-- Archiving and snoozing mark a row read, though nobody has read it.
+create or replace function reading_state(
+    read_at timestamptz, archived_at timestamptz, snoozed_until timestamptz
+) returns text
+language sql immutable
+return case when read_at is null then 'unread' when snoozed_until is not null then 'snoozed'
+    when read_at = archived_at then 'archived' else 'read' end;
 
 -- Failed sends, but for those that found a dead device, which is routine. A device's death stays on
 -- record after it registers again, so an older one than the send does not count.

@@ -51,8 +51,8 @@ async def test_every_count_of_a_kind_lists_as_many(app, sandbox, daemons, tmp_pa
         page.get_by_role("link", name="Kinds").click()
         table = page.locator(".kinds tr:has(td)")
         assert [" ".join(each.split()) for each in table.all_inner_texts()] == [
+            "liked likes 6 3 2 67% 3 1 event 0 1 turned it off 1 category_off 1 unknown_user",
             "news general 1 0 0 2 1 send 1 0",
-            "liked likes 6 3 2 67% 3 1 event 0 1 category_off 1 unknown_user",
         ]
         expect(page.get_by_role("link", name="unused")).to_be_visible()
         counts = [(a.inner_text(), a.get_attribute("href")) for a in table.locator("a").all()]

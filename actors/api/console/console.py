@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from actors.api.console import charts
-from actors.api.console.census import KindCounts
+from actors.api.console.census import PERIODS, KindCounts
 from actors.api.console.lists import VIEWS, listing
 from actors.api.console.monitor import Monitor
 from actors.api.console.pages import page
@@ -21,7 +21,8 @@ from actors.reports.explain import explain
 from actors.reports.holdups import Holdups
 from actors.reports.troubles import troubled_providers
 from actors.rules.catalog.current import CurrentCatalog
-from actors.rules.catalog.kinds import Catalog
+from actors.rules.catalog.kinds import CHAT_KINDS, DEFAULT_CATEGORY, Catalog
+from actors.rules.chat.routing import categories_of
 from storage.connection.database import DatabaseFailure, QueryTooSlow
 from storage.reports import lists
 from storage.reports.explanations import Question
@@ -52,7 +53,7 @@ async def _answer(catalog: Catalog, monitor: Monitor, asked: Mapping[str, str]) 
         shown = await listing(monitor.database, view, asked)
         return show("list.html", 400 if shown["mistake"] else 200, kinds=catalog.kinds, **shown)
     if view == "kinds":
-        return show("kinds.html", **await _kinds(catalog, monitor))
+        return show("kinds.html", **await _kinds(catalog, monitor, asked.get("since", "1d")))
     if view:
         raise Problem(404, f"the console has no view {view!r}")
 
@@ -89,17 +90,31 @@ async def _overview(monitor: Monitor) -> dict[str, Any]:
     }
 
 
-async def _kinds(catalog: Catalog, monitor: Monitor) -> dict[str, Any]:
-    count = await monitor.census.latest()
+async def _kinds(catalog: Catalog, monitor: Monitor, period: str) -> dict[str, Any]:
+    if period not in PERIODS:
+        raise Problem(400, f"since must be one of {', '.join(PERIODS)}")
+    count = await monitor.census.latest(period)
+    turned_off = {
+        kind: max(count.turned_off[each] for each in _categories(catalog, kind))
+        for kind in count.kinds
+    }
 
     def annoyance(entry: tuple[str, KindCounts]) -> tuple[int, int, str]:
         name, counts = entry
-        return -counts.measures["unsubscribed"], -counts.measures["events"], name
+        return -counts.measures["unsubscribed"] - turned_off[name], -counts.measures["events"], name
 
     return {
         "count": count,
-        "is_live": monitor.census.is_counting,
+        "is_live": monitor.census.is_counting(period),
+        "periods": PERIODS,
+        "turned_off": turned_off,
         "kinds": sorted(count.kinds.items(), key=annoyance),
         "unused": sorted(catalog.kinds.keys() - count.kinds.keys()),
         "categories": {name: kind.category for name, kind in catalog.kinds.items()},
     }
+
+
+def _categories(catalog: Catalog, kind: str) -> list[str]:
+    if kind in CHAT_KINDS:
+        return categories_of(kind)
+    return [catalog.kinds[kind].category if kind in catalog.kinds else DEFAULT_CATEGORY]

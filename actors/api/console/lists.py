@@ -21,6 +21,7 @@ from storage.reports.lists import Filter, Place
 
 PAGE_SIZE = 50
 FILTERS = ("status", "kind", "medium", "reason", "workspace", "since", "until", "event")
+FEEDBACK = ("replied", "bounced", "complained", "unsubscribed", "resubscribed")
 
 
 @frozen
@@ -40,12 +41,15 @@ def _views() -> dict[str, View]:
     sends = {"pending": "not yet sent", **waits, "sending": "being sent", "sent": "sent", **ends}
     sends |= {"given_up": "failed, to a live address", "unsubscribed": "led to an unsubscribe"}
     events = {**waits, "processing": "fanning out", "done": "fanned out", **ends}
+    reading = {"unread": "unread", "read": "read", "archived": "archived unread"}
+    reading |= {"snoozed": "snoozed"}
     return {
         "events": View("Events", events, platforms),
         "deliveries": View("Deliveries", sends, platforms),
         "waiting": View("Waiting", {}, media),
         "skips": View("Skips", {}, (INBOX, *media)),
-        "inbox": View("Inbox rows", {"unread": "unread", "read": "read"}),
+        "inbox": View("Inbox rows", reading),
+        "feedback": View("Feedback", {each: each for each in FEEDBACK}),
     }
 
 
@@ -72,10 +76,18 @@ async def listing(database: Database, name: str, asked: Mapping[str, str]) -> di
         rows = [worded_event(each, holdups) for each in found.rows]
     elif name == "deliveries":
         rows = [worded_send(each, holdups) for each in found.rows]
+    elif name == "feedback":
+        rows = list(found.rows)
     else:
         rows = [{**each, "explanation": _outcome(each, holdups)} for each in found.rows]
-    remedy = _remedy(name, only, given) if rows and only.is_of_failures else None
+    can_retry = only.is_of_failures and any(map(_can_retry, rows))
+    remedy = _remedy(name, only, given) if can_retry else None
     return shown | {"mistake": None, "found": found, "rows": rows, "remedy": remedy}
+
+
+def _can_retry(row: Json) -> bool:
+    """`retry` passes over a suppressed address and a dead device."""
+    return not (row.get("suppressed") or row.get("found_dead_device"))
 
 
 def _outcome(row: Json, holdups: Holdups) -> str:

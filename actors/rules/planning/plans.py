@@ -80,7 +80,11 @@ def build_plan(
 
 def declared_kind(catalog: Catalog, name: str) -> Kind:
     if name not in catalog.kinds:
-        hint = suggestion(name, [*catalog.kinds, *BUILT_IN_KINDS], "declare it in the catalog")
+        hint = suggestion(
+            name,
+            [*catalog.kinds, *BUILT_IN_KINDS],
+            "declare it in the catalog, and run `tocsin reload`",
+        )
         raise PlanError(f"unknown kind {quoted(name)}; {hint}")
     return catalog.kinds[name]
 
