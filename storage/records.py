@@ -132,6 +132,7 @@ class Workspace:
     defaults: str | None = None
     locale: str | None = None
     timezone: str | None = None
+    providers: str | None = None  # Those with which it has its own account, between spaces.
 
     @classmethod
     def of(cls, fields: Sequence[str | None] | None) -> "Workspace":
@@ -331,7 +332,8 @@ class Delivery(Generic[T_co]):
     `ios:production`, `ios:sandbox`, `expo`, a webhook's id, or what `address_concurrency_key`
     gives in SQL.
 
-    `unconfirmed_attempts` are the earlier ones that may have arrived, and `provider` made the last.
+    `unconfirmed_attempts` are the earlier ones that may have arrived, and `provider` made the last,
+    with the account of `provider_workspace` or else the operator's.
     With a `batch_id`, its text is composed before each attempt, which may give it a `tag` or
     `sections` too.
 
@@ -362,11 +364,16 @@ class Delivery(Generic[T_co]):
     enqueued_at: datetime | None = None
     unconfirmed_attempts: int = 0
     provider: str | None = None
+    provider_workspace: str | None = None
     brand: Brand = NO_BRAND
     email_from: str | None = None
     reply_to: str | None = None
     badge: int | None = None
     read_token: str | None = field(default=None, repr=False)
+
+    @property
+    def may_have_left(self: "Delivery[Address]") -> bool:
+        return bool(self.unconfirmed_attempts or self.target.batch_key)
 
     @property
     def reference(self: "Delivery[Address]") -> str:
@@ -402,3 +409,8 @@ class Outcome:
     retry_group: str | None = None
     may_have_arrived: bool = False
     receipt_in: float | None = None
+
+    @property
+    def error(self) -> str | None:
+        """Its reason, and the provider's words."""
+        return ": ".join(filter(None, (self.reason, self.reply))) or None

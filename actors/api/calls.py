@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 from urllib.parse import unquote
@@ -19,6 +19,7 @@ from actors.api.settings import HttpSettings
 from actors.api.streams.hub import Hub
 from actors.api.streams.presence import Presence
 from actors.api.tokens import Token, TokenReader
+from actors.delivery.failover import ProviderDispatcher
 from actors.delivery.hooks import Receiver
 from actors.media.contacts import Linker
 from actors.rules.catalog.current import CurrentCatalog
@@ -56,6 +57,7 @@ class Services:
     vapid_public_key: str | None
     email_from: str | None
     receivers: Mapping[str, Receiver]
+    dispatchers: Sequence[ProviderDispatcher[Any]]  # For workspaces' own accounts.
     linkers: Mapping[str, Linker]  # By medium.
     offered_media: Callable[[Recipient, str], list[str]]  # For a user and a category.
     is_ready: Callable[[], bool]

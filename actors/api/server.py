@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import structlog
 import trio
@@ -16,6 +17,7 @@ from actors.api.settings import HttpSettings
 from actors.api.streams.hub import Hub
 from actors.api.streams.presence import Presence
 from actors.api.tokens import TokenReader
+from actors.delivery.failover import ProviderDispatcher
 from actors.delivery.hooks import Receiver
 from actors.media.contacts import Linker
 from actors.rules.catalog.current import CurrentCatalog
@@ -44,6 +46,7 @@ class ApiServer:
         vapid_public_key: str | None,
         email_from: str | None = None,
         receivers: Mapping[str, Receiver],
+        dispatchers: Sequence[ProviderDispatcher[Any]] = (),
         linkers: Mapping[str, Linker],
         offered_media: Callable[[Recipient, str], list[str]],
         is_ready: Callable[[], bool],
@@ -64,6 +67,7 @@ class ApiServer:
             vapid_public_key=vapid_public_key,
             email_from=email_from,
             receivers=receivers,
+            dispatchers=dispatchers,
             linkers=linkers,
             offered_media=offered_media,
             is_ready=is_ready,

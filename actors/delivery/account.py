@@ -10,12 +10,16 @@ from attrs import evolve, frozen
 
 from actors.delivery.attempts import CLAIM_LOST, NO_DATABASE, NOT_SENT, Attempts
 from actors.delivery.breaker import Breaker
+from actors.delivery.findings import Finding
 from actors.delivery.limiter import ConcurrencyLimiter, RateLimiter
 from actors.delivery.provider import CROWDED, SLOWS_DOWN, M, NotReady, Provider
 from storage.connection.database import DatabaseFailure
 from storage.delivery import deliveries
 from storage.delivery.deliveries import SENDER_REFUSED
 from storage.records import Address, Delivery, Outcome, Verdict
+
+# A shorter one could be a word that a reply has for its own reasons.
+SHORTEST_SECRET = 6
 
 TURNED_AWAY = Outcome(Verdict.DEFERRED, "provider_paused")
 SPENT = Outcome(Verdict.DROP, "outcome_unknown", "it is not sent again")
@@ -45,14 +49,16 @@ class BatchProvider(Provider[M]):
 
 
 class Account(Generic[M]):
-    def __init__(self, provider: Provider[M], breaker: Breaker) -> None:
+    def __init__(self, name: str, provider: Provider[M], breaker: Breaker) -> None:
+        self.name = name
         self.provider = provider
-        self.name = provider.name
         self.workspace = provider.context.workspace
         self.breaker = breaker
         self.rate = RateLimiter(provider.limits.rate)
         self._slots = ConcurrencyLimiter(provider.limits.concurrency)
         self._is_probing = False
+        secrets = (each for each in provider.secrets if len(each) >= SHORTEST_SECRET)
+        self._secrets = sorted(secrets, key=len, reverse=True)
 
     @property
     def is_ready(self) -> bool:
@@ -80,13 +86,29 @@ class Account(Generic[M]):
     def observe(self, outcome: Outcome) -> None:
         """Takes note of what an answer says of the account."""
         if outcome.reason != SENDER_REFUSED:
-            self.breaker.observe(outcome)
+            self.breaker.observe(self.redacted(outcome))
         self.take_advice(outcome)
         if outcome.reason in SLOWS_DOWN:
             self.rate.slow_down()
             self.rate.hold(outcome.retry_after)
         if outcome.reason == CROWDED:
             self._slots.shrink()
+
+    async def check(self) -> Finding:
+        finding = await self.provider.check()
+        return evolve(finding, message=self._redact(finding.message) or "")
+
+    def redacted(self, outcome: Outcome) -> Outcome:
+        """Without the account's secrets, which a server may quote."""
+        words = outcome.reason, outcome.reply, outcome.provider_id
+        if (kept := tuple(map(self._redact, words))) == words:
+            return outcome
+        return evolve(outcome, reason=kept[0], reply=kept[1], provider_id=kept[2])
+
+    def _redact(self, text: str | None) -> str | None:
+        for secret in self._secrets:
+            text = text and text.replace(secret, "…")
+        return text
 
     def take_advice(self, outcome: Outcome) -> None:
         if advice := self.provider.advice_on(outcome):
@@ -132,7 +154,9 @@ class Account(Generic[M]):
         """
         delivery, database = send.delivery, self.provider.context.database
         try:
-            if not await deliveries.count_unconfirmed(database, delivery, self.name):
+            if not await deliveries.count_unconfirmed(
+                database, delivery, self.name, self.workspace
+            ):
                 return CLAIM_LOST
         except DatabaseFailure:
             return NO_DATABASE
@@ -145,6 +169,10 @@ class Account(Generic[M]):
     def _is_spent(self, unconfirmed_attempts: int) -> bool:
         most = self.provider.limits.unconfirmed_attempts
         return most is not None and unconfirmed_attempts >= most
+
+
+# The accounts that may send a delivery, in order of preference.
+Route = Sequence[Account[M]]
 
 
 def _probe(sends: Sequence[Send[M]]) -> Sequence[Send[M]]:

@@ -69,6 +69,9 @@ class Attempts:
         if self._unreported.pop(delivery.id, None):
             self._on_end(delivery, outcome)
 
+    def has_ended(self, delivery: Delivery[Any]) -> bool:
+        return delivery.id not in self._unreported
+
     async def last_check(self, *deliveries: Delivery[Any]) -> Outcome | None:
         """What has come to stop them while they waited, if anything has."""
         ids = {delivery.id for delivery in deliveries}

@@ -87,6 +87,11 @@ class Breaker:
         return found if is_recent and found.count >= FEWEST_SETBACKS_TO_FAIL else None
 
     @property
+    def last_reply(self) -> str | None:
+        """Of the last attempt, if that failed."""
+        return self._setbacks.last_reply if self._setbacks else None
+
+    @property
     def warning(self) -> str | None:
         if self.state == "ok" and (found := self.setbacks):
             since = moment(found.since.isoformat())
@@ -141,8 +146,7 @@ class Breaker:
             self._pause(outcome.reason or "refused", outcome.retry_after)
         elif outcome.verdict in (Verdict.SENT, Verdict.GONE, Verdict.DROP):
             self._recently_gone.append(outcome.verdict is Verdict.GONE)
-            self._setbacks, self._answered_at = None, datetime.now(UTC)
-            self._resume()
+            self.reset()
         elif self._paused_because is not None:
             self._pause(self._paused_because, outcome.retry_after)
         elif outcome.verdict is Verdict.RETRY and (found := self.setbacks):
@@ -156,7 +160,7 @@ class Breaker:
 
     def _note_setback(self, outcome: Outcome) -> None:
         earlier, now, at = self._setbacks, self._clock(), datetime.now(UTC)
-        reply = ": ".join(filter(None, [outcome.reason, outcome.reply])) or "refused"
+        reply = outcome.error or "refused"
         if earlier and now - earlier.last_at < SETBACKS_FORGOTTEN_AFTER:
             self._setbacks = Setbacks(earlier.since, at, earlier.count + 1, reply, now)
         else:
@@ -176,7 +180,9 @@ class Breaker:
             self._probe_gap = min(self._probe_gap * 2, LONGEST_PROBE_GAP)
         self._probe_at = now + max(self._probe_gap, at_least)
 
-    def _resume(self) -> None:
+    def reset(self) -> None:
+        """For when the provider has answered as it should."""
+        self._setbacks, self._answered_at = None, datetime.now(UTC)
         if self._paused_because is not None:
             log.info("provider resumed", provider=self.name)
             self._paused_because = None

@@ -12,6 +12,7 @@ from typing import Any
 
 from actors.delivery.attempts import Batch
 from actors.delivery.dispatcher import Dispatcher
+from actors.delivery.failover import ProviderDispatcher
 from actors.delivery.last_check import LastCheck
 from actors.delivery.limits import PipelineLimits
 from actors.delivery.recorder import Attempt, Recorder
@@ -43,9 +44,12 @@ class Pipeline:
         self._limits = limits
         self._database = database
         self._peers = peers
-        # No more is ever claimed than there are slots, so neither mailbox can be full.
-        self._batches = Mailbox[Batch](limits.concurrency)
-        self._ended = Mailbox[Attempt](limits.concurrency)
+        self._accounts = dispatcher.accounts if isinstance(dispatcher, ProviderDispatcher) else None
+        # No more is ever claimed than this, so neither mailbox can be full. It is twice the slots,
+        # since claims move to the tenants' slots when they turn out to be a tenant's.
+        self._most_claims = 2 * (limits.concurrency + limits.for_tenants.concurrency)
+        self._batches = Mailbox[Batch](self._most_claims)
+        self._ended = Mailbox[Attempt](self._most_claims)
         ledger = Ledger(drain)
         self.hints = ledger.hints
         self.claimer = make_claimer(self, ledger)
@@ -58,7 +62,17 @@ class Pipeline:
     def share_out(
         self, ready: Sequence[DeliveryQueue], held: Mapping[DeliveryQueue, int]
     ) -> Mapping[DeliveryQueue, int]:
-        return share_out(ready, held, self._limits, self._allowance)
+        if self._accounts is None:
+            return share_out(ready, held, self._limits, self._allowance)
+        quotas: dict[DeliveryQueue, int] = {}
+        if 2 * sum(held.values()) > self._most_claims:
+            return quotas
+        is_a_tenants = self._accounts.is_a_tenants
+        for of_tenants, limits in (False, self._limits), (True, self._limits.for_tenants):
+            queues = [q for q in ready if is_a_tenants(q.concurrency_key) == of_tenants]
+            taken = {q: n for q, n in held.items() if is_a_tenants(q.concurrency_key) == of_tenants}
+            quotas |= share_out(queues, taken, limits, self._allowance)
+        return quotas
 
     async def claim(
         self, shares: Sequence[Share[DeliveryQueue]], named: Collection[int]

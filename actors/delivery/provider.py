@@ -55,8 +55,12 @@ class Context:
     network: Network
     database: Database
     workspace: str | None = None
-    hook_url: str | None = None  # Where its hook is, if `http.public_url` is set.
+    public_url: str | None = None
+    hook_url: str | None = None  # Where its hook is, if there is a `public_url`.
     sender: str | None = None  # The address that its email is usually from.
+
+    def url_of(self, hook: Hook | None, suffix: str = "") -> str | None:
+        return self.public_url + hook.path + suffix if self.public_url and hook else None
 
 
 class NotReady(Exception):
@@ -76,12 +80,21 @@ class Provider(Generic[M]):
     sends_with: ClassVar[str]
     verifies_with: ClassVar[str | None] = None
     hook: ClassVar[Hook | None] = None
+    # Its name in `set_account`, if that is not `name`. With None, no workspace can have its own.
+    account_name: ClassVar[str | None] = None
+    # The keys that a workspace must give, since without them it would use this machine's role.
+    credentials: ClassVar[tuple[str, ...]] = ()
     # What to check when it is paused: the first entry whose pattern is found in its last reply.
     settings_to_check: ClassVar[Mapping[str, str]] = {}
     # Whether a message may have other recipients, as an email has, each with reports of their own.
     reports_each_recipient: ClassVar[bool] = False
 
     limits = Limits()
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "name" in vars(cls) and "account_name" not in vars(cls):
+            cls.account_name = cls.name
 
     def __init__(self, settings: Any, context: Context) -> None:
         """Checks the settings and contacts nobody. A `SettingError` names a key of its section.
@@ -95,6 +108,16 @@ class Provider(Generic[M]):
     def can_send(cls, settings: Any) -> bool:
         return bool(getattr(settings, cls.sends_with))
 
+    @classmethod
+    def is_set_up(cls, settings: Any) -> bool:
+        """Whether it is to send, or to take webhooks."""
+        return cls.can_send(settings) or bool(getattr(settings, cls.verifies_with or "", None))
+
+    @property
+    def hosts(self) -> Iterable[str | None]:
+        """The hosts or URLs that it calls. Outside production, a workspace's must be allowed."""
+        return [getattr(self.settings, "base_url", None)]
+
     @property
     def takes_webhooks(self) -> bool:
         return bool(self.verifies_with and getattr(self.settings, self.verifies_with))
@@ -105,7 +128,10 @@ class Provider(Generic[M]):
         return secrets_of(self.settings)
 
     def connect(self) -> AbstractAsyncContextManager[object]:
-        """Closes, on leaving, any connections that it has opened outside its `network`."""
+        """On leaving, it closes any idle connections that it has outside its `network`.
+
+        A workspace's account enters it for each batch, so several may be under way at once.
+        """
         return nullcontext()
 
     def takes(self, message: M) -> bool:

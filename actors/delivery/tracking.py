@@ -93,7 +93,8 @@ async def record(database: Database, account: "Account[Any]", event: TrackingEve
             if await receipts.bind_nonce(database, signature, digest) != digest:
                 raise HookRefused(401, "this signature has been used for another body")
         case OptOut(address, provider_id, reason) if who := account.provider.hash_of(address):
-            if await receipts.heed_reply(database, provider_id, address, who, reason):
+            reply = provider_id, address, who, account.workspace, reason
+            if await receipts.heed_reply(database, *reply):
                 log.info("an address opted out" if reason else "an address opted in again")
 
 
@@ -110,6 +111,7 @@ async def _record_report(database: Database, account: "Account[Any]", report: Re
     named = _REFERENCE.fullmatch(report.reference or "")
     receipt = Receipt(
         provider=provider.name,
+        workspace=account.workspace,
         provider_id=report.provider_id,
         send=(int(named[1]), UUID(named[2])) if named else None,
         address=report.address,

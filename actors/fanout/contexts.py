@@ -57,6 +57,7 @@ async def context_of(
             defaults=policy.catalog.defaults.in_workspace(routed.context.settings.defaults),
         ),
         category=route.category,
+        workspace=routed.context.settings,
         active=active,
         address_statuses=store.address_statuses.ask,
         already_joined=already_joined,

@@ -4,7 +4,10 @@ The configuration, the catalog's keys, the tree, the filters and the reports are
 this list. Every command imports it, so a medium imports its dispatcher only when it makes one.
 """
 
+from typing import Any
+
 from actors.delivery.hooks import Hook
+from actors.delivery.provider import Provider
 from actors.media.contacts import ContactForm
 from actors.media.email.medium import Email
 from actors.media.medium import Medium, ProviderHints
@@ -32,6 +35,11 @@ def all_providers() -> dict[str, ProviderHints]:
 
 def envelope_forms() -> list[EnvelopeForm]:
     return [medium.envelope for medium in MEDIA if medium.envelope]
+
+
+def account_providers() -> list[type[Provider[Any]]]:
+    """Those with which a workspace may have its own account."""
+    return [each for medium in MEDIA for each in medium.providers if each.account_name]
 
 
 def all_hooks() -> list[Hook]:

@@ -24,6 +24,7 @@ from storage.fanout import facts
 from storage.fanout.facts import AddressRequest, RecipientRequest, once_scope
 from storage.fanout.pages import AddressedSend, Page, Skip, Tally
 from storage.records import (
+    NO_WORKSPACE,
     Address,
     AddressStatus,
     Brand,
@@ -33,6 +34,7 @@ from storage.records import (
     Priority,
     Recipient,
     Verdict,
+    Workspace,
 )
 
 
@@ -78,7 +80,8 @@ class AddressedMedium(Medium):
         """Chat has no envelopes. A category that no kind has is `notify`'s, which may ask."""
         if self.is_usual:
             return True
-        if not self.configured or not self.address_of(who):
+        # A contact is there to be used, perhaps only with workspaces' own accounts.
+        if not (self.configured or self.contact) or not self.address_of(who):
             return False
         catalog = self.shared.catalog
         kinds = [each for each in catalog.kinds.values() if each.category == category]
@@ -88,10 +91,13 @@ class AddressedMedium(Medium):
         has_envelope = any(kind.envelopes[self.name] for kind in kinds)
         return has_envelope or (is_for_notify and self.name in catalog.media)
 
-    def unreachable(self, who: Recipient, address: str | None = None) -> str | None:
+    def unreachable(
+        self, who: Recipient, address: str | None = None, workspace: Workspace = NO_WORKSPACE
+    ) -> str | None:
         if not (address or self.address_of(who)):
             return Reason.INVALID_ADDRESS
-        return None if self.configured else Reason.PROVIDER_UNCONFIGURED
+        can_send = self.configured or self.has_account(workspace)
+        return None if can_send else Reason.PROVIDER_UNCONFIGURED
 
     @classmethod
     def address_refusal(
@@ -113,6 +119,9 @@ class AddressedMedium(Medium):
         candidates = await self._candidates(page, recipients, context)
         throttled = await context.throttled([each.key for each in candidates])
         gate, waiting = context.gate, context.round.waiting
+        is_kept = self.shared.catalog.is_kept_from_tenants(page.event.kind)
+        if is_kept and self.has_account(context.workspace):
+            page.past_accounts.add(self.name)
         key = waiting.batch_key(self.name, page.workspace)
         terms = waiting.pacing.for_message(gate.at, gate.now, page.priority)
         for who, recipient, address, content, failed_id in candidates:
@@ -191,7 +200,7 @@ class AddressedMedium(Medium):
             reason = (
                 gate.refusal(who, wants, content)
                 or self.address_refusal(wants, category, status if address else None, gate)
-                or self.unreachable(who, address)
+                or self.unreachable(who, address, context.workspace)
             )
             if reason or address is None:
                 self.skip(page, who, reason or Reason.INVALID_ADDRESS)

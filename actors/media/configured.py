@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 from uuid import UUID
 
 from actors.delivery.breaker import Breaker
+from actors.delivery.failover import ProviderDispatcher
 from actors.media.addressed import AddressedMedium
 from actors.media.medium import Medium
 from storage.batches.records import Batch
@@ -20,6 +21,9 @@ class Media:
         self.addressed = {each.name: each for each in self if isinstance(each, AddressedMedium)}
         self.receivers = {name: each for m in self for name, each in m.receivers.items()}
         self.linkers = {each.name: each.linker for each in self if each.linker}
+        self.dispatchers = [
+            each.dispatcher for each in self if isinstance(each.dispatcher, ProviderDispatcher)
+        ]
         self.heed_presence = any(medium.heeds_presence for medium in self)
         self.device_platforms = [
             platform for each in self if each.destination is Device for platform in each.configured

@@ -7,7 +7,7 @@ from attrs import frozen
 from actors.rules.policy.gate import Gate
 from actors.rules.routes import Round
 from storage.fanout.facts import AddressRequest
-from storage.records import AddressStatus
+from storage.records import AddressStatus, Workspace
 
 
 @frozen(kw_only=True)
@@ -17,6 +17,7 @@ class RoundContext:
     round: Round
     gate: Gate
     category: str | None
+    workspace: Workspace
     active: Set[str]
     address_statuses: Callable[[list[AddressRequest]], Awaitable[list[AddressStatus]]]
     # Who has joined a batch with this event (True), or with another that has its dedup key.

@@ -38,12 +38,14 @@ from storage.batches.records import Batch, Item, Purpose, Terms
 from storage.connection.database import Database
 from storage.fanout.pages import Page
 from storage.records import (
+    NO_WORKSPACE,
     Brand,
     Content,
     Delivery,
     Destination,
     Json,
     Recipient,
+    Workspace,
 )
 from supervision.yielding import Yielding
 
@@ -192,9 +194,12 @@ class Medium:
         shared = self.shared
         sections = {each: getattr(settings, each.name, settings) for each in self.providers}
         context = Context(
-            network=Network(shared.outbound, guarded=False), database=shared.database, sender=sender
+            network=Network(shared.outbound, guarded=False),
+            database=shared.database,
+            public_url=shared.public_url,
+            sender=sender,
         )
-        return Accounts(self.section, sections, context, shared.public_url)
+        return Accounts(self.section, sections, context, shared.current_catalog, shared.fence)
 
     def send_through(self, dispatcher: ProviderDispatcher[Any]) -> None:
         """Sets all that follows from sending through providers."""
@@ -203,7 +208,14 @@ class Medium:
         self.configured = frozenset(self.platforms if dispatcher.accounts.route else ())
         self.receivers = dispatcher.receivers if self.shared.serves_http else {}
 
-    def unreachable(self, who: Recipient, address: str | None = None) -> str | None:
+    def has_account(self, workspace: Workspace) -> bool:
+        """Whether the workspace has its own account with one of this medium's providers."""
+        own = (workspace.providers or "").split()
+        return any(each.account_name in own for each in self.providers) if own else False
+
+    def unreachable(
+        self, who: Recipient, address: str | None = None, workspace: Workspace = NO_WORKSPACE
+    ) -> str | None:
         """Its gate rule: why someone who wants this medium can get nothing by it."""
         raise NotImplementedError
 

@@ -32,7 +32,8 @@ class Decisions:
             stale = [(group, Reason.EXPIRED) for group in groups if group.can_go_stale]
             self.release.removed += checked.removals(stale)
             groups = [group for group in groups if not group.can_go_stale]
-        if reason := self.media[batch.key.medium].unreachable(checked.who, batch.address):
+        medium = self.media[batch.key.medium]
+        if reason := medium.unreachable(checked.who, batch.address, checked.settings):
             self.release.removed += checked.removals((group, reason) for group in groups)
             groups = []
 

@@ -32,7 +32,7 @@ class Holdups:
     def of(self, delivery: Json) -> str | None:
         if holdup := self.of_new_work or self.of_refusals(delivery):
             return holdup
-        if _providers_of(delivery) and not self._usable(delivery):
+        if _providers_of(delivery) and not self._usable(delivery) and not _own_accounts(delivery):
             return "no running daemon has credentials for it"
         return None
 
@@ -40,6 +40,11 @@ class Holdups:
         """These hold even a send that is under way, which is then only a probe."""
         if refusal := delivery["refusal"]:
             return f"its own sender is refused ({refusal.partition(': ')[2]})"
+        if own := _own_accounts(delivery):
+            if any(each["state"] != "paused" for each in own.values()):
+                return None
+            name, account = next(iter(own.items()))
+            return f"its workspace's {name} account is paused ({account['reason']})"
         usable = self._usable(delivery)
         if usable and all(report["state"] == "paused" for _, report in usable):
             name, report = usable[0]
@@ -58,3 +63,9 @@ class Holdups:
 
 def _providers_of(delivery: Json) -> list[str]:
     return [name for name, each in all_providers().items() if each.platform == delivery["medium"]]
+
+
+def _own_accounts(delivery: Json) -> dict[str, Json]:
+    """Its workspace's, for its medium."""
+    accounts = delivery["accounts"] or {}
+    return {name: accounts[name] for name in _providers_of(delivery) if name in accounts}

@@ -13,6 +13,8 @@ from actors.transport.requests import Unsendable, parse_url
 from actors.transport.settings import OutboundSettings
 from storage.records import Outcome, Verdict
 
+HOST_REFUSED = "host_refused"
+
 
 class Network:
     """With `guarded`, every request is under the address guard."""
@@ -43,7 +45,7 @@ class Network:
         try:
             return await transport.handle_async_request(request, on_start)
         except UnusableAddress as error:  # The account is at fault, and not the message.
-            return Outcome(Verdict.PAUSED, "host_refused", str(error))
+            return Outcome(Verdict.PAUSED, HOST_REFUSED, str(error))
         except httpx.TransportError as error:
             return unanswered(error)
 

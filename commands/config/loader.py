@@ -13,7 +13,7 @@ import attrs
 
 from actors.rules.errors import nearest
 from commands.config.file import PREFIX, ConfigError, ConfigFile, read_text, resolve_path
-from commands.config.values import Untyped, convert, without_none
+from supervision.setting_values import Untyped, convert, without_none
 from supervision.settings import ENVIRONMENT_VARIABLE, KEY, SECRET, SettingError
 
 T = TypeVar("T")

@@ -17,6 +17,7 @@ from commands.cli.options import with_config
 from commands.cli.running import run_async
 from commands.cli.terminal import printable
 from commands.config.settings import Config, load_catalog
+from commands.doctor.account_checks import check_accounts
 from commands.doctor.database_checks import check_database
 from commands.doctor.environment_checks import check_fence, check_identity
 from commands.doctor.http_checks import check_key_set
@@ -60,6 +61,9 @@ async def _examine(config: Config, catalog: Catalog, url: str | None) -> list[Fi
         for medium in media:
             findings += _show(await _check_medium(medium))
             findings += _show(await check_hourly_limit(database, medium) if is_readable else ())
+        is_latest = any(each.subject == "schema" and not each.fix for each in findings)
+        for dispatcher in media.dispatchers if is_latest else ():
+            findings += _show(await check_accounts(dispatcher))
         return findings
 
 

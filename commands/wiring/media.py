@@ -1,13 +1,15 @@
 """Makes the media from the configuration, which checks every key that they use."""
 
+from actors.delivery import account_fields
 from actors.fanout.policy import Policy
-from actors.media import MEDIA, all_platforms, contact_forms, switches
+from actors.media import MEDIA, account_providers, all_platforms, contact_forms, switches
 from actors.media.configured import Media
 from actors.media.medium import Shared
 from actors.rules.catalog.current import CurrentCatalog
 from actors.runtime.peers import Peers
 from commands.config.settings import Config, in_section
 from storage.connection.database import Database
+from storage.directory import accounts
 from storage.directory.contacts import ListedMedium, registration
 from supervision.yielding import Yielding
 
@@ -42,11 +44,13 @@ def make_media(
 
 
 def media_call() -> str:
-    """The SQL call that stores the list of media, which other functions check names against."""
+    """The SQL calls that store the media and providers, which other functions check against."""
     listed = {name: ListedMedium(name) for name in switches()}
     for name, form in contact_forms().items():
         listed[name] = ListedMedium(name, form.rewrites, form.pattern, form.in_words)
-    return registration(all_platforms(), listed.values())
+    providers = [each for each in account_providers() if each.name == each.account_name]
+    of_providers = accounts.registration(map(account_fields.listed, providers))
+    return f"{registration(all_platforms(), listed.values())}, {of_providers}"
 
 
 async def register_media(database: Database) -> None:

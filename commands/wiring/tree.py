@@ -168,6 +168,7 @@ def build_tree(
             vapid_public_key=media.of(Push).vapid_public_key,
             email_from=media.of(Email).sender,
             receivers=media.receivers,
+            dispatchers=media.dispatchers,
             linkers=media.linkers,
             offered_media=media.offered,
             is_ready=lambda: not drain.is_requested,

@@ -117,6 +117,12 @@ select set_wording($1, $2, $3)
 -- What `set_wording` would store.
 select patched_wording((select wording from wording_records where workspace = $1 and kind = $2), $3)
 
+-- name: set_account
+select set_account($1, $2, $3)
+
+-- name: delete_account
+select delete_account($1, $2)
+
 -- name: delete_workspace
 select delete_workspace($1)
 

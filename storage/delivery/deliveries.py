@@ -150,6 +150,7 @@ def _claimed(row: Row, queue: DeliveryQueue, shared: _Shared) -> Claimed:
         enqueued_at=shared.enqueued_at,
         unconfirmed_attempts=row["copies"],
         provider=row["provider"],
+        provider_workspace=row["provider_workspace"],
         brand=shared.brand,
     )
     claim = Claim(delivery.id, delivery.claim, queue, row["due_at"], row["weight"])
@@ -202,11 +203,15 @@ async def readdress(
     await database.fetch(SQL["readdress"], send.id, send.claim, address, address_hash)
 
 
-async def count_unconfirmed(database: Database, send: Delivery[Any], provider: str) -> bool:
+async def count_unconfirmed(
+    database: Database, send: Delivery[Any], provider: str, workspace: str | None
+) -> bool:
     """Counts this attempt as one that may have arrived. False if the claim has been lost."""
     count = send.unconfirmed_attempts + 1
     return bool(
-        await database.fetch(SQL["count_unconfirmed"], send.id, send.claim, count, provider)
+        await database.fetch(
+            SQL["count_unconfirmed"], send.id, send.claim, count, provider, workspace
+        )
     )
 
 

@@ -1,17 +1,31 @@
 -- A delivery's platform is in the column `medium`, which is its name in the public view.
 
 -- name: scan
--- Hops from each queue's first row to the next queue's, so that it costs the number of queues and
--- not the number of rows.
-with recursive heads as (
-    select head.*
+-- Finds the queues that have due work, in one of two ways:
+-- - While few sends are due, it reads them by time. So its cost does not grow with the workspaces
+--   whose mail is waiting for later.
+-- - Otherwise it hops from each queue's first row to the next queue's, which costs the number of
+--   queues and not the number of rows. Pushes have few queues and no index by time, so they hop.
+with recursive due as materialized (
+    select first_due.*, count(*) over (partition by first_due.medium) = 500 as are_many
     from unnest($1::text[]::medium[]) as asked (medium)
     cross join lateral (
         select d.medium, d.concurrency_key, d.priority, d.due_at from deliveries d
+        where d.status = 'pending' and d.medium = asked.medium and d.device_id is null
+          and d.due_at <= now()
+        order by d.due_at
+        limit 500
+    ) first_due
+), heads as (
+    select head.medium, head.concurrency_key, head.priority, head.due_at
+    from unnest($1::text[]::medium[]) as asked (medium)
+    cross join lateral (
+        select d.medium, d.concurrency_key, d.priority, d.due_at, d.device_id from deliveries d
         where d.status = 'pending' and d.medium = asked.medium
         order by d.concurrency_key, d.priority, d.due_at
         limit 1
     ) head
+    where head.device_id is not null or asked.medium in (select medium from due where are_many)
     union all
     select head.*
     from heads previous
@@ -24,7 +38,10 @@ with recursive heads as (
         limit 1
     ) head
 )
-select medium::text, concurrency_key, priority, due_at from heads where due_at <= now();
+select medium::text, concurrency_key, priority, due_at from heads where due_at <= now()
+union all
+select medium::text, concurrency_key, priority, min(due_at) from due where not are_many
+group by medium, concurrency_key, priority;
 
 -- name: claim
 -- Text comes with the first delivery that uses it, since a broadcast's rows all share one. A push
@@ -94,7 +111,7 @@ select d.id, d.claim, d.weight, d.due_at, d.event_id, d.variant, d.medium::text,
     v.auth, v.environment,
     w.id as webhook_id, w.revision, w.url as webhook_url, w.secrets, w.format,
     d.address, replace(d.public_id::text, '-', '') as public_id, d.batch_key::text,
-    d.batch_position, d.provider, shared.*
+    d.batch_position, d.provider, d.provider_workspace, shared.*
 from (select *, row_number() over (partition by event_id, variant) = 1 as is_first from claimed) d
 left join lateral (
     select c.id, c.obsolete from checked_deliveries c where c.id = d.id offset 0
@@ -151,7 +168,9 @@ from events e
 where d.id = $1 and d.claim = $2 and e.id = d.event_id;
 
 -- name: count_unconfirmed
-update deliveries set copies = $3, provider = $4 where id = $1 and claim = $2 returning id;
+update deliveries set copies = $3, provider = $4, provider_workspace = $5
+where id = $1 and claim = $2
+returning id;
 
 -- name: record
 -- `revision` is the device's registration, or the webhook's revision, that the send went to.
@@ -176,7 +195,7 @@ with recorded as (
     )
     where d.id = o.id and d.claim = o.claim
     returning d.id, d.device_id, d.webhook_number, d.address_hash, o.error, o.provider_id,
-        o.logged_as, o.dead_because, o.revision
+        o.logged_as, o.dead_because, o.revision, d.provider_workspace
 ), logged as (
     insert into attempts (delivery_id, outcome, error, provider_id)
     select id, logged_as, error, provider_id from recorded where logged_as is not null
@@ -197,10 +216,8 @@ with recorded as (
     set revision = excluded.revision, reason = excluded.reason, at = excluded.at
     where x.revision < excluded.revision
 )
-insert into suppressions (address_hash, reason)
-select address_hash, dead_because from recorded
-where dead_because is not null and address_hash is not null
-on conflict do nothing;
+select suppress(address_hash, provider_workspace, dead_because) from recorded
+where dead_because is not null and address_hash is not null;
 
 -- name: held
 with refused as (

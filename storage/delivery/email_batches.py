@@ -40,10 +40,17 @@ def encode(value: object) -> bytes:
 
 
 async def freeze(
-    database: Database, key: UUID, body: bytes, members: Sequence[Delivery[Address]], provider: str
+    database: Database,
+    key: UUID,
+    body: bytes,
+    members: Sequence[Delivery[Address]],
+    provider: str,
+    workspace: str | None,
 ) -> bool:
     """Commits a batch, its members in order. False, with no change, if a claim has been lost."""
-    return bool(await database.fetch_value(SQL["freeze"], key, body, *_fence(members), provider))
+    return bool(
+        await database.fetch_value(SQL["freeze"], key, body, *_fence(members), provider, workspace)
+    )
 
 
 async def read(database: Database, key: UUID) -> EmailBatch | None:

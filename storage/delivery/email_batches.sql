@@ -13,7 +13,9 @@ with wanted as (
     select $1, $2 where (select count(*) from ours) = cardinality($3)
     returning key
 ), members as (
-    update deliveries set batch_key = batch.key, batch_position = ours.place - 1, provider = $5
+    update deliveries
+    set batch_key = batch.key, batch_position = ours.place - 1, provider = $5,
+        provider_workspace = $6
     from ours, batch
     where deliveries.id = ours.id
 )

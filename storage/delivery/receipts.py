@@ -25,6 +25,7 @@ class Receipt:
     """
 
     provider: str
+    workspace: str | None  # Whose own account reports it.
     provider_id: str | None
     send: tuple[int, UUID] | None = None
     address: str | None = None
@@ -57,26 +58,27 @@ async def record(database: Database, receipt: Receipt) -> tuple[Effect, str | No
 
 
 async def _record(connection: Connection, receipt: Receipt) -> tuple[Effect, str | None]:
-    who, failure = receipt.address_hash, receipt.failure
+    who, failure, workspace = receipt.address_hash, receipt.failure, receipt.workspace
     if receipt.send:
-        send = await connection.fetchrow(SQL["lock_send"], *receipt.send)
+        send = await connection.fetchrow(SQL["lock_send"], *receipt.send, workspace)
     else:
-        send = await connection.fetchrow(SQL["lock_by_provider_id"], receipt.provider_id)
+        send = await connection.fetchrow(SQL["lock_by_provider_id"], receipt.provider_id, workspace)
     if send is None and not receipt.send and receipt.may_be_of_a_copy:
-        send = await connection.fetchrow(SQL["lock_by_smtp_reply"], receipt.provider_id, who)
+        named = receipt.provider_id, who, workspace
+        send = await connection.fetchrow(SQL["lock_by_smtp_reply"], *named)
 
     if who and receipt.suppress_as == COMPLAINT:  # It changes nothing about the delivery.
-        await connection.execute(SQL["suppress"], who, COMPLAINT, None)
+        await connection.execute(SQL["suppress"], who, workspace, COMPLAINT, None)
         await _add_feedback(connection, receipt, send["id"] if send else None)
         return Effect.NONE, None
 
     if send is None or (receipt.may_be_of_a_copy and who != send["address_hash"]):
         if who and failure and failure.reason == BOUNCED:
-            await connection.execute(SQL["suppress"], who, receipt.suppress_as, None)
+            await connection.execute(SQL["suppress"], who, workspace, receipt.suppress_as, None)
         if send and who and failure:
             await connection.execute(SQL["refuse_copy"], send["id"])
         is_by_id = send is None and receipt.provider_id and not receipt.send
-        is_early = is_by_id and await connection.fetchval(SQL["awaits_answer"], who)
+        is_early = is_by_id and await connection.fetchval(SQL["awaits_answer"], who, workspace)
         if failure and failure.reason == BOUNCED and not is_early:
             await _add_feedback(connection, receipt, send["id"] if send else None)
         return Effect.TOO_EARLY if is_early else Effect.NONE, None
@@ -92,19 +94,23 @@ async def _record(connection: Connection, receipt: Receipt) -> tuple[Effect, str
     if status == "failed" and failure and failure.verdict is Verdict.PAUSED:
         await connection.execute(SQL["queue_again"], send["id"])
     if who and receipt.suppress_as:
-        await connection.execute(SQL["suppress"], who, receipt.suppress_as, send["id"])
+        await connection.execute(SQL["suppress"], who, workspace, receipt.suppress_as, send["id"])
         await _add_feedback(connection, receipt, send["id"])
     return Effect.RECORDED, send["medium"]
 
 
 async def _add_feedback(connection: Connection, receipt: Receipt, delivery_id: int | None) -> None:
     if (reason := receipt.suppress_as) and (who := receipt.address_hash):
-        await feedback.add_suppression(connection, reason, delivery_id, who, receipt.address)
+        await feedback.add_suppression(
+            connection, reason, delivery_id, who, receipt.address, receipt.workspace
+        )
 
 
-async def suppress(database: Database, address_hash: UUID, reason: str) -> None:
+async def suppress(
+    database: Database, address_hash: UUID, workspace: str | None, reason: str
+) -> None:
     """An address that is already suppressed keeps its first reason."""
-    await database.fetch(SQL["suppress"], address_hash, reason, None)
+    await database.fetch(SQL["suppress"], address_hash, workspace, reason, None)
 
 
 async def bind_nonce(database: Database, signature: bytes, digest: bytes) -> bytes:
@@ -113,7 +119,12 @@ async def bind_nonce(database: Database, signature: bytes, digest: bytes) -> byt
 
 
 async def heed_reply(
-    database: Database, provider_id: str, address: str, address_hash: UUID, suppress_as: str | None
+    database: Database,
+    provider_id: str,
+    address: str,
+    address_hash: UUID,
+    workspace: str | None,
+    suppress_as: str | None,
 ) -> bool:
     """Suppresses an address, or with no reason restores it. False for a reply heard before.
 
@@ -121,9 +132,17 @@ async def heed_reply(
     """
 
     async def heed(connection: Connection) -> bool:
-        heard = await connection.fetchrow(SQL["heed_reply"], provider_id, address_hash, suppress_as)
-        if heard and heard["was_suppressed_for"] != suppress_as:
-            await feedback.add_opt_out(connection, address_hash, address, is_stop=bool(suppress_as))
-        return heard is not None
+        reply = provider_id, address_hash, workspace, suppress_as is None
+        if not await connection.fetch(SQL["hear_reply"], *reply):
+            return False
+        # A person's own word replaces any other reason, so that `revive` cannot lift it.
+        former = await connection.fetchval(SQL["unsuppress"], address_hash, workspace)
+        if suppress_as:
+            await connection.execute(SQL["suppress"], address_hash, workspace, suppress_as, None)
+        if former != suppress_as:
+            await feedback.add_opt_out(
+                connection, address_hash, address, is_stop=bool(suppress_as), workspace=workspace
+            )
+        return True
 
     return await database.transact(heed)

@@ -1,20 +1,24 @@
 -- Several attempts at a delivery may have arrived, each with an id of the provider's. `attempts` has
 -- all that is known of each, and the delivery's status follows from that.
+--
+-- An account's word counts only for what its owner's accounts sent, and a workspace's holds only
+-- in that workspace. So most of these take the workspace, which is null for the operator.
 
 -- name: lock_send
 select id, medium::text, address_hash, public_id, provider, provider_id from deliveries
-where id = $1 and public_id = $2
+where id = $1 and public_id = $2 and provider_workspace is not distinct from $3
 for update;
 
 -- name: lock_by_provider_id
 select id, medium::text, address_hash, public_id, provider, provider_id from deliveries
-where provider_id = $1 and address is not null
+where provider_id = $1 and address is not null and provider_workspace is not distinct from $2
 limit 1 for update;
 
 -- name: lock_by_smtp_reply
 -- A provider's SMTP server gives its id among other words, as in "Ok: queued as ...".
 select id, medium::text, address_hash, public_id, provider, provider_id from deliveries
 where address_hash = $2 and provider = 'smtp' and $1 = any (string_to_array(provider_id, ' '))
+  and provider_workspace is not distinct from $3
 limit 1 for update;
 
 -- name: bind_nonce
@@ -24,7 +28,9 @@ returning digest;
 
 -- name: awaits_answer
 select exists (
-    select from deliveries where address_hash = $1 and finished_at is null and batch_key is not null
+    select from deliveries
+    where address_hash = $1 and finished_at is null and batch_key is not null
+      and provider_workspace is not distinct from $2
 );
 
 -- name: refuse_copy
@@ -99,24 +105,21 @@ where d.id = $1 and d.address is not null and (d.batch_id is not null or exists 
 ));
 
 -- name: suppress
--- Unless the address has sent START since the delivery $3 was made, which a late report cannot undo.
-insert into suppressions (address_hash, reason)
-select $1::uuid, $2::text where not exists (
+-- Unless the address has sent START since the delivery $4 was made, which a late report cannot undo.
+select suppress($1, $2, $3) where not exists (
     select from heard_replies
-    where restored = $1 and at > (select created_at from deliveries where id = $3)
-)
-on conflict do nothing;
+    where restored = coalesce(short_hash($1::uuid || $2::text), $1)
+      and at > (select created_at from deliveries where id = $4)
+);
 
--- name: heed_reply
--- A person's own word replaces any other reason, so that `revive` cannot lift it.
-with heard as (
-    insert into heard_replies (provider_id, restored)
-    values ($1, case when $3::text is null then $2::uuid end) on conflict do nothing returning 1
-), stopped as (
-    insert into suppressions (address_hash, reason)
-    select $2, $3::text from heard where $3 is not null
-    on conflict (address_hash) do update set reason = excluded.reason, at = excluded.at
-), started as (
-    delete from suppressions where address_hash = $2 and $3 is null and exists (table heard)
+-- name: hear_reply
+insert into heard_replies (provider_id, restored)
+values (
+    concat_ws(' ', short_hash($3), $1::text),
+    case when $4 then coalesce(short_hash($2::uuid || $3::text), $2) end
 )
-select (select reason from suppressions where address_hash = $2) as was_suppressed_for from heard;
+on conflict do nothing
+returning 1;
+
+-- name: unsuppress
+select unsuppress($1, $2);

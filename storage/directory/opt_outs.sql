@@ -8,7 +8,7 @@ select bool_and(exists (select from unsubscribed_from(a.hash, $2) where category
             where address_hash = a.hash and category = $3 and is_lifted
         )
     ),
-    (select reason from suppressions where address_hash = $1),
+    (select reason from suppressed_in($1, $2)),
     (select fields from workspace_settings join workspace_fields using (id) where id_hash = $2)
 from readers_addresses($1) as a (hash)
 

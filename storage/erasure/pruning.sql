@@ -104,3 +104,11 @@ delete from webhook_nonces where signature = any (array(
     order by at limit $1 for update skip locked
 ))
 returning 1;
+
+-- name: account_states
+-- Of accounts that have been changed or deleted.
+delete from account_states
+where revision = any (array(
+    select revision from account_states except select revision from account_records limit $1
+))
+returning 1;

@@ -238,7 +238,7 @@ cross join lateral (
 where exists (select from live_events l where l.id = e.id and not is_replaced offset 0);
 
 -- name: address_statuses
-select exists (select from suppressions s where s.address_hash = a.hash offset 0),
+select exists (select from suppressed_in(a.hash, short_hash(a.workspace)) offset 0),
     exists (
         select from unsubscribed_from(a.hash, short_hash(a.workspace)) u
         where u.category = a.category offset 0

@@ -101,6 +101,8 @@ class Page:
     readers: dict[str, Reader] = field(factory=dict)  # Of the counted rows.
     kept_payload: KeptPayload | None = None
     # Users, with the medium, whose message goes by itself, so that their digest need not list it.
+    # The media whose sends go past the workspace's own account, and so must not queue behind it.
+    past_accounts: set[str] = field(factory=set)
     past_digests: list[tuple[str, str]] = field(factory=list)
     to_addresses: list[AddressedSend] = field(factory=list)
     files: dict[UUID, bytes] = field(factory=dict)  # That its texts name, by their keys.
@@ -262,7 +264,8 @@ async def _add_to_addresses(connection: Connection, pages: Sequence[Page]) -> li
     sends = [
         (
             *(page.event.id, once_scope(page.event), page.priority, page.expires_at, *send),
-            *(page.workspace, contents[send.variant].extras),
+            None if send.platform in page.past_accounts else page.workspace,
+            contents[send.variant].extras,
         )
         for page in pages
         if page.to_addresses and (contents := page.contents)

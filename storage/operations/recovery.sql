@@ -66,8 +66,10 @@ with found as (
                     select from live_webhooks w where w.number = d.webhook_number offset 0
                 )
                 then 'webhook_disabled'
-            when exists (select from suppressions s where s.address_hash = d.address_hash offset 0)
-                then 'suppressed'
+            when exists (
+                select from events e, suppressed_in(d.address_hash, short_hash(e.workspace))
+                where e.id = d.event_id offset 0
+            ) then 'suppressed'
         end as obstacle
     from deliveries d
     left join lateral (

@@ -40,7 +40,11 @@ select s.id, s.event_id, s.user_id, s.medium, s.status, s.error, s.device_id, s.
     (select deactivated_reason from webhook_status w where w.id = s.webhook_id) as switched_off,
     s.status = 'failed' and not exists (select from given_up_deliveries g where g.id = s.id)
         as found_dead_device,
-    (select reason from suppressions x where x.address_hash = d.address_hash) as suppressed,
+    (select reason from suppressed_in(d.address_hash, short_hash(e.workspace))) as suppressed,
+    (
+        select jsonb_object_agg(provider, jsonb_build_object('state', state, 'reason', reason))
+        from accounts a where a.workspace = e.workspace
+    ) as accounts,
     (
         select error from refused_sends r
         where r.concurrency_key = d.concurrency_key and s.status in ('pending', 'sending')

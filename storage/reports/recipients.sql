@@ -80,7 +80,10 @@ select asked.event_id, asked.user_id,
     (
         select jsonb_object_agg(medium, jsonb_build_object(
             'address', address,
-            'suppressed', (select reason from suppressions s where s.address_hash = own.hash)
+            'suppressed', (
+                select reason from events e, suppressed_in(own.hash, short_hash(e.workspace))
+                where e.id = asked.event_id
+            )
         ))
         from user_records u, lateral (
             values ('email', u.email, address_hash(u.email)), ('sms', u.phone, phone_hash(u.phone))

@@ -263,10 +263,11 @@ end $$;
 -- Lets messages reach an address again after a bounce, a complaint or an unsubscribe.
 create or replace function restore_address(address text) returns void
 language plpgsql security definer set search_path = tocsin, pg_temp as $$
+declare
+    hashes uuid[] := array[address_hash(address), phone_hash(address)]
+        || array(select contact_hash(c.medium, c.address) from as_contacts($1) c);
 begin
-    delete from suppressions s where s.address_hash = any (
-        array[address_hash(address), phone_hash(address)]
-        || array(select contact_hash(c.medium, c.address) from as_contacts($1) c)
-    );
+    delete from suppressions s where s.address_hash = any (hashes);
+    delete from workspace_suppressions s where s.address_hash = any (hashes);
     perform forget_unsubscribes(address_hash(address));
 end $$;

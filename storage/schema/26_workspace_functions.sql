@@ -135,6 +135,7 @@ begin
     perform checked_id('the workspace', id);
     delete from workspace_settings w where w.id = delete_workspace.id;
     delete from wording_records w where w.workspace = delete_workspace.id;
+    delete from account_records a where a.workspace = delete_workspace.id;
     delete from profiles p where p.workspace = delete_workspace.id;
     delete from group_members g where g.workspace = delete_workspace.id and g.workspace <> '';
     perform erase_channel(c.workspace, coalesce(c.external_id, c.id))

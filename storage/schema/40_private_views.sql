@@ -164,6 +164,7 @@ select m.event_id, s.user_id, s.reason from stopped s join batch_members m using
 -- A workspace's settings as one value, in the order that `Workspace.of` reads them.
 create view workspace_fields as
 select id, array[
-    name, logo_url, color, app_url, email_from, reply_to, defaults::text, locale, timezone
+    name, logo_url, color, app_url, email_from, reply_to, defaults::text, locale, timezone,
+    array_to_string(providers, ' ')
 ] as fields
 from workspace_settings;

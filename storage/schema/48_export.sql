@@ -214,6 +214,9 @@ begin
         'suppressions', array(
             select to_jsonb(s) - 'address_hash' from suppressions s
             where s.address_hash = any (hashes)
+            union all
+            select jsonb_build_object('reason', s.reason, 'at', s.at, 'in_one_workspace', true)
+            from workspace_suppressions s where s.address_hash = any (hashes)
         ),
         'unsubscribes', array(
             select jsonb_build_object('category', u.category, 'at', u.at, 'in_one_workspace', false)

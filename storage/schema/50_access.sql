@@ -5,7 +5,7 @@ language sql immutable
 return array[
     'inbox', 'event_status', 'delivery_status', 'delivery_attempts', 'device_status', 'feedback',
     'webhook_status', 'skips', 'preferences', 'members', 'workspaces', 'outbox', 'users',
-    'workspace_users', 'channels', 'groups', 'wordings', 'contacts'
+    'workspace_users', 'channels', 'groups', 'wordings', 'contacts', 'accounts'
 ];
 
 -- Runs with its caller's rights, so only the schema's owner can open it to others. The public

@@ -38,6 +38,7 @@ class Outbox:
             sender=options.pop("sender", "Acme <notifications@example.org>"),
             resend=resend if "resend" in providers else ResendSettings(),
             smtp=smtp if "smtp" in providers else SmtpSettings(),
+            providers=options.pop("order", ()),
             public_url=options.pop("public_url", PUBLIC_URL),
             outbound=OutboundSettings(**{"ca_file": self.sandbox.ca_file, **options}),
         )

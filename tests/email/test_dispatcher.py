@@ -115,11 +115,41 @@ async def test_mail_of_unknown_outcome_fails_once_resend_is_removed(outbox, sand
 
 
 @pytest.mark.parametrize("error", ["rate_limit_exceeded", "application_error", "validation_error"])
-async def test_only_a_pause_brings_in_smtp(outbox, sandbox, error):
+async def test_an_error_that_is_no_outage_does_not_bring_in_smtp(outbox, sandbox, error):
     sandbox.resend.inject(Error(error))
     async with outbox.dispatcher("resend", "smtp") as dispatcher:
         await deliver(dispatcher, await outbox.add("ada"))
     assert sandbox.smtp.connections == 0
+
+
+async def test_the_next_provider_takes_over_in_an_outage(outbox, sandbox, closed_port):
+    async with outbox.dispatcher(
+        "resend", "smtp", base_url=f"https://127.0.0.1:{closed_port}"
+    ) as down:
+        assert await verdicts(down, await outbox.add("ada")) == ["sent"]
+
+    sandbox.resend.inject(Error("application_error"))
+    async with outbox.dispatcher("resend", "smtp") as dispatcher:
+        for name in "bob", "cy":  # Resend may have sent these, so they stay with it.
+            assert await verdicts(dispatcher, await outbox.add(name)) == ["retry"]
+        await until_probe(health(dispatcher, "resend"))
+        assert await verdicts(dispatcher, await outbox.add("probe", "dee")) == ["retry", "sent"]
+        sandbox.resend.clear_faults()
+        await until_probe(health(dispatcher, "resend"))
+        for name in "eve", "fay":
+            assert await verdicts(dispatcher, await outbox.add(name)) == ["sent"]
+    assert (names(sandbox.smtp), names(sandbox.resend)) == (["ada", "dee"], ["eve", "fay"])
+
+
+async def test_the_order_of_providers_can_be_set(outbox, sandbox):
+    async with outbox.dispatcher("resend", "smtp", order=("SMTP", "resend")) as dispatcher:
+        assert await verdicts(dispatcher, await outbox.add("ada")) == ["sent"]
+        sandbox.smtp.quota = 0
+        assert await verdicts(dispatcher, await outbox.add("bob")) == ["sent"]
+    assert (names(sandbox.smtp), names(sandbox.resend)) == (["ada"], ["bob"])
+    for name, why in ("smtp", "email.smtp.url is not set"), ("pigeon", "the providers are resend"):
+        with pytest.raises(SettingError, match=f'providers: has "{name}", but {why}'):
+            outbox.build("resend", order=(name,))
 
 
 async def test_with_both_paused_mail_waits_for_the_sooner_probe(outbox, sandbox):

@@ -7,6 +7,7 @@ from uuid import UUID
 
 import pytest
 
+from actors.delivery.provider import Context
 from actors.media.email.providers import EmailProvider
 from actors.media.links import web_link
 from actors.media.push.links import navigate, whole_url
@@ -85,7 +86,7 @@ def texts(text):
 
 def addresses(text):
     hash_if_usable(text)
-    EmailProvider(None, None).hash_of(text)
+    EmailProvider(None, Context(network=None, database=None)).hash_of(text)
     for named in filter(None, [NamedAddress.parse(text), NamedAddress.rendered(text)]):
         assert named.address.isprintable()
 

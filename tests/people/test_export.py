@@ -50,9 +50,11 @@ LATER = "select tocsin.enqueue($1, $2, $3, now() + interval '1 day')"
 NOT_ERASED = {
     "about no person": """ambiguous_erasures batch_leftovers channel_records daemons dead_webhooks
         installation invitations last_restore media migration_steps migrations stored_catalog
-        used_names webhook_nonces webhooks wording_records workspace_settings""",
+        used_names webhook_nonces webhooks wording_records workspace_settings account_records
+        account_states providers""",
     "hashes that outlive a person": """deleted_users erased_addresses heard_replies hourly_sends
-        replacements suppressions token_revocations unsubscribes workspace_unsubscribes""",
+        replacements suppressions token_revocations unsubscribes workspace_unsubscribes
+        workspace_suppressions""",
     "a provider's verdict on a device, by its number": "dead_devices",
     "gone within moments": "email_batches hold_reviews overlapped_deletions tombstones",
 }
@@ -60,7 +62,8 @@ NOT_ERASED = {
 NOT_EXPORTED = {
     "credentials": "devices.p256dh devices.auth",
     "Tocsin's own bookkeeping": """batches.envelope batch_payloads.shown_fields
-        deliveries.concurrency_key devices.concurrency_key inbox_changes.change""",
+        deliveries.concurrency_key deliveries.provider_workspace devices.concurrency_key
+        inbox_changes.change""",
     "another spelling of what is exported": "user_records.phone_key",
     "hashes": """batch_members.recipient batches.recipient events.addressee
         former_recipients.recipient throttles.recipient""",

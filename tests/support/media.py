@@ -9,15 +9,17 @@ from supervision.yielding import Yielding
 from tests.support.catalog import NO_CATALOG
 
 
-def make_email(database=None, *, outbound=None, public_url=None, **settings):
+def make_email(
+    database=None, *, outbound=None, public_url=None, fence=None, catalog=NO_CATALOG, **settings
+):
     shared = Shared(
         database=database,
         outbound=outbound or OutboundSettings(),
         yielding=Yielding(),
         app_url="https://app.example.org",
         public_url=public_url,
-        fence=Fence(),
+        fence=fence or Fence(),
         serves_http=True,
-        peers=Peers(database, NO_CATALOG),
+        peers=Peers(database, catalog),
     )
     return Email(Email.settings_class()(**settings), shared)

@@ -9,6 +9,7 @@ from starlette.responses import Response
 from actors.api.bodies import LARGEST_BODY, LARGEST_EVENT
 from actors.api.calls import Call
 from actors.api.routes import (
+    accounts,
     contacts,
     directory,
     events,
@@ -22,7 +23,8 @@ from actors.api.routes import (
 )
 from actors.api.routes.schemas import JSON, event_schema_name
 from actors.api.streams import stream
-from actors.media import all_hooks
+from actors.delivery.hooks import Hook
+from actors.media import account_providers, all_hooks
 
 
 class Caller(enum.Enum):
@@ -122,6 +124,23 @@ _SERVER = [
         parameters=("preview",),
         replies={204: None, 200: "WordingPreview"},
         largest_body=4 * LARGEST_BODY,  # An encoder may escape all but ASCII.
+    ),
+    Operation(
+        "PUT /v1/workspaces/{workspace_id}/accounts/{provider}",
+        accounts.set_account,
+        "Create or amend a workspace's own account with a provider",
+        "Account",
+    ),
+    Operation(
+        "DELETE /v1/workspaces/{workspace_id}/accounts/{provider}",
+        accounts.delete_account,
+        "Delete a workspace's own account",
+    ),
+    Operation(
+        "POST /v1/workspaces/{workspace_id}/accounts/{provider}/check",
+        accounts.check_account,
+        "Try a workspace's own account, and send nothing",
+        replies={200: "AccountState"},
     ),
     Operation(
         "DELETE /v1/workspaces/{workspace_id}/users/{user}",
@@ -306,8 +325,9 @@ _ANYONE = [
     ),
 ]
 
-_HOOKS = [
-    Operation(
+
+def _hook(hook: Hook) -> Operation:
+    return Operation(
         f"POST {hook.path}",
         hooks.handler_of(hook),
         hook.summary,
@@ -318,7 +338,20 @@ _HOOKS = [
         largest_body=hook.largest_body or LARGEST_BODY,
         caller=Caller.SERVER if hook.takes_api_key else Caller.ANYONE,
     )
-    for hook in all_hooks()
+
+
+_HOOKS = [
+    *map(_hook, all_hooks()),
+    *(
+        evolve(
+            _hook(hook),
+            route=f"POST {hook.path}/{{workspace_id}}",
+            handler=hooks.workspace_handler_of(hook),
+            summary=f"{hook.summary}, for a workspace's own account",
+        )
+        for provider in account_providers()
+        if (hook := provider.hook)
+    ),
 ]
 
 OPERATIONS = (

@@ -129,6 +129,22 @@ SCHEMAS: dict[str, Schema] = {
             )
         )
     ),
+    "Account": {
+        "type": "object",
+        "description": "The keys of the provider's section of the configuration, and `fallback`.",
+        "properties": {"fallback": {"type": ["boolean", "null"]}},
+    },
+    "AccountState": {
+        "type": "object",
+        "properties": {
+            "workspace": TEXT,
+            "provider": TEXT,
+            "state": {"enum": ["unchecked", "ok", "failing", "paused"]},
+            "reason": {"type": ["string", "null"]},
+            "checked_at": {"type": ["string", "null"], "format": "date-time"},
+        },
+        "required": ["workspace", "provider", "state", "reason", "checked_at"],
+    },
     "Channel": _patch(name=TEXT, workspace=ID, is_dm=FLAG),
     "Membership": _patch(level=_choice("all", "mentions", "none"), is_muted=FLAG, muted_until=TIME),
     "Webhook": _patch(
@@ -266,6 +282,7 @@ PARAMETERS: dict[str, tuple[str, Schema, str]] = {
     "user": ("path", NAME, "The application's id for the user."),
     "channel": ("path", NAME, "The application's id for the channel."),
     "workspace_id": ("path", NAME, "The application's id for the workspace."),
+    "provider": ("path", TEXT | {"examples": ["smtp", "twilio"]}, "The provider's name."),
     "group": ("path", NAME, "The application's id for the group."),
     "address": ("path", NAME | {"examples": ["ada@example.org"]}, "An email address or a number."),
     "kind": ("path", NAME, "A kind of the catalog."),

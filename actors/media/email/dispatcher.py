@@ -1,7 +1,7 @@
 """What email adds to dispatching: letters, files, replies, and holds for a refused sender."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 
 import trio
 from attrs import evolve
@@ -38,6 +38,7 @@ from storage.delivery.deliveries import SENDER_REFUSED
 from storage.records import Address, Delivery, Outcome, Verdict
 
 BAD_SENDER = Outcome(Verdict.PAUSED, SENDER_REFUSED, "the workspace's email_from is unusable")
+NO_SENDER = "nobody@example.org"
 # Attempts that are put off for a cc or bcc that is refused for now: enough to outlast greylisting.
 WAITS_FOR_COPIES = 3
 
@@ -53,13 +54,14 @@ class EmailDispatcher(ProviderDispatcher[Letter]):
         self._accepted_again: set[str] = set()
         self._file_slots = FileSlots(settings.limits.concurrency)
         self._fetcher = Fetcher(shared.outbound, shared.database)
-        if accounts.route:
-            self.composer = Composer(
-                configured_sender(settings.sender),
-                public_url=shared.public_url,
-                app_url=shared.app_url,
-                catalog=shared.current_catalog,
-            )
+        # With only workspaces' accounts, every email may have its workspace's sender.
+        is_needed = accounts.route or settings.sender
+        self.composer = Composer(
+            configured_sender(settings.sender if is_needed else NO_SENDER),
+            public_url=shared.public_url,
+            app_url=shared.app_url,
+            catalog=shared.current_catalog,
+        )
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[None]:
@@ -67,10 +69,11 @@ class EmailDispatcher(ProviderDispatcher[Letter]):
             yield
 
     def allowance(self, platform: str, concurrency_key: str) -> int | None:
+        is_a_tenants = self.accounts.is_a_tenants(concurrency_key)
         limits = (
             super().allowance(platform, concurrency_key),
             self._refused_senders.allowance(concurrency_key),
-            self._file_slots.allowance(concurrency_key),
+            None if is_a_tenants else self._file_slots.allowance(concurrency_key),
         )
         return min((each for each in limits if each is not None), default=None)
 
@@ -95,7 +98,10 @@ class EmailDispatcher(ProviderDispatcher[Letter]):
         except UnusableSender:
             return BAD_SENDER
         if isinstance(account.provider, Smtp):
-            letter = self._marked_for_reports(letter)
+            letter = self._marked_for_reports(letter, account.workspace)
+        if account.workspace:  # Its usual sender is the workspace's.
+            usual = (account.provider.context.sender or "").lower()
+            letter = evolve(letter, has_own_sender=letter.sender.address.lower() != usual)
         waits = bool(letter.copies) and delivery.attempts <= self._waits_for_copies
         return evolve(letter, waits_for_copies=True) if waits else letter
 
@@ -105,11 +111,11 @@ class EmailDispatcher(ProviderDispatcher[Letter]):
         else:
             await super().track(account, event, call)
 
-    def _marked_for_reports(self, letter: Letter) -> Letter:
+    def _marked_for_reports(self, letter: Letter, workspace: str | None) -> Letter:
         """An account that only takes reports is that of the service whose SMTP server this is."""
         marks: dict[str, str] = {}
-        for account in self.accounts.operators.values():
-            if account not in self.accounts.route and isinstance(account.provider, EmailProvider):
+        for account in self.accounts.only_for_reports(workspace):
+            if isinstance(account.provider, EmailProvider):
                 marks |= account.provider.smtp_headers(letter.reference)
         return evolve(letter, headers={**marks, **letter.headers}) if marks else letter
 
@@ -137,10 +143,13 @@ class EmailDispatcher(ProviderDispatcher[Letter]):
 
     async def _send_with_files(self, send: Send[Letter], send_by: SendBy[Letter]) -> None:
         delivery, attempts, files = send.delivery, send.attempts, send.message.attachments
-        if self._file_slots.is_full:  # Several claims were made before any had begun.
+        # A workspace's own account has slots of its own, and must not hang in these.
+        is_shared = not self.accounts.is_a_tenants(delivery.concurrency_key)
+        if is_shared and self._file_slots.is_full:  # Several claims were made before any had begun.
             attempts.report(delivery, NOT_SENT)
             return
-        with self._file_slots.take(delivery.concurrency_key), attempts.isolated(delivery):
+        slot = self._file_slots.take(delivery.concurrency_key) if is_shared else nullcontext()
+        with slot, attempts.isolated(delivery):
             gathered = await self._fetcher.gather(files)
             if isinstance(gathered, Outcome):
                 if not delivery.target.is_repeat(delivery.unconfirmed_attempts):

@@ -94,6 +94,8 @@ class Email(AddressedMedium):
         self.sender = settings.sender
         sender = NamedAddress.parse(settings.sender)
         accounts = self.accounts(settings, sender.address if sender else None)
+        if settings.providers:
+            accounts.prefer([name.lower() for name in settings.providers])
         self._dispatcher = EmailDispatcher(accounts, settings, shared)
         self._replies = self._dispatcher.replies
         self.send_through(self._dispatcher)

@@ -13,6 +13,7 @@ BATCHES_IN_FLIGHT = 5
 @frozen(kw_only=True)
 class EmailSettings:
     sender: str | None = optional(key="from")
+    providers: tuple[str, ...] = ()
     batch_size: int = positive(20, at_most=50)
     max_attempts: int = positive(8)
     retry_base: float = positive(60)

@@ -24,7 +24,18 @@ from storage.api import inbox
 from storage.batches.records import BatchKey, Item, Purpose, Terms
 from storage.connection import installation
 from storage.fanout.pages import Page
-from storage.records import INBOX, Brand, Content, Delivery, Device, Json, Priority, Recipient
+from storage.records import (
+    INBOX,
+    NO_WORKSPACE,
+    Brand,
+    Content,
+    Delivery,
+    Device,
+    Json,
+    Priority,
+    Recipient,
+    Workspace,
+)
 
 UNCONFIGURED_FIX = "set that, if you have such devices; docs/configuration.md lists the keys"
 
@@ -74,7 +85,9 @@ class Push(Medium):
             )
             self.jobs = [(receipts.job, receipts.interval)]
 
-    def unreachable(self, who: Recipient, address: str | None = None) -> str | None:
+    def unreachable(
+        self, who: Recipient, address: str | None = None, workspace: Workspace = NO_WORKSPACE
+    ) -> str | None:
         if not who.platforms:
             return Reason.NO_DEVICE
         return Reason.PROVIDER_UNCONFIGURED if self.configured.isdisjoint(who.platforms) else None

@@ -123,6 +123,7 @@ class Kind:
     throttle: Throttle | None
     critical: bool
     sensitive: bool
+    workspace_account: bool
     expires_after: float | None
     targeted: str | None
     max_recipients: int
@@ -247,6 +248,10 @@ class Catalog:
 
     def is_editable(self, kind: str) -> bool:
         return kind in self.kinds and self.kinds[kind].editable is not None
+
+    def is_kept_from_tenants(self, kind: str) -> bool:
+        """Whether it must not go by a workspace's own account."""
+        return self.is_sensitive(kind) and not self.kinds[kind].workspace_account
 
     def is_sensitive(self, kind: str) -> bool:
         return kind in self.kinds and self.kinds[kind].sensitive

@@ -67,7 +67,8 @@ create table workspace_settings (
     id_hash uuid,
     -- For people who have none, and for posts.
     locale text,
-    timezone text
+    timezone text,
+    providers text[] -- Of its rows in `account_records`, so that fan-out need not read those.
 );
 create index workspace_settings_by_hash on workspace_settings (id_hash);
 

@@ -45,11 +45,15 @@ create table deliveries (
     -- so it is in no index.
     stale_at timestamptz,
     provider text, -- For a message to an address: the provider of its last attempt.
+    provider_workspace text collate "C", -- Whose own account made that attempt, if anyone's did.
 
     constraint finished_when_ended check ((finished_at is null) = (status <= 'sending'))
 );
 create index deliveries_ready on deliveries (medium, concurrency_key, priority, due_at, id)
     where status = 'pending';
+-- For the scan of the queues. Pushes are left out, since it would slow a broadcast.
+create index deliveries_due on deliveries (medium, due_at)
+    where status = 'pending' and device_id is null;
 create index deliveries_in_flight on deliveries (id) where status = 'sending';
 create index deliveries_failed on deliveries (finished_at) where status = 'failed';
 create index deliveries_expiring on deliveries (expires_at)

@@ -73,6 +73,10 @@ class ApiProvider(EmailProvider):
         self.limits = Limits(rate=settings.rate)
         self._uploads = trio.Semaphore(UPLOADS)
 
+    @property
+    def hosts(self) -> list[str]:
+        return [self.url]
+
     def body_of(self, letter: Letter) -> Pieces:
         raise NotImplementedError
 

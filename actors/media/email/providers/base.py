@@ -2,21 +2,28 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import Any
 from uuid import UUID
 
-from actors.delivery.provider import Provider
+from actors.delivery.provider import Context, Provider
 from actors.media.email.content.letters import Letter
 from actors.rules.parsing.addresses import hash_if_usable, is_private
 from storage.connection.database import DatabaseFailure
 from storage.delivery.deliveries import SENDER_REFUSED
 from storage.fanout import pages
 from storage.records import Outcome, Verdict
+from supervision.settings import SettingError
 
 USUAL_SENDER_REFUSED = "sender refused"
 
 
 class EmailProvider(Provider[Letter]):
     reports_each_recipient = True
+
+    def __init__(self, settings: Any, context: Context) -> None:
+        super().__init__(settings, context)
+        if context.workspace and not context.sender and self.can_send(settings):
+            raise SettingError("email_from", "is needed, and is given to set_workspace")
 
     def takes(self, message: Letter) -> bool:
         """A service on the internet cannot reach a private address."""

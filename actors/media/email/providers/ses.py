@@ -56,6 +56,7 @@ class Ses(api.ApiProvider):
     name = "ses"
     Settings = SesSettings
     sends_with, verifies_with = "region", "topic_arns"
+    credentials = "access_key_id", "secret_access_key"
     hook = Hook(
         name=name,
         summary="Take a signed report or inbound email from Amazon SES, by SNS",

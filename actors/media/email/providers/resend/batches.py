@@ -95,9 +95,10 @@ class Batches:
 
     async def _send_anew(self, mails: Sequence[Mail]) -> None:
         key, call = uuid4(), Call.of({place: mail.email for place, mail in enumerate(mails)})
+        account = mails[0].account
         try:
             ours = await email_batches.freeze(
-                self._database, key, call.body, _deliveries(mails), mails[0].account.name
+                self._database, key, call.body, _deliveries(mails), account.name, account.workspace
             )
         except DatabaseFailure:
             return _end_all(mails, NO_DATABASE)

@@ -25,7 +25,9 @@ from actors.media.email.providers.smtp.replies import TLS_FAILED, Stage
 from actors.media.email.providers.smtp.server import Server, tls_context
 from actors.rules.parsing.addresses import address_hash
 from actors.runtime.offload import compute
+from actors.transport.network import HOST_REFUSED
 from actors.transport.oauth import AccessTokens
+from actors.transport.sockets import GuardedHost, HostRefused
 from storage.connection.database import DatabaseFailure
 from storage.delivery import feedback, receipts
 from storage.records import Outcome, Verdict
@@ -67,6 +69,19 @@ class Smtp(EmailProvider):
         # Files take long to send, so they leave connections to other mail.
         self._slots_for_files = trio.Semaphore(max(1, settings.connections // 2))
         self._idle: list[SMTP] = []
+        self._under_way = 0
+        self._guarded: GuardedHost | None = None
+        if context.network.is_guarded:
+            self._guarded = GuardedHost(self._server.host, self._server.port, self._outbound)
+
+    @property
+    def hosts(self) -> list[str]:
+        oauth = self.settings.oauth
+        return [self._server.host, *([oauth.token_url] if oauth else [])]
+
+    @property
+    def secrets(self) -> list[str]:
+        return [*super().secrets, *self._server.secrets]
 
     @contextlib.asynccontextmanager
     async def connect(self) -> AsyncIterator[None]:
@@ -82,6 +97,19 @@ class Smtp(EmailProvider):
 
     @contextlib.asynccontextmanager
     async def prepare(self, message: Letter) -> AsyncIterator[Message]:
+        self._under_way += 1
+        try:
+            async with self._encoded(message) as encoded:
+                yield encoded
+        finally:
+            self._under_way -= 1
+            # There may be a thousand workspaces, so each keeps no more than it can use now.
+            if self.context.workspace and len(self._idle) > self._under_way:
+                with trio.CancelScope(shield=True):
+                    await in_asyncio(_quit, self._idle.pop())
+
+    @contextlib.asynccontextmanager
+    async def _encoded(self, message: Letter) -> AsyncIterator[Message]:
         size = len(message.text + message.html)
         if not message.attachments:
             yield Message(message, await compute(mime.encode, message, size=size))
@@ -92,7 +120,7 @@ class Smtp(EmailProvider):
 
     async def send(self, message: Message, leaving: Callable[[], None]) -> Outcome:
         try:
-            outcome = await self._renew_token() or await in_asyncio(self._send, message)
+            outcome = await self._get_ready() or await in_asyncio(self._send, message)
         finally:
             if message.stage is Stage.DATA:
                 leaving()
@@ -105,7 +133,7 @@ class Smtp(EmailProvider):
 
     async def check(self) -> Finding:
         """Logs in and names the sender, then leaves before naming any recipient."""
-        if failure := await self._renew_token():
+        if failure := await self._get_ready():
             detail = ": ".join(filter(None, (failure.reason, failure.reply)))
             fix = "check [email.smtp.oauth], and that this host can reach its token_url"
             return Finding("smtp", False, detail, fix)
@@ -117,6 +145,8 @@ class Smtp(EmailProvider):
         return Finding("smtp", False, detail, self._fix_for(failure))
 
     def _fix_for(self, failure: Outcome) -> str:
+        if failure.reason == HOST_REFUSED:
+            return "use a public host, or add its network to outbound.allow_networks"
         if failure.reason in (THROTTLED, CROWDED):
             return "try again; if it lasts, lower email.smtp.rate or email.smtp.connections"
         if failure.verdict is Verdict.RETRY:
@@ -137,11 +167,14 @@ class Smtp(EmailProvider):
             for address, why in refused.items():
                 if why.verdict is Verdict.GONE:
                     who, reason = address_hash(address), "no_such_mailbox"
-                    await receipts.suppress(database, who, reason)
+                    await receipts.suppress(database, who, self.context.workspace, reason)
                     await feedback.add_suppression(database, reason, delivery_id, who, address)
         await self.note_refused_copies(message.letter, len(refused))
 
-    async def _renew_token(self) -> Outcome | None:
+    async def _get_ready(self) -> Outcome | None:
+        """An outcome means that no access token could be had."""
+        if self._guarded:
+            await self._guarded.look_up()
         return await self._tokens.renew_if_due() if self._tokens else None
 
     # The rest runs in asyncio.
@@ -178,8 +211,14 @@ class Smtp(EmailProvider):
         return outcome
 
     async def _open(self, client: SMTP) -> Outcome | None:
-        """Connects and logs in. An outcome means that the login by access token failed."""
-        await client.connect()
+        """Connects and logs in. An outcome means that the host or the access token was refused."""
+        if self._guarded is None:
+            await client.connect()
+        else:
+            try:
+                await client.connect(sock=await self._guarded.dial(), port=None)
+            except HostRefused as refusal:
+                return Outcome(Verdict.PAUSED, HOST_REFUSED, str(refusal))
         if not (self._tokens and (token := self._tokens.current)):
             return None
         if client.is_ehlo_or_helo_needed:

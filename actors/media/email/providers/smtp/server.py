@@ -1,6 +1,8 @@
 """The SMTP server that `email.smtp.url` names, and how it is trusted."""
 
 import ssl
+from base64 import b64encode
+from functools import cache
 from pathlib import Path
 from urllib.parse import unquote_to_bytes, urlsplit
 
@@ -55,6 +57,14 @@ class Server:
             password=unquote_to_bytes(parts.password) if parts.password else None,
         )
 
+    @property
+    def secrets(self) -> list[str]:
+        """The password, as it is and as each way of logging in sends it."""
+        if not self.password:
+            return []
+        sent = self.password, b"\0%b\0%b" % (self.username or b"", self.password)
+        return [self.password.decode(errors="replace"), *(b64encode(x).decode() for x in sent)]
+
     def client(self, tls: ssl.SSLContext, greet_as: str, timeout: float) -> SMTP:
         """It logs in as it connects, if there is a password."""
         return SMTP(
@@ -70,6 +80,7 @@ class Server:
         )
 
 
+@cache
 def tls_context(ca_file: Path | None) -> ssl.SSLContext:
     """Trusts the same roots as the HTTP transport."""
     return ssl.create_default_context(cafile=roots_file(ca_file))
