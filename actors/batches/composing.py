@@ -4,7 +4,7 @@ So what is retracted or erased meanwhile stays out, unless a provider must be se
 A message may leave out only what the inbox has, so a batch that does not fit in one is split first.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, ClassVar, Protocol
 from uuid import UUID
 
@@ -12,7 +12,7 @@ import structlog
 from attrs import evolve
 
 from actors.batches.checking import Checked, check, items_of
-from actors.batches.wording import Outdated, Overfull, in_time, word
+from actors.batches.wording import BatchText, Outdated, Overfull, in_time, word
 from actors.rules.catalog.kinds import Catalog
 from actors.rules.errors import PlanError
 from actors.rules.planning.batches import lists_events
@@ -75,6 +75,7 @@ async def compose(
     wanted = [each for each in wanted if each.batch.id not in were_split]
     messages = await _messages(connection, wanted, medium)
 
+    made: dict[Hashable, BatchText] = {}
     for send in in_time(each for each in sends if each.batch_id not in were_split):
         found = checked.get(send.batch_id or 0)
         if send.batch_id in left_to_peers:
@@ -89,7 +90,7 @@ async def compose(
             composed.append((send, Outcome(Verdict.DROP, Reason.KIND_REMOVED)))
         else:
             message = messages[found.batch.id]
-            composed.append(await _compose(connection, send, found, message, medium, catalog))
+            composed.append(await _compose(connection, send, found, message, medium, catalog, made))
     return composed
 
 
@@ -166,6 +167,7 @@ async def _compose(
     message: Message,
     medium: Composer,
     catalog: Catalog,
+    made: dict[Hashable, BatchText],
 ) -> Composed:
     if not message.shown or any(text.is_stale for _, text in message.shown):
         return send, BEING_REWRITTEN
@@ -182,11 +184,11 @@ async def _compose(
         return medium.compose(send, message), None
 
     newest = sorted(member.event_id for member in members)[-EVENTS_SHOWN:]
-    readers = [medium.reader(send, checked.who)]
+    reader = medium.reader(send, checked.who)
     is_whole = _may_split(send, medium) and _must_list_all(checked.batch, message.items, catalog)
     try:
-        [content] = await word(
-            connection, catalog, key, len(members), newest, readers, is_whole=is_whole
+        content = await word(
+            connection, catalog, key, len(members), newest, reader, made, is_whole=is_whole
         )
     except Overfull:
         return send, await split(connection, send, [newest[: len(newest) // 2]])

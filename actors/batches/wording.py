@@ -1,15 +1,19 @@
 """Runs a batch's templates over the payloads that it has kept."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from operator import attrgetter
 from typing import TypeVar
+
+from attrs import frozen
 
 from actors.rules import effort
 from actors.rules.catalog.envelopes import Envelope
 from actors.rules.catalog.kinds import Catalog
 from actors.rules.errors import PlanError, TooLong
-from actors.rules.planning.batches import batch_envelope, batch_reader
+from actors.rules.planning.batches import batch_envelope, describer_of
 from actors.rules.wordings.overlay import WorkspaceWording
 from actors.runtime.offload import compute, compute_in_transaction
 from storage.batches import joining
@@ -37,6 +41,30 @@ class Overfull(Exception):
     """The events do not fit in one text, and none of them may be left out."""
 
 
+@frozen
+class BatchText:
+    """A batch's templates with its events, ready for any reader."""
+
+    envelope: Envelope
+    _settings: Workspace
+    wording: WorkspaceWording | None
+    _describe: Callable[[Recipient], Recipient] | None  # For readers who are not users.
+
+    def for_each(self, readers: Sequence[Recipient]) -> list[Content]:
+        if self._describe:
+            readers = [self._settings.reader(self._describe(each)) for each in readers]
+        likeness = attrgetter("id" if self.envelope.is_personal else "locale")
+        texts = {}
+        for alike, reader in {likeness(reader): reader for reader in readers}.items():
+            effort.check()
+            texts[alike] = self.envelope.render(reader)
+        return [texts[likeness(reader)] for reader in readers]
+
+    async def note_error(self, source: Database | Connection, event_id: int) -> None:
+        if self.wording and self.wording.error:
+            await workspaces.note_wording_error(source, event_id, self.wording.error)
+
+
 def in_time(batches: Iterable[T]) -> Iterator[T]:
     """Gives up a step whose batches take long to word, so that it is redone with fewer."""
     deadline = time.monotonic() + LONGEST_STEP
@@ -52,16 +80,30 @@ async def word(
     key: BatchKey,
     size: int,
     newest: Sequence[int],
-    readers: Sequence[Recipient],
+    reader: Recipient,
+    made: dict[Hashable, BatchText],
     *,
     is_whole: bool = False,
-) -> list[Content]:
-    """Like `render_batch`, for a message. It also stores the files that the texts name."""
-    envelope, texts = await render_batch(connection, catalog, key, size, newest, readers, is_whole)
+) -> Content:
+    """Like `render_batch`, for a message. It also stores the files that the text names.
+
+    Each address of a list has a batch of its own. They share what is in `made`, within one
+    transaction, or each of them would read the whole list again.
+    """
+    alike = key, size, tuple(newest), is_whole
+    if not reader.id and (text := made.get(alike)):
+        with suppress(PlanError):  # It is dealt with below.
+            [content] = await compute_in_transaction(partial(text.for_each, [reader]), size=0)
+            await text.note_error(connection, newest[-1])
+            return content
+    text, [content] = await render_batch(connection, catalog, key, size, newest, [reader], is_whole)
+    if not reader.id:
+        made.clear()  # Those of one list come together, and each text may be large.
+        made[alike] = text
     # The catalog that the event met at fan-out may not have asked for its files.
-    for name, content in envelope.files.items():
-        await attachments.store_bytes(connection, newest[-1], name, content)
-    return texts
+    for name, file in text.envelope.files.items():
+        await attachments.store_bytes(connection, newest[-1], name, file)
+    return content
 
 
 async def render_batch(
@@ -73,7 +115,7 @@ async def render_batch(
     readers: Sequence[Recipient],
     is_whole: bool = False,
     unstored: Sequence[KeptPayload] = (),
-) -> tuple[Envelope, list[Content]]:
+) -> tuple[BatchText, list[Content]]:
     """The text for each reader, of a batch with `size` events. Raises `PlanError`.
 
     Where it would leave out the oldest events, one that `is_whole` raises `Overfull`.
@@ -91,14 +133,12 @@ async def render_batch(
 
     def texts_of(
         shown: Sequence[str], own: WorkspaceWording | None
-    ) -> tuple[Envelope, list[Content]]:
+    ) -> tuple[BatchText, list[Content]]:
         try:
             envelope = batch_envelope(catalog, key, shown, size, settings.brand, own)
-            described = [
-                each if each.id else settings.reader(batch_reader(catalog, key, shown[-1], each))
-                for each in readers
-            ]
-            return envelope, _for_each(described, envelope)
+            describe = describer_of(rule, shown[-1]) if rule and not readers[0].id else None
+            text = BatchText(envelope, settings, wording, describe)
+            return text, text.for_each(readers)
         except TooLong:  # One person's long texts must not cost everyone the whole message.
             if len(shown) == 1:
                 raise
@@ -106,7 +146,7 @@ async def render_batch(
                 raise Overfull from None
         return texts_of(shown[len(shown) // 2 :], own)
 
-    def render() -> tuple[Envelope, list[Content]]:
+    def render() -> tuple[BatchText, list[Content]]:
         if wording:
             with effort.TimeLimit(TIME_LIMIT):
                 return texts_of(payloads, wording)
@@ -117,14 +157,13 @@ async def render_batch(
 
     offload = compute if isinstance(source, Database) else compute_in_transaction
     try:
-        rendered = await offload(render, size=sum(map(len, payloads)))
+        text, texts = await offload(render, size=sum(map(len, payloads)))
     except PlanError as error:
         if await joining.any_withdrawn(source, newest):
             raise Outdated(str(error)) from error
         raise
-    if wording and wording.error:
-        await workspaces.note_wording_error(source, newest[-1], wording.error)
-    return rendered
+    await text.note_error(source, newest[-1])
+    return text, texts
 
 
 async def _wording(
@@ -135,12 +174,3 @@ async def _wording(
     [stored] = await workspaces.wordings(source, [(key.workspace, key.kind)])
     kind = catalog.kinds[key.kind]
     return WorkspaceWording(catalog, kind, settings, stored, key.workspace) if stored else None
-
-
-def _for_each(readers: Sequence[Recipient], envelope: Envelope) -> list[Content]:
-    likeness = attrgetter("id" if envelope.is_personal else "locale")
-    texts = {}
-    for alike, reader in {likeness(reader): reader for reader in readers}.items():
-        effort.check()
-        texts[alike] = envelope.render(reader)
-    return [texts[likeness(reader)] for reader in readers]

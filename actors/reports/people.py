@@ -78,4 +78,5 @@ def _preferences(wants: Json, timezone: str | None, media: list[str]) -> Iterato
         if quiet_until(_ALL_DAY, timezone, _ANY_MOMENT):
             yield True, f"quiet hours {effect} {hours} ({timezone})"
         else:
-            yield False, f"quiet hours {hours} have no effect without a usable time zone"
+            unless = "" if timezone else ", which a workspace may give them"
+            yield False, f"quiet hours {hours} have no effect without a usable time zone" + unless

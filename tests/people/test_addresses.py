@@ -105,11 +105,12 @@ async def test_each_gets_their_own_message_once(app, sandbox, daemons):
 
 async def test_each_has_their_own_batch_and_is_erased_alone(app, sandbox, daemons):
     await daemons.start(catalog=CATALOG)
-    await app.send("change", {"guests": [ANA, ZOE], "start": START})
+    await app.send("change", {"guests": [ANA, ZOE, "bo@example.org"], "start": START})
     await app.send("change", {"guests": [ANA | {"name": "Anna"}], "start": START})
     await ripen(app)
     assert mail(sandbox) == [
         ("ana@example.org", "2 changes for Anna", "21:00"),
+        ("bo@example.org", "1 changes for", "12:00"),
         ("zoe@example.org", "1 changements pour Zebedee", "13:00"),
     ]
 
@@ -167,3 +168,12 @@ def test_a_mistake_is_named_before_anything_is_sent(payload, error):
     with pytest.raises(PlanError) as raised:
         plan(catalog, payload)
     assert error in str(raised.value)
+
+
+@pytest.mark.parametrize("declared", ["email", "email[]"])
+def test_a_declared_field_takes_objects_too(declared):
+    catalog = f"""[kinds.k]
+    fields = {{ to = "{declared}" }}
+    email = [{{ address = "to", subject = "{{{{ recipient.attributes.a }}}}", text = "t" }}]"""
+    [envelope] = plan(catalog, {"to": [ANA, "bo@example.org"]}).envelopes["email"]
+    assert [each.timezone for each in envelope.target.given] == ["Asia/Tokyo", None]

@@ -25,7 +25,7 @@ PARTS = {
     "checking": ["actors.media.addressed.AddressedMedium._obstacle"],
     "reading": ["actors.media.sms.providers.twilio.outcome_of_reply"],
     "releasing": ["actors.releaser.decisions.Decisions.decide"],
-    "wording": ["actors.batches.wording._for_each"],
+    "wording": ["actors.batches.wording.BatchText.for_each"],
     "fanout": ["actors.fanout.actor.route_event"],
     "labelling": ["actors.intake.labeller.origin"],
 }

@@ -18,13 +18,13 @@ HELD_WORDING = ("-m", "tests.support.held_wording")
 def _hold(real):
     folder = Path(os.environ["HELD_IN"])
 
-    def batch_envelope(catalog, key, payloads, size, brand):
+    def batch_envelope(catalog, key, payloads, size, *rest):
         while size == 3 and not (folder / "released").exists():
             (folder / "held").touch()
             effort.check()  # On the event loop it spins, until this moves it to a thread.
             if threading.current_thread() is not threading.main_thread():
                 time.sleep(0.02)
-        return real(catalog, key, payloads, size, brand)
+        return real(catalog, key, payloads, size, *rest)
 
     return batch_envelope
 

@@ -1,6 +1,6 @@
 """Reads the people whom an `address` or `phone` target names, who need not be users."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from actors.rules import effort
@@ -17,20 +17,23 @@ _KEYS = ("locale", "timezone", "name", "email", "phone")
 
 def addresses_of(rule: EnvelopeRule, payload: Json) -> Addresses:
     """An address that is listed twice counts once, with its first entry. Raises `PlanError`."""
+    return Addresses(tuple(_distinct(rule, payload).values()))
+
+
+def finder_of(rule: EnvelopeRule, payload: Json) -> Callable[[str], GivenAddress]:
+    """Finds what a payload says of an address. A batch may have kept it under another catalog."""
+    known: dict[object, GivenAddress] = {}
+    with suppress(PlanError):
+        known = _distinct(rule, payload)
+    locale = _shared_locale(rule, payload)
+    return lambda address: known.get(_identity(rule, address)) or GivenAddress(address, locale)
+
+
+def _distinct(rule: EnvelopeRule, payload: Json) -> dict[object, GivenAddress]:
     distinct: dict[object, GivenAddress] = {}
     for each in _entries(rule, payload):
         distinct.setdefault(_identity(rule, each.address), each)
-    return Addresses(tuple(distinct.values()))
-
-
-def entry_for(rule: EnvelopeRule, payload: Json, address: str) -> GivenAddress:
-    """What a payload says of one address. A batch may have kept it under another catalog."""
-    wanted = _identity(rule, address)
-    with suppress(PlanError):
-        for each in _entries(rule, payload):
-            if _identity(rule, each.address) == wanted:
-                return each
-    return GivenAddress(address, _shared_locale(rule, payload))
+    return distinct
 
 
 def _identity(rule: EnvelopeRule, address: str) -> object:

@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 
 from actors.rules.catalog.envelopes import Envelope, Users
 from actors.rules.catalog.kinds import Catalog, EnvelopeRule
 from actors.rules.errors import PlanError
 from actors.rules.parsing.payloads import parse_payload
-from actors.rules.planning.addresses import entry_for
+from actors.rules.planning.addresses import finder_of
 from actors.rules.planning.plans import drafts_of, extras_of
 from actors.rules.planning.waiting import with_batch
 from actors.rules.templates.brands import with_brand
@@ -52,12 +52,15 @@ def batch_envelope(
     )
 
 
-def batch_reader(catalog: Catalog, key: BatchKey, newest: str, who: Recipient) -> Recipient:
+def describer_of(rule: EnvelopeRule, newest: str) -> Callable[[Recipient], Recipient]:
     """Someone who is no user has the name, locale and zone that the newest payload gives them."""
-    if (rule := catalog.rule(key.kind, key.envelope)) is None:
-        return who
-    address = who.email or who.phone or "".join(json.loads(who.contacts or "{}").values())
-    return entry_for(rule, parse_payload(newest), address).described(who)
+    find = finder_of(rule, parse_payload(newest))
+
+    def described(who: Recipient) -> Recipient:
+        address = who.email or who.phone or "".join(json.loads(who.contacts or "{}").values())
+        return find(address).described(who)
+
+    return described
 
 
 def lists_events(rule: EnvelopeRule) -> bool:
