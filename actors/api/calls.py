@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 from urllib.parse import unquote
@@ -10,6 +10,7 @@ from urllib.parse import unquote
 import trio
 from attrs import define, field, frozen
 from starlette.requests import Request
+from starlette.responses import Response
 
 from actors.api import bodies
 from actors.api.limits import RateLimit, Turns
@@ -132,6 +133,9 @@ class Call:
         if self.token:
             return await calls.call_as_user(self.database, self.token.user, name, *args)
         return await calls.call(self.database, name, *args)
+
+
+Handler = Callable[[Call], Awaitable[Response]]
 
 
 def whole_number(value: object, what: str, *, least: int, most: int) -> int:

@@ -1,5 +1,6 @@
 """The public SQL functions, for callers that reach them over HTTP."""
 
+from collections.abc import Sized
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -32,7 +33,13 @@ class StoredPreferences(NamedTuple):
 
 
 async def call(database: Database, name: str, *args: object) -> Any:
-    return await database.fetch_value(SQL[name], *args)
+    """Runs the query with this name, or else calls the function. Only our own code gives names."""
+    return await database.fetch_value(_query(name, args), *args)
+
+
+def _query(name: str, args: Sized) -> str:
+    places = ", ".join(f"${number + 1}" for number in range(len(args)))
+    return SQL.get(name, f"select {name}({places})")
 
 
 async def call_as_user(database: Database, user: str, name: str, *args: object) -> Any:
@@ -40,7 +47,7 @@ async def call_as_user(database: Database, user: str, name: str, *args: object) 
 
     async def work(connection: Connection) -> Any:
         await connection.execute("select act_as_user($1)", user)
-        return await connection.fetchval(SQL[name], *args)
+        return await connection.fetchval(_query(name, args), *args)
 
     return await database.transact(work)
 
@@ -58,23 +65,6 @@ async def enqueue(
     """The event's id, and whether it is scheduled for more than `wait` seconds from now."""
     [row] = await database.fetch(SQL["enqueue"], kind, event, key, run_at, wait, replace)
     return row["id"], row["is_far_off"]
-
-
-async def amend_member(
-    database: Database,
-    channel: str,
-    user: str,
-    fields: str,
-    workspace: str | None,
-    *,
-    is_limited: bool,
-) -> bool:
-    """False, with no change, unless the user is a member. `is_limited` is true of their token."""
-    return bool(
-        await database.fetch_value(
-            SQL["amend_member"], channel, user, fields, workspace, is_limited
-        )
-    )
 
 
 async def stored_preferences(

@@ -1,4 +1,5 @@
--- The public functions, as the HTTP API calls them. A JSON argument is the request's own text.
+-- What the HTTP API asks, where that is more than a plain call of a function. A JSON argument is the
+-- request's own text.
 
 -- name: enqueue
 select enqueue($1, $2::jsonb -> 'payload', $3, checked_time('run_at', $4), $6) as id,
@@ -10,66 +11,15 @@ select status not in ('pending', 'processing') from event_status where id = $1
 -- name: summary
 select summary($1)::text
 
--- name: retract
-select retract($1, $2)
+-- name: export_user
+select export_person($1, null)::text
 
--- name: set_user
-select set_user($1, $2, $3)
-
--- name: delete_user
-select delete_user($1)
-
--- name: export_person
-select export_person($1, $2)::text
-
--- name: erase_address
-select erase_address($1)
-
--- name: revoke_tokens
-select revoke_tokens($1)
+-- name: export_address
+select export_person(null, $1)::text
 
 -- name: revoked_at
 select extract(epoch from max(revoked_at))::float8 from token_revocations
 where user_hash = short_hash($1)
-
--- name: set_channel
-select set_channel($1, $2)
-
--- name: delete_channel
-select delete_channel($1, $2)
-
--- name: set_member
-select set_member($1, $2, $3, $4)
-
--- name: amend_member
-select amend_member($1, $2, $3, $4, $5)
-
--- name: remove_member
-select remove_member($1, $2, $3)
-
--- name: add_to_group
-select add_to_group($1, $2, $3)
-
--- name: remove_from_group
-select remove_from_group($1, $2, $3)
-
--- name: remove_from_workspace
-select remove_from_workspace($1, $2)
-
--- name: set_webhook
-select set_webhook($1, $2)
-
--- name: delete_webhook
-select delete_webhook($1)
-
--- name: register_device
-select register_device($1, $2)
-
--- name: register_device_in
-select register_device_in($1, $2, $3)
-
--- name: remove_device
-select remove_device($1, $2)
 
 -- name: set_preferences
 -- The zone is the user's own everywhere, unless their token is limited to the workspace $4.
@@ -107,33 +57,9 @@ left join workspace_settings w on w.id = $2
 -- name: unsubscribed
 select category from unsubscribed_from($1, short_hash($2)) where category <> '' order by category
 
--- name: set_workspace
-select set_workspace($1, $2)
-
--- name: set_wording
-select set_wording($1, $2, $3)
-
 -- name: patched_wording
 -- What `set_wording` would store.
 select patched_wording((select wording from wording_records where workspace = $1 and kind = $2), $3)
-
--- name: set_account
-select set_account($1, $2, $3)
-
--- name: delete_account
-select delete_account($1, $2)
-
--- name: delete_workspace
-select delete_workspace($1)
-
--- name: ensure_user
-select ensure_user($1)
-
--- name: set_contact
-select set_contact($1, $2, $3, $4)
-
--- name: mark_active
-select mark_active($1)
 
 -- name: make_room_for_profile
 -- False if the user $1 would have over $3 profiles with that of $2, leaving out those that the

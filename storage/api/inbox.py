@@ -3,7 +3,6 @@
 import json
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from datetime import datetime
 
 from attrs import astuple, define, evolve, field, frozen
 
@@ -111,16 +110,6 @@ async def unread(database: Database, user: str, workspace: str | None) -> int:
     return int(await database.fetch_value(SQL["unread"], user, workspace))
 
 
-async def mark_read(
-    database: Database,
-    user: str,
-    ids: Sequence[int] | None,
-    channel: str | None,
-    workspace: str | None,
-) -> None:
-    await database.fetch(SQL["mark_read"], user, ids, channel, workspace)
-
-
 async def mark_pushed_read(database: Database, delivery_id: int) -> None:
     await database.fetch(SQL["mark_pushed_read"], delivery_id)
 
@@ -128,19 +117,6 @@ async def mark_pushed_read(database: Database, delivery_id: int) -> None:
 async def badges(database: Database, device_ids: Sequence[int]) -> dict[int, int]:
     """The unread count that each device may know of."""
     return {row["id"]: row["unread"] for row in await database.fetch(SQL["badges"], device_ids)}
-
-
-async def move(
-    database: Database, function: str, user: str, ids: Sequence[int] | None, workspace: str | None
-) -> None:
-    """`function` is mark_unread, archive or unarchive."""
-    await database.fetch(SQL[function], user, ids, workspace)
-
-
-async def snooze(
-    database: Database, user: str, ids: Sequence[int], workspace: str | None, until: datetime
-) -> None:
-    await database.fetch(SQL["snooze"], user, ids, workspace, until)
 
 
 async def end_snoozes(database: Database, limit: int) -> int:

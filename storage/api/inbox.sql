@@ -46,9 +46,6 @@ select exists (select from channel_records) or exists (select from past_messages
     order by message_id limit 1
 ) is not null
 
--- name: mark_read
-select mark_read($1, $2, $3, $4)
-
 -- name: mark_pushed_read
 -- The row that the delivery $1 told of, which a later event of its batch may have taken over.
 select mark_read(d.user_id, array[n.id])
@@ -69,18 +66,6 @@ select unnest(ids) as id, unread from (
     group by user_id, workspaces
     offset 0
 ) counted;
-
--- name: mark_unread
-select mark_unread($1, $2, $3)
-
--- name: archive
-select archive($1, $2, $3)
-
--- name: unarchive
-select unarchive($1, $2, $3)
-
--- name: snooze
-select snooze($1, $2, $4, $3)
 
 -- name: end_snoozes
 -- A new id puts a row on top. To a stream, the old one has gone and a new one has come.

@@ -2,7 +2,7 @@
 
 import pytest
 
-from storage.api import inbox
+from storage.api import calls, inbox
 from tests.support.api import fill_inbox, write_inbox
 
 MEMBERS = [f"user{number}" for number in range(5000)]
@@ -83,7 +83,7 @@ async def test_a_large_inbox_costs_about_as_much_as_counting_an_index(database, 
     _, found = await inbox.news_of_many(counting, {"ana": [workspace]}, seen, **LIMITS)
     assert (found["ana"].unread[workspace], counting.buffers < most) == (size + 2, True)
     for ids, channel in ([first], None), (None, "small"):
-        await inbox.mark_read(counting, "ana", ids, channel, workspace)
+        await calls.call(counting, "mark_read", "ana", ids, channel, workspace)
         assert counting.buffers < most
     assert await inbox.unread(counting, "ana", workspace) == size
     assert counting.buffers < most

@@ -7,16 +7,6 @@ from actors.api.problems import Problem
 from storage.directory import accounts
 
 
-async def set_account(call: Call) -> Response:
-    await call.sql("set_account", call.id("workspace_id"), call.id("provider"), call.body().text)
-    return Response(status_code=204)
-
-
-async def delete_account(call: Call) -> Response:
-    await call.sql("delete_account", call.id("workspace_id"), call.id("provider"))
-    return Response(status_code=204)
-
-
 async def check_account(call: Call) -> Response:
     """Answers with its row of the view `accounts`."""
     workspace, provider = call.id("workspace_id"), call.id("provider").strip().lower()

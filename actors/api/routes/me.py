@@ -21,8 +21,7 @@ async def mark_read(call: Call) -> Response:
     given = {name: value for name, value in body.fields.items() if value is not None} or body.fields
     ids = _notification_ids(given["ids"]) if "ids" in given else None
     channel = as_id(given["channel"], '"channel"') if "channel" in given else None
-    await inbox.mark_read(call.database, call.user, ids, channel, call.workspace)
-    return await _new_count(call)
+    return await _change(call, "mark_read", ids, channel)
 
 
 async def mark_clicked(call: Call) -> Response:
@@ -36,31 +35,26 @@ async def mark_clicked(call: Call) -> Response:
 
 
 async def mark_unread(call: Call) -> Response:
-    return await _move(call, "mark_unread", _ids_alone(call))
+    return await _change(call, "mark_unread", _ids_alone(call))
 
 
 async def archive(call: Call) -> Response:
-    return await _move(call, "archive", _ids_alone(call) if call.body().fields else None)
+    return await _change(call, "archive", _ids_alone(call) if call.body().fields else None)
 
 
 async def unarchive(call: Call) -> Response:
-    return await _move(call, "unarchive", _ids_alone(call))
+    return await _change(call, "unarchive", _ids_alone(call))
 
 
 async def snooze(call: Call) -> Response:
     body = call.body()
     body.allow_only("ids", "until")
     ids, until = _notification_ids(body.fields.get("ids")), body.fields.get("until")
-    await inbox.snooze(call.database, call.user, ids, call.workspace, as_time(until, '"until"'))
-    return await _new_count(call)
+    return await _change(call, "snooze", ids, as_time(until, '"until"'))
 
 
-async def _move(call: Call, function: str, ids: list[int] | None) -> Response:
-    await inbox.move(call.database, function, call.user, ids, call.workspace)
-    return await _new_count(call)
-
-
-async def _new_count(call: Call) -> Response:
+async def _change(call: Call, function: str, *args: object) -> Response:
+    await calls.call(call.database, function, call.user, *args, call.workspace)
     call.services.hub.wake()
     return JSONResponse({"unread": await inbox.unread(call.database, call.user, call.workspace)})
 
@@ -72,8 +66,8 @@ async def mark_active(call: Call) -> Response:
 
 async def set_channel_level(call: Call) -> Response:
     channel, fields = call.id("channel"), call.body().text
-    asked = channel, call.user, fields, call.workspace
-    if not await calls.amend_member(call.database, *asked, is_limited=bool(call.only_workspace)):
+    asked = channel, call.user, fields, call.workspace, bool(call.only_workspace)
+    if not await calls.call(call.database, "amend_member", *asked):
         raise Problem(404, "the user is not a member of that channel")
     return Response(status_code=204)
 

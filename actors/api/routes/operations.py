@@ -1,13 +1,12 @@
 """Every route, in the one table from which both the router and /openapi.json are made."""
 
 import enum
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 
 from attrs import evolve, field, frozen
-from starlette.responses import Response
 
 from actors.api.bodies import LARGEST_BODY, LARGEST_EVENT
-from actors.api.calls import Call
+from actors.api.calls import Handler
 from actors.api.routes import (
     accounts,
     contacts,
@@ -38,7 +37,7 @@ class Operation:
     """`body`, `parameters` and the values of `replies` are names from `schemas`."""
 
     route: str
-    handler: Callable[[Call], Awaitable[Response]]
+    handler: Handler
     summary: str
     body: str | None = None
     parameters: tuple[str, ...] = ()
@@ -55,6 +54,19 @@ class Operation:
     @property
     def path(self) -> str:
         return self.route.split()[1]
+
+
+def _function(
+    route: str, function: str, summary: str, body: str | None = None, *, in_workspace: bool = False
+) -> Operation:
+    """A route that does nothing but call an SQL function."""
+    handler = directory.handler_of(function, route, body is not None, in_workspace)
+    replies: dict[int, str | None] = {200: JSON} if route.startswith("GET") else {204: None}
+    return Operation(route, handler, summary, body, ("workspace",) if in_workspace else (), replies)
+
+
+def _inbox_change(route: str, handler: Handler, summary: str, body: str) -> Operation:
+    return Operation(route, handler, summary, body, ("workspace",), {200: "Unread"})
 
 
 _SERVER = [
@@ -80,26 +92,18 @@ _SERVER = [
         "Retraction",
         parameters=("workspace",),
     ),
-    Operation(
-        "PUT /v1/users/{user}", directory.set_user, "Create or amend a user", "User", ("workspace",)
+    _function(
+        "PUT /v1/users/{user}", "set_user", "Create or amend a user", "User", in_workspace=True
     ),
-    Operation("DELETE /v1/users/{user}", directory.delete_user, "Erase a user"),
-    Operation(
-        "GET /v1/users/{user}/export",
-        directory.export_user,
-        "Read all that is held about a user",
-        replies={200: JSON},
-    ),
-    Operation(
+    _function("DELETE /v1/users/{user}", "delete_user", "Erase a user"),
+    _function("GET /v1/users/{user}/export", "export_user", "Read all that is held about a user"),
+    _function(
         "GET /v1/addresses/{address}/export",
-        directory.export_address,
+        "export_address",
         "Read all that is held about an address or number",
-        replies={200: JSON},
     ),
-    Operation(
-        "DELETE /v1/addresses/{address}", directory.erase_address, "Erase an address or number"
-    ),
-    Operation("DELETE /v1/users/{user}/tokens", directory.revoke_tokens, "Revoke a user's tokens"),
+    _function("DELETE /v1/addresses/{address}", "erase_address", "Erase an address or number"),
+    _function("DELETE /v1/users/{user}/tokens", "revoke_tokens", "Revoke a user's tokens"),
     Operation(
         "PUT /v1/users/{user}/contacts/{medium}",
         contacts.set_contact,
@@ -107,15 +111,13 @@ _SERVER = [
         "Contact",
         ("workspace",),
     ),
-    Operation(
+    _function(
         "PUT /v1/workspaces/{workspace_id}",
-        directory.set_workspace,
+        "set_workspace",
         "Create or amend a workspace",
         "Workspace",
     ),
-    Operation(
-        "DELETE /v1/workspaces/{workspace_id}", directory.delete_workspace, "Erase a workspace"
-    ),
+    _function("DELETE /v1/workspaces/{workspace_id}", "delete_workspace", "Erase a workspace"),
     Operation(
         "PUT /v1/workspaces/{workspace_id}/wording/{kind}",
         wordings.set_wording,
@@ -125,15 +127,15 @@ _SERVER = [
         replies={204: None, 200: "WordingPreview"},
         largest_body=4 * LARGEST_BODY,  # An encoder may escape all but ASCII.
     ),
-    Operation(
+    _function(
         "PUT /v1/workspaces/{workspace_id}/accounts/{provider}",
-        accounts.set_account,
+        "set_account",
         "Create or amend a workspace's own account with a provider",
         "Account",
     ),
-    Operation(
+    _function(
         "DELETE /v1/workspaces/{workspace_id}/accounts/{provider}",
-        accounts.delete_account,
+        "delete_account",
         "Delete a workspace's own account",
     ),
     Operation(
@@ -142,49 +144,39 @@ _SERVER = [
         "Try a workspace's own account, and send nothing",
         replies={200: "AccountState"},
     ),
-    Operation(
+    _function(
         "DELETE /v1/workspaces/{workspace_id}/users/{user}",
-        directory.remove_from_workspace,
+        "remove_from_workspace",
         "Remove a user from a workspace",
     ),
-    Operation(
-        "PUT /v1/channels/{channel}", directory.set_channel, "Create or amend a channel", "Channel"
+    _function("PUT /v1/channels/{channel}", "set_channel", "Create or amend a channel", "Channel"),
+    _function(
+        "DELETE /v1/channels/{channel}", "delete_channel", "Erase a channel", in_workspace=True
     ),
-    Operation(
-        "DELETE /v1/channels/{channel}",
-        directory.delete_channel,
-        "Erase a channel",
-        parameters=("workspace",),
-    ),
-    Operation(
+    _function(
         "PUT /v1/channels/{channel}/members/{user}",
-        directory.set_member,
+        "set_member",
         "Add or amend a member",
         "Membership",
-        parameters=("workspace",),
+        in_workspace=True,
     ),
-    Operation(
+    _function(
         "DELETE /v1/channels/{channel}/members/{user}",
-        directory.remove_member,
+        "remove_member",
         "Remove a member",
-        parameters=("workspace",),
+        in_workspace=True,
     ),
-    Operation(
-        "PUT /v1/groups/{group}/members/{user}",
-        directory.add_to_group,
-        "Add to a group",
-        parameters=("workspace",),
+    _function(
+        "PUT /v1/groups/{group}/members/{user}", "add_to_group", "Add to a group", in_workspace=True
     ),
-    Operation(
+    _function(
         "DELETE /v1/groups/{group}/members/{user}",
-        directory.remove_from_group,
+        "remove_from_group",
         "Remove from a group",
-        parameters=("workspace",),
+        in_workspace=True,
     ),
-    Operation(
-        "PUT /v1/webhooks/{webhook}", directory.set_webhook, "Create or amend a webhook", "Webhook"
-    ),
-    Operation("DELETE /v1/webhooks/{webhook}", directory.delete_webhook, "Delete a webhook"),
+    _function("PUT /v1/webhooks/{webhook}", "set_webhook", "Create or amend a webhook", "Webhook"),
+    _function("DELETE /v1/webhooks/{webhook}", "delete_webhook", "Delete a webhook"),
 ]
 
 _USER = [
@@ -198,45 +190,24 @@ _USER = [
         ),
         replies={200: "Inbox"},
     ),
-    Operation(
-        "POST /v1/me/inbox/read",
-        me.mark_read,
-        "Mark some notifications read, or all",
-        "Reading",
-        parameters=("workspace",),
-        replies={200: "Unread"},
+    _inbox_change(
+        "POST /v1/me/inbox/read", me.mark_read, "Mark some notifications read, or all", "Reading"
     ),
-    Operation(
-        "POST /v1/me/inbox/unread",
-        me.mark_unread,
-        "Mark notifications unread",
-        "Ids",
-        parameters=("workspace",),
-        replies={200: "Unread"},
-    ),
-    Operation(
+    _inbox_change("POST /v1/me/inbox/unread", me.mark_unread, "Mark notifications unread", "Ids"),
+    _inbox_change(
         "POST /v1/me/inbox/archive",
         me.archive,
         "Archive some notifications, or all on the list",
         "IdsOrAll",
-        parameters=("workspace",),
-        replies={200: "Unread"},
     ),
-    Operation(
+    _inbox_change(
         "POST /v1/me/inbox/unarchive",
         me.unarchive,
         "Put archived notifications back on the list",
         "Ids",
-        parameters=("workspace",),
-        replies={200: "Unread"},
     ),
-    Operation(
-        "POST /v1/me/inbox/snooze",
-        me.snooze,
-        "Put notifications away until a time",
-        "Snooze",
-        parameters=("workspace",),
-        replies={200: "Unread"},
+    _inbox_change(
+        "POST /v1/me/inbox/snooze", me.snooze, "Put notifications away until a time", "Snooze"
     ),
     Operation(
         "GET /v1/me/stream",
