@@ -24,13 +24,12 @@ select add_feedback('replied', $2::jsonb, $1::bigint || ' ' || $3::text, $1);
 select add_suppression_feedback($1, $2, $3, $4, $5);
 
 -- name: add_opt_out
--- A STOP or START is taken to answer the last text to that number.
+-- A STOP or START is taken to answer the last text to that number from the same account.
 with last_sent as (
     select d.id, d.medium::text from deliveries d
-    where d.address_hash = $1 and d.attempts > 0 and d.status <> 'cancelled' and exists (
-        select from live_events e where e.id = d.event_id and ($4::text is null or e.workspace = $4)
-        offset 0
-    )
+    where d.address_hash = $1 and d.attempts > 0 and d.status <> 'cancelled'
+      and d.provider_workspace is not distinct from $4::text
+      and exists (select from live_events e where e.id = d.event_id offset 0)
     order by d.id + 0 desc limit 1
 )
 select add_feedback(

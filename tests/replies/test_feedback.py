@@ -1,6 +1,7 @@
 """What providers and mail servers tell a daemon, as it shows in the view `feedback`."""
 
 from commands.sandbox import Error
+from tests.replies.samples import email
 from tests.sms.support import HOOK, HTTP, number, tell, text
 from tests.support.batches import person
 
@@ -8,6 +9,7 @@ CATALOG = """
 [[kinds.invoice.email]]
 user = "user"
 cc = "cc"
+replies = true
 subject = "Invoice"
 text = "Hello"
 """
@@ -55,6 +57,30 @@ async def test_reports_and_opt_outs_each_count_once(app, sandbox, daemons):
     await app.delivered()
     called = sorted(each.json["data"]["address"] for each in sandbox.webhooks.accepted)
     assert called == ["ana@example.org", "bo@example.org"]
+
+
+async def test_a_tenants_hook_makes_feedback_only_in_its_own_workspace(app, sandbox, daemons):
+    await app.call("set_account", "acme", "resend", sandbox.resend.settings)
+    await person(app, "ana")
+    await person(app, "bo")
+    settings = HTTP | {"email": {"reply_address": "re+{token}@in.example.org"}}
+    daemon = await daemons.start(settings, catalog=CATALOG)
+    own = (await app.send("invoice", {"user": "ana", "workspace": "acme"}))["id"]
+    await app.send("invoice", {"user": "bo", "workspace": "other"})
+    await app.delivered()
+
+    assert len(sandbox.resend.accepted) == 2
+    for sent in sandbox.resend.accepted:
+        to = sent.json["reply_to"]
+        for hook in [
+            sandbox.resend.inbound(email(From=sent.address, To=to), to),
+            sandbox.resend.report("complained", sent),
+        ]:
+            assert await hook.post(f"{daemon.url}/v1/hooks/resend/acme") == 200
+    assert await app.tuples(ROWS) == [
+        ("replied", own, "acme", "ana", "ana@example.org", None),
+        ("complained", own, "acme", "ana", "ana@example.org", "email"),
+    ]
 
 
 async def test_a_refusal_at_sending_is_feedback_too(app, sandbox, daemons):
