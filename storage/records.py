@@ -368,6 +368,7 @@ class Delivery(Generic[T_co]):
     brand: Brand = NO_BRAND
     email_from: str | None = None
     reply_to: str | None = None
+    revises: int | None = None  # The delivery whose message it changes or deletes.
     badge: int | None = None
     read_token: str | None = field(default=None, repr=False)
 

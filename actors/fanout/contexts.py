@@ -41,9 +41,9 @@ async def context_of(
         return await database.retrying(facts.were_duplicates, database, event, round_.medium, ids)
 
     active: Set[str] = frozenset()
-    asks_presence = policy.media.heed_presence and round_.medium == INBOX and not route.critical
-    if asks_presence and (with_devices := [who.id for who in recipients if who.platforms]):
-        active = await store.active.ask(with_devices)
+    asks_presence = policy.media.active_delay and round_.medium == INBOX and not route.critical
+    if asks_presence and (asked := [who.id for who in recipients if who.platforms or who.contacts]):
+        active = await store.active.ask(asked)
     return RoundContext(
         round=round_,
         gate=Gate(
@@ -59,6 +59,7 @@ async def context_of(
         category=route.category,
         workspace=routed.context.settings,
         active=active,
+        active_delay=policy.media.active_delay,
         address_statuses=store.address_statuses.ask,
         already_joined=already_joined,
         were_duplicates=were_duplicates,

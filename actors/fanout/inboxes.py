@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from actors.media.configured import Media
 from actors.media.context import RoundContext
-from actors.media.medium import Medium
 from actors.rules.policy.gate import Reason
 from actors.rules.policy.preferences import preferences_of
 from storage.batches.records import Arrival, Member, Terms
@@ -12,7 +12,7 @@ from storage.records import INBOX, Recipient
 
 
 async def fill_inboxes(
-    page: Page, recipients: Sequence[Recipient], context: RoundContext, followers: Sequence[Medium]
+    page: Page, recipients: Sequence[Recipient], context: RoundContext, media: Media
 ) -> None:
     gate, render, waiting = context.gate, context.round.render, context.round.waiting
     joined = await context.already_joined([who.id for who in recipients])
@@ -36,7 +36,7 @@ async def fill_inboxes(
             skip_inbox(page, who, Reason.THROTTLED)
             continue
         kept_on_row = None
-        for medium in followers:
+        for medium in media.all_followers if who.contacts else media.usual_followers:
             kept_on_row = medium.follow_inbox(page, who, wants, content, context) or kept_on_row
         if waiting.pacing.window is None:
             page.inbox[page.variant(content), kept_on_row].append(who.id)

@@ -277,7 +277,7 @@ class Walk:
             self._throttled,
         )
         if round_.medium == INBOX:
-            await fill_inboxes(page, fresh, context, media.inbox_followers)
+            await fill_inboxes(page, fresh, context, media)
         else:
             await media.addressed[round_.medium].fill(page, fresh, context)
         if not self._still and round_.waiting.pacing.window and (page.counted or page.arrivals):

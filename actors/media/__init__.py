@@ -12,8 +12,11 @@ from actors.media.contacts import ContactForm
 from actors.media.email.medium import Email
 from actors.media.medium import Medium, ProviderHints
 from actors.media.push.medium import Push
+from actors.media.slack.medium import Slack
 from actors.media.sms.medium import Sms
+from actors.media.telegram.medium import Telegram
 from actors.media.webhooks.medium import Webhooks
+from actors.media.whatsapp.medium import WhatsApp
 from actors.rules.catalog.forms import EnvelopeForm
 from actors.rules.policy.preferences import Cell
 
@@ -22,6 +25,9 @@ MEDIA: list[type[Medium]] = [
     Email,
     Sms,
     Webhooks,
+    Slack,
+    Telegram,
+    WhatsApp,
 ]
 
 

@@ -17,14 +17,15 @@ M = TypeVar("M", bound=Medium)
 class Media:
     def __init__(self, media: Iterable[Medium]) -> None:
         self._by_name = {medium.name: medium for medium in media}
-        self.inbox_followers = [medium for medium in self if medium.follows_inbox]
+        self.all_followers = [medium for medium in self if medium.follows_inbox]
+        self.usual_followers = [each for each in self.all_followers if each.contact is None]
         self.addressed = {each.name: each for each in self if isinstance(each, AddressedMedium)}
         self.receivers = {name: each for m in self for name, each in m.receivers.items()}
         self.linkers = {each.name: each.linker for each in self if each.linker}
         self.dispatchers = [
             each.dispatcher for each in self if isinstance(each.dispatcher, ProviderDispatcher)
         ]
-        self.heed_presence = any(medium.heeds_presence for medium in self)
+        self.active_delay = max((medium.active_delay for medium in self), default=0)
         self.device_platforms = [
             platform for each in self if each.destination is Device for platform in each.configured
         ]

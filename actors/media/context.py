@@ -19,6 +19,7 @@ class RoundContext:
     category: str | None
     workspace: Workspace
     active: Set[str]
+    active_delay: float  # Seconds for which what follows their inbox rows waits.
     address_statuses: Callable[[list[AddressRequest]], Awaitable[list[AddressStatus]]]
     # Who has joined a batch with this event (True), or with another that has its dedup key.
     already_joined: Callable[[Sequence[str]], Awaitable[Mapping[str, bool]]]

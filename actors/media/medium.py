@@ -109,7 +109,7 @@ class Medium:
 
     # In skips, batches, preferences and `--medium`.
     name: ClassVar[str]
-    # Heads its settings, and names its actors.
+    # Heads its settings.
     section: ClassVar[str]
     settings_type: ClassVar[type]
     # Its values of `delivery_status.medium`, each with its name in a report.
@@ -129,6 +129,8 @@ class Medium:
     longest_body: ClassVar[int] = BODY.limit
     # Whether a batch that does not fit in one message goes as several.
     splits_batches: ClassVar[bool] = False
+    # Whether it changes and deletes what it has sent, as its inbox rows change.
+    revises_messages: ClassVar[bool] = False
     # What reports call a message of its that lists several notifications.
     summary_name: ClassVar[str] = "summary"
     # The routes that it has besides its providers' hooks.
@@ -152,8 +154,8 @@ class Medium:
     # The platforms that have credentials.
     configured: frozenset[str]
     follows_inbox = False
-    # Whether it needs to know who is active.
-    heeds_presence = False
+    # Seconds that an active user is given to read a row, before any medium follows it.
+    active_delay: float = 0
 
     def __init__(self, settings: Any, shared: Shared) -> None:
         """Checks the settings, raising `SettingError`, and contacts nobody."""
@@ -181,6 +183,10 @@ class Medium:
         }
         name, bases = cls.settings_type.__name__, (cls.settings_type,)
         return make_class(name, sections, bases=bases, frozen=True, kw_only=True)
+
+    @classmethod
+    def actors_name(cls) -> str:
+        return cls.section
 
     @classmethod
     def provider_hints(cls) -> Mapping[str, ProviderHints]:

@@ -13,7 +13,7 @@ from actors.rules.policy.causes import Cause, cause_of
 from actors.rules.policy.gate import Reason
 from actors.rules.policy.preferences import Defaults, preferences_of
 from actors.rules.text.phrasing import moment
-from storage.records import Address, Json, Recipient
+from storage.records import Json, Recipient
 
 
 def worded_recipient(
@@ -71,9 +71,7 @@ def _row_state(row: Json) -> str:
 
 def _own_sends(who: Json) -> list[Json]:
     """The sends that need no inbox row."""
-    return [
-        each for each in who["deliveries"] if all_platforms()[each["medium"]].destination is Address
-    ]
+    return [each for each in who["deliveries"] if all_platforms()[each["medium"]].envelope]
 
 
 def _reason(who: Json, event: Json) -> str | None:

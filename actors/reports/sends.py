@@ -19,7 +19,9 @@ def worded_send(delivery: Json, holdups: Holdups) -> dict[str, Any]:
         target = f"device {delivery['device_id']}"
     what = f"to {target}" if target else "to an erased address"
     batch = delivery["batch"] or {"purpose": None, "size": 0}
-    if batch["purpose"] == "batch":
+    if delivery["revises"]:
+        what += ", to change or delete its message"
+    elif batch["purpose"] == "batch":
         what += f", as {batch_in_words(batch | {'batch_id': delivery['batch_id']})}"
     elif batch["size"] and batch["purpose"] not in ("delay", "presence"):
         name = all_platforms()[delivery["medium"]].summary_name

@@ -31,6 +31,7 @@ class Person:
     level: str = "all"
     preferences: dict[str, Any] = field(factory=dict)
     is_asleep: bool = False
+    contact: Literal["slack", "telegram", "whatsapp"] | None = None
 
     @property
     def email(self) -> str:
@@ -40,13 +41,14 @@ class Person:
 PEOPLE = {
     person.id: person
     for person in (
-        Person("ada", "Ada", "web"),
-        Person("ben", "Ben", "android", level="mentions"),
+        Person("ada", "Ada", "web", contact="whatsapp"),
+        Person("ben", "Ben", "android", level="mentions", contact="telegram"),
         Person(
             "cleo",
             "Cleo",
             "ios",
             preferences={"highlight_words": ["deploy"], "categories": {"reactions": False}},
+            contact="slack",
         ),
         Person("dara", "Dara", "web", is_asleep=True),
     )

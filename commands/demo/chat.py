@@ -75,13 +75,15 @@ class Chat:
             fields = _json(channel=channel, kinds=kinds, url=webhook_url, secret=webhook_secret)
             await self._value("select tocsin.set_webhook($1, $2)", name, fields)
 
-    async def join(self, who: Person, device: dict[str, Any]) -> None:
+    async def join(self, who: Person, device: dict[str, Any], address: str | None) -> None:
         profile = _json(name=who.name, handle=who.id, email=who.email)
         level, wishes = _json(level=who.level), _json(**who.preferences)
         await self._value("select tocsin.set_user($1, $2)", who.id, profile)
         await self._value("select tocsin.set_member($1, $2, $3)", CHANNEL, who.id, level)
         await self._value("select tocsin.set_preferences($1, $2)", who.id, wishes)
         await self._value("select tocsin.register_device($1, $2)", who.id, _json(**device))
+        if who.contact:
+            await self._value("select tocsin.set_contact($1, $2, $3)", who.id, who.contact, address)
         if who.is_asleep:
             await self.start_quiet_hours(who)
 

@@ -19,7 +19,7 @@ class Fate(NamedTuple):
 
 
 def way_of(platform: str) -> str:
-    return "email" if platform == "email" else "push"
+    return "push" if platform in ("web", "android", "ios") else platform
 
 
 def fates_of(who: Json, before: Collection[Fate]) -> list[Fate]:
@@ -43,11 +43,11 @@ def _steps(who: Json, held: dict[str, Fate]) -> Iterator[Fate]:
             yield Fate(user, medium, "dropped" if medium in held else "skipped", stop["reason"])
     for wait in who["held"]:
         yield Fate(user, wait["medium"], "held", wait["held_by"] or wait["purpose"])
-    for send in who["deliveries"]:
+    for send in (each for each in who["deliveries"] if not each["revises"]):
         medium = way_of(send["medium"])
         if send["state"] in ("cancelled", "failed"):
             yield Fate(user, medium, "dropped", send["error"])
-        elif send["state"] == "scheduled":
+        elif send["state"] == "scheduled" and send["error"] != "paced":
             yield Fate(user, medium, "held", send["error"] or "scheduled")
         elif send["state"] == "sent" and send["batch"]:
             yield Fate(user, medium, "sent", send["batch"]["purpose"])

@@ -31,6 +31,10 @@ EVENT_OF = """
 """
 
 
+def _place(medium: str) -> tuple[bool, str]:
+    return way_of(medium) != "push", medium
+
+
 @define
 class Entry:
     """`inbox` has each user's notification type."""
@@ -44,8 +48,8 @@ class Entry:
 
     @property
     def receipts_in_order(self) -> list[Receipt]:
-        """By user, with a push before an email and the webhook last."""
-        return sorted(self.receipts, key=lambda r: (not r.user_id, r.user_id, r.medium == "email"))
+        """By user, with a push first and the webhook last."""
+        return sorted(self.receipts, key=lambda r: (not r.user_id, r.user_id, _place(r.medium)))
 
     @property
     def fates_in_order(self) -> list[Fate]:
@@ -111,6 +115,8 @@ class Feed:
         entries = {entry.act.event_id: entry for entry in self._entries if entry.act.event_id}
         if receipt.is_summary:
             self._add_alone(Act("summary", "Held pushes leave as one"), receipt)
+        elif receipt.is_revision:
+            self._add_alone(Act("revision", "A message that was sent stays true"), receipt)
         elif purpose in DIGESTS:
             self._add_alone(Act("digest", DIGESTS[purpose]), receipt)
         elif event_id in entries:

@@ -11,6 +11,8 @@ from attrs import field, frozen
 from commands.demo.cast import Person
 from commands.sandbox import Arrival, Sandbox
 from commands.sandbox.email.resend import ResendEmail
+from commands.sandbox.messaging.chats import ChatMessage
+from commands.sandbox.messaging.twilio import WHATSAPP, Text
 from commands.sandbox.messaging.webhooks import WebhookCall
 from commands.sandbox.push.apns import ApnsPush
 from commands.sandbox.push.fcm import FcmMessage
@@ -22,7 +24,7 @@ MOST_UNSORTED = 500
 
 @frozen(kw_only=True)
 class Receipt:
-    """A push names its event. An email has the provider's id, a webhook its event's time."""
+    """A push names its event. A webhook has its event's time, and the rest a provider's id."""
 
     user_id: str | None
     medium: str
@@ -33,6 +35,7 @@ class Receipt:
     provider_id: str | None = None
     event_at: datetime | None = None
     is_summary: bool = False
+    is_revision: bool = False
     at: float = field(factory=time.time)
 
 
@@ -55,9 +58,23 @@ class Receipts:
         self._owners[token] = who.id
         return {"platform": who.platform, "token": token}
 
+    def contact_for(self, who: Person) -> str | None:
+        """Their address, for `set_contact`."""
+        match who.contact:
+            case "slack":
+                address = self._sandbox.slack_api.team.member().address
+            case "telegram":
+                address = self._sandbox.telegram.chat().address
+            case "whatsapp":
+                address = "+14155550123"
+            case None:
+                return None
+        self._owners[address] = who.id
+        return address
+
     def _collect(self, arrival: Arrival) -> None:
         # By address, so that a message which reached the wrong device would show as such.
-        owner = self._owners.get(arrival.address)
+        owner = self._owners.get(arrival.address.removeprefix(WHATSAPP))
         match arrival:
             case WebPush(json=sent):
                 shown = sent["notification"]
@@ -76,6 +93,18 @@ class Receipts:
                         body=(text or "").strip(),
                         payload=f"To: {arrival.address}\nSubject: {subject}\n\n{text}",
                         provider_id=arrival.id,
+                    )
+                )
+            case ChatMessage():
+                self.unsorted.append(_direct_message(owner, arrival))
+            case Text(body=body, sid=sid, fields=fields):
+                self.unsorted.append(
+                    Receipt(
+                        user_id=owner,
+                        medium="whatsapp",
+                        title=f"template with {body.partition(' | ')[2]}",
+                        payload=_pretty(fields),
+                        provider_id=sid,
                     )
                 )
             case WebhookCall(json=sent):
@@ -99,6 +128,19 @@ def _push(owner: str | None, medium: str, shown: Any, data: Any, sent: Any) -> R
         payload=_pretty(sent),
         event_id=int(data["event_id"]),
         is_summary=data["type"] == "summary",
+    )
+
+
+def _direct_message(owner: str | None, message: ChatMessage) -> Receipt:
+    title, _, body = message.text.partition("\n")
+    return Receipt(
+        user_id=owner,
+        medium="telegram" if "chat_id" in message.json else "slack",
+        title=title or "(deleted)",
+        body=body,
+        payload=_pretty(message.json),
+        provider_id=f"{message.channel}/{message.message_id}",
+        is_revision=message.action != "sent",
     )
 
 

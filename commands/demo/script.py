@@ -30,16 +30,17 @@ async def converse(stage: Stage, show: Callable[[Entry], object]) -> list[Entry]
 
     await play(
         await chat.post(ADA, "Release 2.4 is ready for review."),
-        *("cleo channel_message", "cleo ios", "dara held", "ada self", "ben mentions_only"),
+        *("cleo channel_message", "cleo ios", "cleo slack", "dara held"),
+        *("ada self", "ben mentions_only"),
     )
     [first] = await chat.messages()
     await play(
         await chat.post(CLEO, "@ben could you check the migration?"),
-        *("ben mention", "ben android", "ada web", "dara held"),
+        *("ben mention", "ben android", "ben telegram", "ada web", "dara held"),
     )
     await play(
         await chat.post(BEN, "Looks fine. I’ll deploy after lunch."),
-        *("cleo keyword", "cleo ios", "ada web", "dara held"),
+        *("cleo keyword", "cleo ios", "cleo slack", "ada web", "dara held"),
     )
     await play(
         await chat.reply(CLEO, first["id"], "The release notes are done too."),
@@ -54,12 +55,21 @@ async def converse(stage: Stage, show: Callable[[Entry], object]) -> list[Entry]
 
 async def pay_invoice(stage: Stage) -> Entry:
     act = await stage.chat.pay_invoice(ADA)
-    return await outcome(stage, act, "ada invoice.paid", "ada web", "ada email", "webhook")
+    wanted = "ada invoice.paid", "ada web", "ada email", "ada whatsapp", "webhook"
+    return await outcome(stage, act, *wanted)
 
 
 async def place_orders(stage: Stage) -> Entry:
     act = await stage.chat.place_orders(ADA)
     return await outcome(stage, act, "ada order.placed", "ada web", "ada email")
+
+
+async def correct_release(stage: Stage) -> Entry:
+    first, *_ = await stage.chat.messages()
+    await outcome(
+        stage, await stage.chat.edit(ADA, first["id"], "Release 2.5 is ready."), "webhook"
+    )
+    return await follow_up(stage, "revision", "cleo slack")
 
 
 async def outcome(stage: Stage, act: Act, *wanted: str) -> Entry:
@@ -69,7 +79,7 @@ async def outcome(stage: Stage, act: Act, *wanted: str) -> Entry:
 
 
 async def follow_up(stage: Stage, call: str, *wanted: str) -> Entry:
-    """Waits for what Tocsin sends of its own accord: a "summary" or a "digest"."""
+    """Waits for what Tocsin sends of its own accord: a "summary", "digest" or "revision"."""
     return await _wait(stage, lambda each: each.act.call == call, set(wanted), f"the {call}")
 
 

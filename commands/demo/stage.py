@@ -78,7 +78,7 @@ async def open_stage(directory: Path, url: str) -> AsyncIterator[Stage]:
         chat, receipts, hook = Chat(database), Receipts(sandbox), sandbox.webhooks.endpoint("demo")
         await chat.create(hook.url, hook.secret)
         for person in PEOPLE.values():
-            await chat.join(person, receipts.device_for(person))
+            await chat.join(person, receipts.device_for(person), receipts.contact_for(person))
         yield Stage(directory, database, sandbox, chat, Feed(database, receipts))
 
 

@@ -52,7 +52,10 @@ async def tell_story(stage: Stage) -> None:
         _show_lines(await script.follow_up(stage, "digest", "ben email"))
         _show_lines(await script.follow_up(stage, "digest", "cleo email"))
 
-        _heading("6. Ben asks why he never heard of the release")
+        _heading("6. Ada edits her first message, and the one in Cleo’s Slack changes too")
+        _show_lines(await script.correct_release(stage), with_bodies=True)
+
+        _heading("7. Ben asks why he never heard of the release")
         await _explain(stage, config, Question(event=str(first.act.event_id), user=script.BEN.id))
 
         _heading("What the stand-ins checked")
@@ -124,6 +127,9 @@ def _sum_up(stage: Stage) -> None:
         "android": sandbox.fcm,
         "ios": sandbox.apns,
         "email": sandbox.resend,
+        "slack": sandbox.slack_api,
+        "telegram": sandbox.telegram,
+        "whatsapp": sandbox.twilio,
         "webhook": sandbox.webhooks,
     }
     for medium, stand_in in stand_ins.items():

@@ -13,6 +13,9 @@ MEDIA = {
     "android": "FCM",
     "ios": "APNs",
     "email": "Email",
+    "slack": "Slack",
+    "telegram": "Telegram",
+    "whatsapp": "WhatsApp",
     "webhook": "Webhook",
 }
 # What each stand-in has done before it accepts a message.
@@ -21,6 +24,9 @@ CHECKS = {
     "android": "OAuth token and message verified",
     "ios": "provider token verified, over HTTP/2",
     "email": "API key and message verified",
+    "slack": "bot token and blocks verified",
+    "telegram": "bot token and entities verified",
+    "whatsapp": "sender, template and variables verified",
     "webhook": "signature verified",
 }
 REASONS = {
@@ -83,4 +89,5 @@ def describe_settings(who: Person, settings: dict[str, Any]) -> str:
         parts.append(f"quiet on {', '.join(day[:3].title() for day in days)}")
     if settings.get("is_paused"):
         parts.append("paused")
-    return " · ".join([DEVICES[who.platform], *(parts or ["default settings"])])
+    places = [DEVICES[who.platform], *([MEDIA[who.contact]] if who.contact else [])]
+    return " · ".join([", ".join(places), *(parts or ["default settings"])])

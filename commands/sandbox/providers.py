@@ -92,12 +92,15 @@ class Sandbox:
                 "from": "Tocsin <notifications@example.org>",
                 **{name: mailers[name] for name in ([email] if email else ["resend", "smtp"])},
             },
+            "slack": self.slack_api.settings(),
+            "telegram": self.telegram.settings,
             "sms": {
                 "twilio": {
                     "account_sid": self.twilio.account_sid,
                     "auth_token": self.twilio.auth_token,
                     "from": self.twilio.number,
                     "rate": self.twilio.rate,
+                    "whatsapp_from": self.twilio.whatsapp_number,
                     "base_url": self.twilio.url,
                 },
             },

@@ -2,7 +2,7 @@
 
 from actors.delivery import account_fields
 from actors.fanout.policy import Policy
-from actors.media import MEDIA, account_providers, all_platforms, contact_forms, switches
+from actors.media import MEDIA, account_providers, all_platforms
 from actors.media.configured import Media
 from actors.media.medium import Shared
 from actors.rules.catalog.current import CurrentCatalog
@@ -45,12 +45,19 @@ def make_media(
 
 def media_call() -> str:
     """The SQL calls that store the media and providers, which other functions check against."""
-    listed = {name: ListedMedium(name) for name in switches()}
-    for name, form in contact_forms().items():
-        listed[name] = ListedMedium(name, form.rewrites, form.pattern, form.in_words)
+    listed = []
+    for medium in (each for each in MEDIA if each.has_switch):
+        row = ListedMedium(medium.name, revises_messages=medium.revises_messages)
+        if form := medium.contact:
+            row = row._replace(
+                address_rewrites=form.rewrites,
+                address_pattern=form.pattern,
+                address_in_words=form.in_words,
+            )
+        listed.append(row)
     providers = [each for each in account_providers() if each.name == each.account_name]
     of_providers = accounts.registration(map(account_fields.listed, providers))
-    return f"{registration(all_platforms(), listed.values())}, {of_providers}"
+    return f"{registration(all_platforms(), listed)}, {of_providers}"
 
 
 async def register_media(database: Database) -> None:

@@ -155,7 +155,7 @@ def build_tree(
 
     monitor = Monitor(status, pools.operator, config.sweeper.interval, fence)
     operator_key = config.http.operator_key if config.http else None
-    presence = Presence(database) if media.heed_presence else None
+    presence = Presence(database) if media.active_delay else None
     api = None
     if config.http:
         api = ApiServer(
@@ -179,12 +179,12 @@ def build_tree(
     actors = [Actor("control", control), Actor("heartbeat", heartbeat), Actor("still", still.run)]
     for medium, pipeline in pipelines.items():
         actors += [
-            Actor(f"{medium.section}.recorder", pipeline.recorder.run),
+            Actor(f"{medium.actors_name()}.recorder", pipeline.recorder.run),
             # `push.sender` runs the device senders, and `email.sender` is the email batcher.
-            Actor(f"{medium.section}.sender", pipeline.sender.run),
-            Actor(f"{medium.section}.claimer", pipeline.claimer.run),
+            Actor(f"{medium.actors_name()}.sender", pipeline.sender.run),
+            Actor(f"{medium.actors_name()}.claimer", pipeline.claimer.run),
             *(
-                Actor(f"{medium.section}.{job.name}", maintenance([job], interval).run)
+                Actor(f"{medium.actors_name()}.{job.name}", maintenance([job], interval).run)
                 for job, interval in medium.jobs
             ),
         ]

@@ -12,7 +12,7 @@ from storage.connection.database import Connection, Database
 from storage.records import Content
 from storage.sql import columns, load_queries
 
-SQL = load_queries("batches/rows")
+SQL = load_queries("batches/rows", "delivery/messages")
 
 # Leaves a batch that has come due time to be sent, before its payloads are looked at again.
 SECONDS_TO_SEND = 2
@@ -85,6 +85,7 @@ async def leave(
     if not (rows := await connection.fetch(SQL["leaving"], limit, *after)):
         return None, []
     leaving = [tuple(row) for row in rows]
+    await connection.execute(SQL["revise_for_leavers"], *columns(leaving, 3))
     batch_ids = [row[0] for row in await connection.fetch(SQL["leave"], *columns(leaving, 3))]
     shrunk = await connection.fetch(SQL["shrink"], batch_ids, EVENTS_SHOWN)
     reached = max(Place(*row[:2]) for row in rows)

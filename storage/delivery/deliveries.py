@@ -121,15 +121,16 @@ async def claim(
 
 
 def _shared(row: Row) -> _Shared:
-    names = "type", "category", "title", "body", "url", "html", "locale", "extras"
-    content = Content(**{name: row[name] for name in names}, plain_body=row["post_body"])
+    names = "type", "category", "title", "body", "url", "html", "locale", "plain_body", "extras"
+    content = Content(**{name: row[name] for name in names})
     data = row["data"] and json.loads(row["data"])
     brand = Brand(*row["brand"] or ())
     return _Shared(content, data, row["workspace"], row["enqueued_at"], row["channel"], brand)
 
 
 def _claimed(row: Row, queue: DeliveryQueue, shared: _Shared) -> Claimed:
-    obsolete = row["obsolete"] or ("erased" if shared is _NO_TEXT and not row["batch_id"] else None)
+    lacks_text = shared is _NO_TEXT and not (row["batch_id"] or row["revises"])
+    obsolete = row["obsolete"] or ("erased" if lacks_text else None)
     delivery = Delivery(
         id=row["id"],
         claim=row["claim"],
@@ -151,6 +152,7 @@ def _claimed(row: Row, queue: DeliveryQueue, shared: _Shared) -> Claimed:
         unconfirmed_attempts=row["copies"],
         provider=row["provider"],
         provider_workspace=row["provider_workspace"],
+        revises=row["revises"],
         brand=shared.brand,
     )
     claim = Claim(delivery.id, delivery.claim, queue, row["due_at"], row["weight"])

@@ -111,7 +111,7 @@ select d.id, d.claim, d.weight, d.due_at, d.event_id, d.variant, d.medium::text,
     v.auth, v.environment,
     w.id as webhook_id, w.revision, w.url as webhook_url, w.secrets, w.format,
     d.address, replace(d.public_id::text, '-', '') as public_id, d.batch_key::text,
-    d.batch_position, d.provider, d.provider_workspace, shared.*
+    d.batch_position, d.provider, d.provider_workspace, d.revises, shared.*
 from (select *, row_number() over (partition by event_id, variant) = 1 as is_first from claimed) d
 left join lateral (
     select c.id, c.obsolete from checked_deliveries c where c.id = d.id offset 0
@@ -126,7 +126,7 @@ left join lateral (
             else left(coalesce(c.plain_body, c.body), 4096) end as body,
         c.url, c.html, c.locale, c.extras, e.workspace, e.channel,
         (select w.fields[:4] from workspace_fields w where w.id = e.workspace) as brand,
-        case when d.webhook_number is not null then c.plain_body end as post_body,
+        case when d.device_id is null then c.plain_body end as plain_body,
         greatest(e.created_at, e.run_at) as enqueued_at,
         case when d.device_id is not null then (select data from push_data(e.payload)) end as data
     from contents c

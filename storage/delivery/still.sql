@@ -17,7 +17,7 @@ cross join lateral (
 cross join lateral (
     select id, kind, partition from live_events e where e.id = member.event_id offset 0
 ) e
-where e.kind = any ($2::text[])
+where e.kind = any ($2::text[]) and d.revises is null
   and (d.batch_id is not null or d.attempts > 1 or d.error is not null or d.due_at <> d.created_at
       or d.created_at < now() - make_interval(secs => $3))
   and exists (select from batch_payloads p where p.event_id = e.id and p.is_for_still offset 0);

@@ -26,6 +26,7 @@ class ListedMedium(NamedTuple):
     address_rewrites: Rewrites = ()
     address_pattern: str | None = None
     address_in_words: str | None = None
+    revises_messages: bool = False
 
 
 def registration(platforms: Iterable[str], media: Iterable[ListedMedium]) -> str:

@@ -57,14 +57,34 @@ with batch as (
     update deliveries set status = 'cancelled', finished_at = now(), error = 'retracted'
     where id = any (array(
         select d.id from batch cross join lateral (
-            select id, status, batch_id from deliveries where id = batch.id
+            select id, status, batch_id, revises from deliveries where id = batch.id
             offset 0 for update skip locked
         ) d
-        where d.status = 'pending' and d.batch_id is null
+        where d.status = 'pending' and d.batch_id is null and d.revises is null
     ))
 )
 select count(*) over (), event_id, id, '{}'::bigint[]
 from batch order by event_id desc, id desc limit 1;
+
+-- name: revise_sent
+-- Has up to $2 of the messages deleted that messengers sent for the events $1. Clearing a
+-- delivery's variant marks it as done. A batch's message is revised when the event leaves the batch.
+with marked as (
+    update deliveries set variant = null
+    where id = any (array(
+        select id from deliveries
+        where event_id + 0 = any ($1::bigint[]) and variant + 0 is not null and device_id is null
+          and medium::text = any ((select revising_media())::text[])
+        limit $2 for update skip locked
+    ))
+    returning id, status
+)
+select exists (table marked), revise_messages(array(select id from marked where status <> 'pending'));
+
+-- name: unrevised
+select distinct event_id from deliveries
+where event_id + 0 = any ($1::bigint[]) and variant + 0 is not null and device_id is null
+  and medium::text = any ((select revising_media())::text[]);
 
 -- name: clear_skips
 -- A user may have several, so a step begins with the user that the last one ended on.

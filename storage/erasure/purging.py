@@ -91,6 +91,9 @@ class Erasure:
 
     async def _clear_cancelled(self, ids: Sequence[int]) -> bool:
         locked = await self._walk("clear_inbox_rows", ids)
+        if await self._run("unrevised", ids):
+            await self._repeat("revise_sent", ids)
+            locked.update(await self._run("unrevised", ids))
         for query in "clear_unsent", "clear_skips", "erase_texts":
             await self._walk(query, ids)
         await self._run("erase_replies", ids)

@@ -53,6 +53,7 @@ from changed where n.event_id = changed.event_id and n.user_id = changed.user_id
 -- name: rewrite_message
 -- The edit's payload is $2. It changes the message and its earlier edits. Unsent pushes share their
 -- text with the inbox, so they change too, and so do unsent posts. Webhook bodies stay as they were.
+-- Messages that a messenger has sent are revised, except to those who have left.
 with edit as (
     select coalesce(
         jsonb_object_agg(key, value) filter (where key in ('url', 'data')), '{}'
@@ -92,7 +93,21 @@ with edit as (
 ), changes as (
     insert into inbox_changes (change, event_id) select distinct 'edited', event_id from texts
 )
-select wake('inbox');
+select wake('inbox'), revise_messages(array(
+    select d.id
+    from message m
+    cross join lateral (
+        select id, user_id from deliveries d
+        where d.event_id + 0 = m.id and d.device_id is null and d.batch_id is null
+        union all
+        select d.id, d.user_id from batch_members b join deliveries d using (batch_id)
+        where b.event_id = m.id and b.medium = any ((select revising_media())::text[])
+        offset 0
+    ) d
+    where d.user_id is not null and not exists (
+        select from events_left l where l.user_id = d.user_id and l.event_id = m.id offset 0
+    )
+));
 
 -- name: remember_mentions
 update events set mentions = $2

@@ -34,7 +34,7 @@ order by id desc limit $3;
 -- name: deliveries
 select s.id, s.event_id, s.user_id, s.medium, s.status, s.error, s.device_id, s.address,
     s.webhook_id,
-    s.provider_id, s.next_attempt_at, s.sent_at, s.attempts, d.batch_id, s.created_at,
+    s.provider_id, s.next_attempt_at, s.sent_at, s.attempts, d.batch_id, d.revises, s.created_at,
     s.next_attempt_at <= now() is true as is_due, e.kind, e.workspace,
     s.status in ('pending', 'sending') and is_retry(s.error) as is_retry,
     (select deactivated_reason from webhook_status w where w.id = s.webhook_id) as switched_off,
@@ -59,7 +59,7 @@ select s.id, s.event_id, s.user_id, s.medium, s.status, s.error, s.device_id, s.
 from unnest($1::bigint[]) asked (id)
 cross join lateral (select * from delivery_status s where s.id = asked.id offset 0) s
 cross join lateral (
-    select batch_id, concurrency_key, address_hash from deliveries d where d.id = asked.id offset 0
+    select * from deliveries d where d.id = asked.id offset 0
 ) d
 left join lateral (select kind, workspace from events e where e.id = s.event_id offset 0) e on true
 order by s.id;

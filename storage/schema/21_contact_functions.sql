@@ -16,7 +16,7 @@ begin
     select * from jsonb_populate_recordset(null::media, listed) except table media order by 1
     on conflict (name) do update
     set address_rewrites = excluded.address_rewrites, address_pattern = excluded.address_pattern,
-        address_in_words = excluded.address_in_words;
+        address_in_words = excluded.address_in_words, revises_messages = excluded.revises_messages;
 end $$;
 
 -- Private: each medium's switch, as `check_fields` takes it.

@@ -107,6 +107,7 @@ where not exists (
 create view checked_deliveries as
 select d.*,
     case
+        when d.revises is not null then null -- It may be there because of a retraction.
         when d.batch_id is null and not exists (
             select from live_events e where e.id = d.event_id and not e.is_replaced offset 0
         ) then coalesce((select 'replaced' from live_events e where e.id = d.event_id), 'retracted')

@@ -42,7 +42,8 @@ select d.id, d.event_id, d.user_id, d.device_id, d.attempts,
     (
         select min(a.at) from attempts a
         where d.status = 'sent' and a.delivery_id = d.id and a.outcome = 'delivered'
-    ) as delivered_at
+    ) as delivered_at,
+    d.revises
 from checked_deliveries d
 -- Written once, or the plan would hold it three times, and cost enough to be compiled by JIT.
 cross join lateral (select case when d.status = 'pending' then d.obsolete end offset 0)
@@ -119,9 +120,18 @@ from (
     select user_id, workspace, contacts from profiles where contacts is not null
 ) own
 cross join jsonb_each_text(own.contacts) c
--- `contact_hash`, written out, since those who read a view may not call a private function.
-left join suppressions s on s.address_hash
-    = encode(substr(sha256(convert_to(c.key || ':' || c.value, 'UTF8')), 1, 16), 'hex')::uuid;
+-- `contact_hash` and `suppressed_in`, written out, since readers may not call a private function.
+cross join lateral (
+    select encode(substr(sha256(convert_to(c.key || ':' || c.value, 'UTF8')), 1, 16), 'hex')::uuid,
+        encode(substr(sha256(convert_to(own.workspace, 'UTF8')), 1, 16), 'hex')::uuid
+) hash (address, workspace)
+left join lateral (
+    select reason, at from suppressions where address_hash = hash.address
+    union all
+    select reason, at from workspace_suppressions
+    where address_hash = hash.address and workspace_hash = hash.workspace
+    limit 1
+) s on true;
 
 create or replace view members as
 select coalesce(c.external_id, c.id) as channel, m.user_id, m.level::text as level, m.is_muted,

@@ -121,6 +121,8 @@ begin
             where address is not null
               and (address_hash(u.email) = hashes[1] or u.phone_key = phone_key(address))
             union
+            select o.user_id from as_contacts(address) c, owners_of_contact(c.medium, c.address) o
+            union
             select d.user_id from checked_deliveries d
             where address is not null and d.address_hash = hashes[1] and d.user_id is not null
             order by 1

@@ -48,10 +48,10 @@ def test_only_the_listed_routes_are_open_to_anyone():
         "/v1/receipts/{receipt}",
         "/unsubscribe/{token}",
         *(f"/v1/hooks/{name}" for name in ("resend", "ses", "postmark", "sendgrid", "mailgun")),
-        "/v1/hooks/twilio",
+        *(f"/v1/hooks/{name}" for name in ("twilio", "whatsapp", "telegram")),
         *(
             f"/v1/hooks/{name}/{{workspace_id}}"
-            for name in ("resend", "ses", "postmark", "sendgrid", "mailgun", "twilio")
+            for name in ("resend", "ses", "postmark", "sendgrid", "mailgun", "twilio", "whatsapp")
         ),
     }
 

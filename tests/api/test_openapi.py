@@ -25,7 +25,7 @@ async def test_the_document_and_the_router_agree(api):
             names.append(operation["operationId"])
             in_path = [each["name"] for each in operation["parameters"] if each["in"] == "path"]
             assert len(in_path) == path.count("{")
-    assert len(set(names)) == len(names) == 78
+    assert len(set(names)) == len(names) == 81
 
 
 async def fuzz(api, folder, credential, *selection):

@@ -131,6 +131,11 @@ class Stack:
         trio.from_thread.run_sync(self._nursery.start_soon, relay.serve, trio_token=self._trio)
         return relay.port
 
+    @property
+    def daemon_url(self):
+        """For the stand-ins, which are outside the namespace."""
+        return self._daemon.url
+
     def restart_daemon(self, settings):
         self.run(self._daemon.stop)
         self.run(self._start_daemon, settings)

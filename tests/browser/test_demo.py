@@ -196,7 +196,8 @@ def test_a_burst_of_orders_is_one_row_one_push_and_one_email(page):
     orders = entry(page, "order from Cleo")
     expect(line(orders, "email")).to_contain_text("5 orders to ship")
     expect(line(orders, "ios")).to_contain_text("5 new orders")
-    expect(orders.locator(".line")).to_have_count(2)
+    expect(line(orders, "slack")).to_contain_text("5 new orders")
+    expect(orders.locator(".line")).to_have_count(3)
     expect(open_bell(page, "cleo").locator(".title", has_text="order")).to_have_text("5 new orders")
     page.keyboard.press("Escape")
 
@@ -237,7 +238,7 @@ def test_whatever_a_bell_can_choose_is_described_and_followed(page):
     later = {"paused_until": "2999-01-01T00:00:00Z", "media": {"billing": {"email": "weekly"}}}
     as_user(page, "ada", "PATCH", "preferences", later | {"quiet_hours": {"days": ["sunday"]}})
     expect(page.locator("#ada p").first).to_have_text(
-        "Browser · billing email weekly · quiet on Sun · paused"
+        "Browser, WhatsApp · billing email weekly · quiet on Sun · paused"
     )
     as_user(page, "ada", "PATCH", "preferences", {"quiet_hours": None})
     page.get_by_role("button", name="Fire invoice.paid").click()

@@ -110,7 +110,7 @@ def test_every_medium_is_drawn_and_fits_a_phone(page, save):
         "post": "Invoice 1042 is due",
         "bubble": "3 segments",
     }.items():
-        expect(page.locator(f"[data-look={look}]")).to_contain_text(words)
+        expect(page.locator(f"[data-look={look}]").first).to_contain_text(words)
     assert page.evaluate("document.documentElement.scrollWidth") == 320
 
 

@@ -3,6 +3,7 @@
 from collections import Counter, namedtuple
 
 from tests.chaos.audit_batches import check_counted_rows
+from tests.chaos.audit_messengers import check_messengers
 from tests.chaos.audit_sends import check_sends
 from tests.chaos.report import Report
 
@@ -16,7 +17,8 @@ IRREGULARITIES = {
     "failed delivery": """
         select id, medium, error from tocsin.delivery_status
         where status not in ('sent', 'cancelled')
-          and not (medium = 'sms' and status = 'failed' and error ~ '^outcome_unknown')""",
+          and not (medium in ('sms', 'slack', 'telegram', 'whatsapp')
+              and status = 'failed' and error ~ '^outcome_unknown')""",
     "row before its time": """
         select i.id from tocsin.inbox i join tocsin.event_status e on e.id = i.event_id
         where i.created_at < e.run_at""",
@@ -49,6 +51,7 @@ async def audit(app, model, sandbox, *, was_cut=lambda stand_in, push: False, mo
     _check_inbox(report, model, [row for row in rows if row.url not in model.series])
     check_counted_rows(report, model, [row for row in rows if row.url in model.series])
     await check_sends(report, app, model, rows, sandbox, was_cut)
+    await check_messengers(report, app, model, sandbox)
     repeats = report.counts["repeated pushes, after crashes"]
     report.check(repeats <= most_repeats, "more repeats than were in flight", repeats, most_repeats)
     return report

@@ -11,7 +11,9 @@ DIGESTED = ("dm_message", "mention", "keyword")
 # Refusals that a correct sender meets: three daemons share each rate, and may replay one batch.
 FAIR_REFUSALS = (
     *("rate_limit_exceeded", "concurrent_idempotent_requests"),
-    *("rate_limited", "20429", "TOO_MANY_REQUESTS"),
+    *("rate_limited", "20429", "TOO_MANY_REQUESTS", "ratelimited", "too_many_requests"),
+    # A change or deletion that is repeated, or finds that another has done the same.
+    *("not_modified", "message_not_found", "nothing_to_edit", "nothing_to_delete"),
 )
 # Each push's attempts with an unknown outcome: those that the provider left unanswered, and those
 # that were in flight when something happened to the daemon.
@@ -25,7 +27,8 @@ PUSH_DOUBTS = """
     group by 1, 2"""
 # The same for texts and posts, by their event's key. The last column is for one that was given up.
 OTHER_DOUBTS = """
-    select e.dedup_key, coalesce(d.webhook_id, d.address),
+    select e.dedup_key,
+        coalesce(d.webhook_id, concat(nullif(d.medium, 'sms') || ':', d.address)),
         count(*) filter (
             where a.outcome = 'lost' or a.error ~ '^(timeout|network error|interrupted)'
         ),
@@ -33,7 +36,7 @@ OTHER_DOUBTS = """
     from tocsin.delivery_status d
     join tocsin.event_status e on e.id = d.event_id
     join tocsin.attempts a on a.delivery_id = d.id
-    where d.medium in ('sms', 'webhook')
+    where d.medium in ('sms', 'whatsapp', 'webhook')
     group by 1, 2"""
 LEFT_BEHIND = """
     select v.address, d.notification_id
@@ -153,7 +156,8 @@ def _check_calls(report, model, calls):
 def _check_texts(report, model, texts, doubts):
     """Twilio cannot merge repeats, so a text is given up after two attempts with no answer."""
     report.counts["texts"] = len(texts)
-    copies = Counter((text.body, text.address) for text in texts)
+    report.counts["of them by WhatsApp"] = sum("ContentSid" in each.fields for each in texts)
+    copies = Counter((text.body.rpartition(" | ")[2], text.address) for text in texts)
     for note in model.notes.values():
         for phone in note.texts:
             count = copies.pop((note.url, phone), 0)

@@ -63,6 +63,11 @@ text = "Enclosed."
 [[kinds."alarm.raised".sms]]
 users = "users"
 text = "{{{{ url }}}}"
+
+[[kinds."alarm.raised".whatsapp]]
+user = "chief"
+template = "HX{"0" * 32}"
+variables = {{ 1 = "{{{{ url }}}}" }}
 """
 
 

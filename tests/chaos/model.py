@@ -61,7 +61,7 @@ class Note:
     emails: set[str] = field(factory=set)
     calls: set[tuple[str, str, str | None]] = field(factory=set)  # Address, kind, an edit's text.
     files: tuple[bytes, ...] = ()
-    texts: set[str] = field(factory=set)  # Phone numbers.
+    texts: set[str] = field(factory=set)  # Phone numbers, some after `whatsapp:`.
     posts: dict[str, str] = field(factory=dict)  # Each room's URL, with its webhook's id.
 
     @property
@@ -101,6 +101,7 @@ class Series:
     inboxes: dict[str, bool]
     mailboxes: dict[str, bool] = field(factory=dict)
     notes: list[Note] = field(factory=list)
+    chats: dict[str, object] = field(factory=dict)  # At the stand-ins, by medium.
 
 
 @define

@@ -14,6 +14,7 @@ async def test_every_fault_once_loses_nothing(tmp_path_factory):
     assert report.problems == []
     media = ["web_push pushes", "fcm pushes", "apns pushes", "emails", "digests", "webhook calls"]
     media += ["expo pushes", "texts", "slack posts", "discord posts", "teams posts"]
+    media += ["slack_api messages sent", "telegram messages sent", "of them by WhatsApp"]
     media += ["inbox rows that are batches", "emails that are batches or daily digests"]
     media += ["emails with attachments", "inbox rows back from a snooze"]
     assert report.counts["inbox rows"] > 3000

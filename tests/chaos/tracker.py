@@ -29,6 +29,7 @@ class Tracker(Tenant):
         self._phones = {each.id: f"+141555601{n:02}" for n, each in enumerate(self._residents[:3])}
         for user, phone in self._phones.items():
             yield "set_user", user, {"phone": phone}
+        yield "set_contact", self._residents[0].id, "whatsapp", self._phones[self._residents[0].id]
         yield from self._open_issue()
 
     def _first_round(self):
@@ -86,6 +87,10 @@ class Tracker(Tenant):
             inboxes={eager.id: True, patient.id: True, reader.id: False},
             mailboxes={eager.email: False, patient.email: True, follower.email: True},
         )
+        slack, telegram = self._sandbox.slack_api.team.member(), self._sandbox.telegram.chat()
+        self._issue.chats = {"slack": slack, "telegram": telegram}
+        yield "set_contact", eager.id, "slack", slack.address
+        yield "set_contact", follower.id, "telegram", telegram.address
 
         # New rooms each time, since Teams takes few posts in one.
         self._channel = f"{self.name}-issue{number}"
@@ -133,4 +138,6 @@ class Tracker(Tenant):
         note, users = self._keyed("alarm.raised"), self.dice.sample(sorted(self._phones), 2)
         note.payload["users"] = users
         note.texts |= {self._phones[user] for user in users}
+        note.payload["chief"] = chief = self._residents[0].id
+        note.texts.add(f"whatsapp:{self._phones[chief]}")
         yield "enqueue", note.kind, note.payload, note.key

@@ -29,6 +29,8 @@ class Weather:
             sandbox.webhooks: (STEADY, Answer(429, headers=wait)),
             sandbox.twilio: (SPARSE, Error("20429", wait)),
             sandbox.slack: (SPARSE, Error("rate_limited", wait)),
+            sandbox.slack_api: (SPARSE, Error("ratelimited")),
+            sandbox.telegram: (SPARSE, Error("too_many_requests")),
             sandbox.discord: (SPARSE, Error("rate_limited", wait)),
             sandbox.teams: (SPARSE, Error("WorkflowRequestsThrottled", wait)),
             store: (SPARSE, Answer(429, headers=wait)),

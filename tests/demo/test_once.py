@@ -22,10 +22,12 @@ STORY = [
     "Ada writes: Release 2.4 is ready for review.",
     "inbox Cleo, Dara (channel_message)",
     "APNs Cleo: “Ada in #launch”",
+    "Slack Cleo: “Ada in #launch”",
     "Webhook channel_message, signed",
     "held Dara: push waits for quiet hours to end",
     "skipped Ada (self), Ben (mentions_only)",
     "FCM Ben: “Cleo mentioned you in #launch”",
+    "Telegram Ben: “Cleo mentioned you in #launch”",
     "APNs Cleo: “Ben used one of your highlight words in #launch”",
     "Web Push Ada: “Cleo replied to a thread in #launch”",
     "Web Push Ada: “Ben reacted with 🎉 in #launch”",
@@ -41,9 +43,11 @@ STORY = [
     "row Ada: “5 new orders”",
     "Web Push Dara: “4 notifications during your quiet hours”",
     "Email Ben: “Unread: Cleo mentioned you in #launch”",
+    "Release 2.5 is ready.",
     "$ tocsin explain 1 --user ben",
     "Web Push 7 decrypted, VAPID signature verified",
     "Email 4 API key and message verified",
+    "WhatsApp 1 sender, template and variables verified",
 ]
 
 

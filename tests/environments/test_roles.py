@@ -5,7 +5,6 @@ from urllib.parse import urlsplit
 import asyncpg
 import pytest
 
-from storage.directory.contacts import ListedMedium
 from tests.chaos.catalog import CATALOG
 from tests.chaos.stage import CALM_SETTINGS, settle_and_audit
 from tests.chaos.traffic import Traffic
@@ -32,8 +31,7 @@ async def test_mixed_traffic_with_no_superuser(cluster, empty_database_url, sand
         await tocsin.call("grant_access", user)
         await app.call("set_workspace", "acme", {"defaults": {}})
         await app.call("add_to_group", "admins", "ana", "elsewhere")
-        await tocsin.call("register_media", [], [ListedMedium("fax", (), "[0-9]+")._asdict()])
-        await app.call("set_contact", "ana", "fax", "42")
+        await app.call("set_contact", "ana", "telegram", "42")
 
         async with (
             Client(daemon.url) as client,

@@ -146,7 +146,7 @@ async def test_migrating_is_enough_to_know_its_name_from_a_typo(app, daemons):
     for message, *call in [
         ("the keys are .*pigeon", "set_preferences", "ana", {"pigoen": False}),
         ("the keys are .*pigeon", "set_preferences", "ana", {"media": {"a": {"pigoen": True}}}),
-        ('"pigoen" is not a medium .* those are pigeon', "set_contact", "ana", "pigoen", "barn"),
+        ('"pigoen" is not a medium .* those are pigeon, ', "set_contact", "ana", "pigoen", "barn"),
         ('"email" is not a medium that takes contacts', "set_contact", "ana", "email", "a@b.org"),
         ("must be a loft's name", "set_contact", "ana", "pigeon", "42"),
         ("must be a loft's name", "set_contact", "ana", "pigeon", " "),

@@ -29,7 +29,7 @@ def messages(done):
 async def test_it_prints_every_envelope_of_the_sample(tmp_path):
     done = await tocsin("preview", "order.shipped", "--locale", "FR_ca", cwd=shop.make(tmp_path))
 
-    row, push, email, post, unused = re.split(r"\n\n(?=\w)", done.stdout)
+    row, push, email, post, slack, telegram, unused = re.split(r"\n\n(?=\w)", done.stdout)
     assert row.splitlines() == [
         "in_app  in_app[1], to user ana, fr",
         "  La commande 1042 est partie",
@@ -40,6 +40,8 @@ async def test_it_prints_every_envelope_of_the_sample(tmp_path):
     for line in "Cc: books@example.org", "From: Northwind <orders@", "1042 est en route":
         assert line in email
     assert post.startswith("webhook  post, to Slack")
+    for medium, shown in ("slack", slack), ("telegram", telegram):
+        assert shown.startswith(f"{medium}  in_app[1], to user ana, fr\n  La commande 1042")
     assert unused == "email  email[1]\n  nothing, as its condition is false\n"
 
 
@@ -57,7 +59,7 @@ async def test_it_shows_what_a_daemon_sends(app, sandbox, daemons):
         "preview", "order.shipped", json.dumps(payload), "--locale=fr", "--json"
     )
 
-    _, push, email, post, _ = json.loads(done.stdout)["messages"]
+    _, push, email, post, *_ = json.loads(done.stdout)["messages"]
     [sent], [pushed] = sandbox.resend.accepted, pushes(sandbox)
     [posted] = sandbox.discord.accepted
     assert (posted.title, posted.body, posted.link) == (post["title"], post["body"], post["url"])
@@ -103,7 +105,7 @@ def test_a_batch_is_shown_at_any_size_and_notify_needs_no_catalog(preview, tmp_p
     payload = '\ufeff{"group": "staff", "title": "Hi\\u001b[2J"}\r\n'
     assert "\x1b" not in preview("notify", "-", input=payload, color=False).output
     shown = messages(preview("notify", "-", "--json", input=payload))
-    assert [each["to"] for each in shown.values()] == ["group staff"] * 2
+    assert [each["to"] for each in shown.values()] == ["group staff"] * 4
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,8 @@ QUICK = {
     "push": {"retry_base": 0.05, "retry_cap": 0.2},
     "email": {"retry_base": 0.05, "retry_cap": 0.2},
     "sms": {"retry_base": 0.05, "retry_cap": 0.2},
+    "slack": {"retry_base": 0.05, "retry_cap": 0.2},
+    "telegram": {"retry_base": 0.05, "retry_cap": 0.2},
     "webhooks": {"retry_base": 0.05, "retry_cap": 0.2},
 }
 _AMBIENT = ("TOCSIN_", "VAPID_", "FCM_", "APNS_", "RESEND_", "DATABASE_URL", "NOTIFY_SOCKET")

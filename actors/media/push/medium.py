@@ -8,31 +8,26 @@ from attrs import evolve
 
 from actors.delivery.attempts import Checked
 from actors.delivery.findings import Finding
-from actors.media.context import RoundContext
-from actors.media.medium import Medium, ProviderHints, Shared, WouldGet
+from actors.media.following import InboxFollower, followed_rows
+from actors.media.medium import ProviderHints, Shared, WouldGet
 from actors.media.previews import Scene, Shown
 from actors.media.push.settings import PushSettings
-from actors.media.push.summary import LINES_IN_A_PUSH, summary_push
 from actors.rules.displays import OPTIONS, Display
 from actors.rules.policy.fence import Fence
 from actors.rules.policy.gate import Gate, Reason
-from actors.rules.policy.preferences import Preferences
 from actors.rules.policy.summaries import Message
 from actors.rules.text.phrasing import in_a_row, moment
 from actors.rules.tokens.read_tokens import sign_read_token
 from storage.api import inbox
-from storage.batches.records import BatchKey, Item, Purpose, Terms
 from storage.connection import installation
 from storage.fanout.pages import Page
 from storage.records import (
-    INBOX,
     NO_WORKSPACE,
     Brand,
     Content,
     Delivery,
     Device,
     Json,
-    Priority,
     Recipient,
     Workspace,
 )
@@ -49,7 +44,7 @@ HINTS = {
 }
 
 
-class Push(Medium):
+class Push(InboxFollower):
     name = section = "push"
     settings_type = PushSettings
     platforms: ClassVar = {
@@ -59,8 +54,6 @@ class Push(Medium):
         "expo": "Expo push",
     }
     destination = Device
-    follows_inbox = True
-    longest_body = 4096
 
     def __init__(self, settings: PushSettings, shared: Shared) -> None:
         from actors.media.push.dispatcher import PushDispatcher  # pywebpush is slow to import.
@@ -73,10 +66,9 @@ class Push(Medium):
         self.dispatcher = self._dispatcher = dispatcher
         self.limits = settings.limits
         self.health = dispatcher.health
-        self._active_delay = settings.active_delay or 0
+        self.active_delay = settings.active_delay or 0
         self._sends_badge = settings.badge
         self._signing_key: bytes | None = None
-        self.heeds_presence = bool(self._active_delay and dispatcher.platforms)
         self.configured = dispatcher.platforms
         self.vapid_public_key = dispatcher.vapid_public_key
         if dispatcher.expo:
@@ -92,51 +84,12 @@ class Push(Medium):
             return Reason.NO_DEVICE
         return Reason.PROVIDER_UNCONFIGURED if self.configured.isdisjoint(who.platforms) else None
 
-    def follow_inbox(
-        self,
-        page: Page,
-        who: Recipient,
-        wants: Preferences,
-        content: Content,
-        context: RoundContext,
-    ) -> str | None:
-        """Returns why there is no push, or none for some device."""
-        gate, waiting = context.gate, context.round.waiting
-        if not waiting.pushes:
-            return Reason.INBOX_ONLY
-        if reason := gate.switched_off(wants, self.name, content.category) or self.unreachable(who):
-            return reason
+    def send_now(self, page: Page, who: Recipient, content: Content, gate: Gate) -> None:
+        page.to_devices.append(who.id)
+        page.devices_stale_at = page.devices_stale_at or self.limits.stale_at(gate.at)
 
-        pacing, is_active = waiting.pacing, who.id in context.active
-        is_paced = pacing.delay or pacing.window or is_active
-        gathering = None if is_paced else self.gathering(who, wants, gate, content.category)
-        if (is_paced or gathering) and self.has_gone_stale(page, who, wants, context):
-            return Reason.EXPIRED
-        if is_paced:
-            key = waiting.batch_key(self.name, page.workspace)
-            if is_active:
-                key = (
-                    key if pacing.delay or pacing.window else key._replace(purpose=Purpose.PRESENCE)
-                )
-                pacing = evolve(
-                    pacing, delay=max(pacing.delay, self._active_delay), unless_read=True
-                )
-            page.wait(who.id, key, pacing.for_row(gate.at, gate.now, page.priority))
-        elif gathering:
-            page.wait(who.id, BatchKey(self.name, gathering[0], page.workspace), gathering[1])
-        else:
-            page.to_devices.append(who.id)
-            page.devices_stale_at = page.devices_stale_at or self.limits.stale_at(gate.at)
+    def partly_unreachable(self, who: Recipient) -> str | None:
         return None if self.configured.issuperset(who.platforms) else Reason.PROVIDER_UNCONFIGURED
-
-    def gathering(
-        self, who: Recipient, wants: Preferences, gate: Gate, category: str | None
-    ) -> tuple[Purpose, Terms] | None:
-        """During quiet hours or a pause, one summary, even if they ended during downtime."""
-        if (hold := gate.held(who, wants) or gate.held_at(who, wants, gate.at)) is None:
-            return None
-        terms = Terms(Priority.GROUP, True, gate.now, held_until=hold.until, held_by=hold.reason)
-        return Purpose.QUIET_HOURS, terms
 
     def is_allowed(self, fence: Fence, user_id: str | None, address: str | None) -> bool:
         return fence.allows_user(user_id)
@@ -155,14 +108,7 @@ class Push(Medium):
             elif user_id not in waiting:
                 yield WouldGet(user_id, self.name, reason=reason)
 
-    def excerpt(self, purpose: Purpose, items: Sequence[Item]) -> Sequence[Item]:
-        return items[-LINES_IN_A_PUSH:] if purpose is Purpose.QUIET_HOURS else items[-1:]
-
-    def compose(self, delivery: Delivery[Device], message: Message) -> Delivery[Device]:
-        if message.batch.key.purpose is Purpose.QUIET_HOURS and len(message.items) > 1:
-            content = summary_push(message, self.shared.catalog.wording)
-            data = {"count": len(message.items)}
-            return evolve(delivery, content=content, data=data, read_token=None)
+    def with_row(self, delivery: Delivery[Device], message: Message) -> Delivery[Device]:
         item, text = message.shown[-1]
         delivery = evolve(delivery, content=text.content, data=json.loads(text.data or "null"))
         if text.counted_in is None:
@@ -204,17 +150,16 @@ class Push(Medium):
 
     @classmethod
     def preview(cls, settings: PushSettings, scene: Scene) -> Iterator[Shown]:
-        for row in scene.rendered[INBOX]:
-            if row.envelope.waiting.pushes:
-                body = row.content.body[: cls.longest_body]
-                display = Display.of(row.content)
-                options = {
-                    f"{table}.{key}": value
-                    for table, keys in OPTIONS.items()
-                    for key in keys
-                    if (value := getattr(display, f"{table}_{key}"))
-                }
-                yield evolve(row.shown, medium=cls.name, look="banner", body=body, details=options)
+        for row in followed_rows(scene):
+            body = row.content.body[: cls.longest_body]
+            display = Display.of(row.content)
+            options = {
+                f"{table}.{key}": value
+                for table, keys in OPTIONS.items()
+                for key in keys
+                if (value := getattr(display, f"{table}_{key}"))
+            }
+            yield evolve(row.shown, medium=cls.name, look="banner", body=body, details=options)
 
     @classmethod
     def notes(cls, user: Json) -> Iterator[tuple[bool, str]]:

@@ -58,6 +58,7 @@ class EnvelopeForm:
     makes: Mapping[str, tuple[str, ...]] = field(factory=dict)  # A part that stands for others.
     files: Mapping[str, str] = field(factory=dict)  # Built-in files that templates can load.
     flags: tuple[str, ...] = ()
+    takes_notify: bool = True  # False if it cannot send free text.
     extra_keys: tuple[str, ...] = ()
     read_extras: Callable[[Table, str], ExtrasRule | None] | None = None
 

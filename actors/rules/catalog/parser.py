@@ -97,7 +97,7 @@ def parse_catalog(
     for file, table in sections(documents, "categories"):
         with in_file(file):
             categories.update(parse_categories(table, grid, locale))
-    names = tuple(form.name for form in media)
+    names = tuple(form.name for form in media if form.takes_notify)
     return Catalog(kinds, groups, locale, names, categories, wording, layout, sources)
 
 

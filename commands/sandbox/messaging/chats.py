@@ -18,6 +18,7 @@ class Chat:
     """One person's chat with a bot. `messages` has the text of each that stands, by its id."""
 
     address: str
+    channel: str = attrs.Factory(lambda self: self.address, takes_self=True)
     messages: dict[str, str] = attrs.field(factory=dict)
     is_frozen: bool = False  # Its messages are too old to be changed or deleted.
     last_call_at: float = attrs.field(default=-math.inf, repr=False)
@@ -34,6 +35,7 @@ class ChatMessage(Arrival):
     """
 
     action: Action
+    channel: str
     message_id: str
     text: str
     hazards: list[str]
@@ -73,6 +75,11 @@ class ChatService(HttpsStandIn[ChatMessage]):
             chat.messages[message_id] = shown["text"]
         self.accept(
             ChatMessage(
-                address=chat.address, request=request, action=action, message_id=message_id, **shown
+                address=chat.address,
+                channel=chat.channel,
+                request=request,
+                action=action,
+                message_id=message_id,
+                **shown,
             )
         )

@@ -46,6 +46,8 @@ create table deliveries (
     stale_at timestamptz,
     provider text, -- For a message to an address: the provider of its last attempt.
     provider_workspace text collate "C", -- Whose own account made that attempt, if anyone's did.
+    revises bigint, -- It changes or deletes the message that this other delivery sent.
+    counted_in bigint, -- The batch of the counted inbox row that its message shows.
 
     constraint finished_when_ended check ((finished_at is null) = (status <= 'sending'))
 );

@@ -7,7 +7,8 @@ create table media (
     -- stored one, what that must match, and the same in words.
     address_rewrites text[] not null default '{}',
     address_pattern text,
-    address_in_words text
+    address_in_words text,
+    revises_messages boolean not null default false -- It changes and deletes what it has sent.
 );
 insert into media (name) values ('push'), ('email'), ('sms');
 

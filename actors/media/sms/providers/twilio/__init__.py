@@ -20,7 +20,13 @@ from actors.delivery.provider import Context, Limits, Provider
 from actors.delivery.tracking import TrackingEvent
 from actors.media.sms.numbers import hash_of_typed, normalise_number
 from actors.media.sms.providers.twilio import callbacks
-from actors.media.sms.providers.twilio.codes import ADVICE, BAD_SENDER, NO_ROUTE, outcome_of_reply
+from actors.media.sms.providers.twilio.codes import (
+    BAD_SENDER,
+    CODES,
+    NO_ROUTE,
+    Codes,
+    outcome_of_reply,
+)
 from actors.media.sms.segments import size_of
 from actors.media.sms.texts import Text
 from actors.rules.policy.gate import Reason
@@ -41,6 +47,8 @@ class TwilioSettings:
     sender: str | None = optional(key="from")
     messaging_service_sid: str | None = optional()
     rate: float = positive(1, at_most=10_000)
+    whatsapp_from: str | None = optional()
+    whatsapp_rate: float = positive(80, at_most=10_000)
     base_url: str = "https://api.twilio.com"
 
 
@@ -49,6 +57,7 @@ class Twilio(Provider[Text]):
     Settings = TwilioSettings
     sends_with, verifies_with = "account_sid", "auth_token"
     hook = callbacks.HOOK
+    codes: ClassVar[Codes] = CODES
     settings_to_check: ClassVar = {
         "bad_callback_url": "http.public_url",
         "(bad|no)_sender": "sms.twilio.from or messaging_service_sid",
@@ -84,6 +93,8 @@ class Twilio(Provider[Text]):
     def can_send(cls, settings: TwilioSettings) -> bool:
         """Any of its keys will do, so that a section which is half filled in is refused."""
         senders = settings.sender, settings.messaging_service_sid
+        if settings.whatsapp_from:  # The account may be for WhatsApp alone.
+            return any(senders)
         return any((settings.account_sid, settings.auth_token, *senders))
 
     @property
@@ -93,8 +104,11 @@ class Twilio(Provider[Text]):
     def cost(self, message: Text) -> int:
         return size_of(message.body).segments
 
+    def fields_of(self, message: Text) -> dict[str, str]:
+        return {"To": message.to, "Body": message.body}
+
     async def send(self, message: Text, leaving: Callable[[], None]) -> Outcome:
-        fields = {**self.sender, "To": message.to, "Body": message.body}
+        fields = self.sender | self.fields_of(message)
         if message.expires_at:
             if (left := ceil((message.expires_at - datetime.now(UTC)).total_seconds())) < 1:
                 return Outcome(Verdict.CANCELLED, Reason.EXPIRED)
@@ -113,10 +127,13 @@ class Twilio(Provider[Text]):
         return outcome
 
     def advice_on(self, outcome: Outcome) -> str | None:
-        return ADVICE.get(outcome.reason or "")
+        advised = (each for each in self.codes.values() if each.advice)
+        return next(
+            (f"{c.reason}: {c.advice}" for c in advised if c.reason == outcome.reason), None
+        )
 
     async def read_webhook(self, call: HookCall) -> Sequence[TrackingEvent]:
-        return callbacks.read(call, self._auth_token, self._callback_url or "")
+        return callbacks.read(call, self._auth_token, self._callback_url or "", self.codes)
 
     def hash_of(self, address: str) -> UUID | None:
         return hash_of_typed(address)
@@ -139,7 +156,9 @@ class Twilio(Provider[Text]):
         reply = await self.context.network.call(request, leaving)
         if isinstance(reply, Outcome):
             return reply
-        return outcome_of_reply(reply, hide=(self._auth_token, fields.get("To", "")))
+        return outcome_of_reply(
+            reply, hide=(self._auth_token, fields.get("To", "")), codes=self.codes
+        )
 
 
 def _if_callable(url: str | None) -> str | None:
@@ -168,6 +187,6 @@ def _sender(settings: TwilioSettings) -> dict[str, str]:
                 "or a name of up to 11 characters",
             )
         fields["From"] = sender
-    if not fields:
+    if not (fields or settings.whatsapp_from):
         raise SettingError("from", "is missing; set it, or messaging_service_sid")
     return fields

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from actors.delivery.hooks import Hook, HookCall, HookRefused
 from actors.delivery.tracking import Fate, OptOut, Report, TrackingEvent
-from actors.media.sms.providers.twilio.codes import STOPPED, outcome_of_failure
+from actors.media.sms.providers.twilio.codes import STOPPED, Codes, outcome_of_failure
 from actors.transport.replies import provider_id
 
 STOP_WORDS = {"stop", "stopall", "cancel", "unsubscribe", "end", "quit", "revoke", "optout"}
@@ -51,7 +51,7 @@ def is_signed(auth_token: str, url: str, fields: Iterable[tuple[str, str]], give
     return any(hmac.compare_digest(base64.b64encode(each), given.encode()) for each in digests)
 
 
-def read(call: HookCall, auth_token: str, hook_url: str) -> list[TrackingEvent]:
+def read(call: HookCall, auth_token: str, hook_url: str, codes: Codes) -> list[TrackingEvent]:
     """`hook_url` is the public one, which Twilio signs whatever a proxy makes of it."""
     try:
         form = parse_qsl(call.body.decode(), keep_blank_values=True, max_num_fields=MOST_FIELDS)
@@ -70,7 +70,7 @@ def read(call: HookCall, auth_token: str, hook_url: str) -> list[TrackingEvent]:
         return []
     code, failure = fields.get("ErrorCode", ""), None
     if fate is Fate.FAILED:
-        failure = outcome_of_failure(int(code) if re.fullmatch("[0-9]{1,9}", code) else None)
+        failure = outcome_of_failure(int(code) if re.fullmatch("[0-9]{1,9}", code) else None, codes)
     return [Report(fate, fields.get("To"), sid, call.query.removeprefix("send="), failure)]
 
 

@@ -1,5 +1,6 @@
 """What Twilio's answers mean, in a reply to a send or in a later callback."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import httpx
@@ -19,6 +20,8 @@ class Code(NamedTuple):
     reason: str
     advice: str | None = None
 
+
+Codes = Mapping[int, Code]
 
 NO_ROUTE = Code(Verdict.DROP, "no_route", "use a sender that can reach that country")
 # Twilio sends nothing for the account, so it may also hand back a text that it had queued.
@@ -58,14 +61,15 @@ CODES = {
     21609: Code(Verdict.PAUSED, "bad_callback_url"),
     20429: Code(Verdict.RETRY, RATE_LIMITED),
 }
-ADVICE = {code.reason: f"{code.reason}: {code.advice}" for code in CODES.values() if code.advice}
 # Twilio may be wrong about these. Only the person can take back a STOP.
 REVIVABLE = tuple(
     {code.reason for code in CODES.values() if code.verdict is Verdict.GONE} - {STOPPED}
 )
 
 
-def outcome_of_reply(response: httpx.Response, hide: tuple[str, ...] = ()) -> Outcome:
+def outcome_of_reply(
+    response: httpx.Response, hide: tuple[str, ...] = (), codes: Codes = CODES
+) -> Outcome:
     body, status = json_object(response), response.status_code
     sid = provider_id(body["sid"]) if isinstance(body.get("sid"), str) else None
     if status == 201 or (response.is_success and sid):
@@ -75,23 +79,23 @@ def outcome_of_reply(response: httpx.Response, hide: tuple[str, ...] = ()) -> Ou
     reply, wait = f"{number} {words}".strip() if number else words or None, retry_after(response)
     if response.is_server_error or response.is_success:
         return Outcome(Verdict.RETRY, f"http_{status}", reply, wait, may_have_arrived=True)
-    code = CODES.get(number or 0) or _by_status(status)
+    code = codes.get(number or 0) or _by_status(status, codes)
     return Outcome(code.verdict, code.reason, reply, wait)
 
 
-def outcome_of_failure(number: int | None) -> Outcome:
+def outcome_of_failure(number: int | None, codes: Codes = CODES) -> Outcome:
     """For a text that Twilio took and did not deliver. It may have been billed, so it is final,
     unless the fault is the account's.
     """
-    code = CODES.get(number or 0, Code(Verdict.DROP, "undelivered"))
+    code = codes.get(number or 0, Code(Verdict.DROP, "undelivered"))
     keeps_verdict = code.verdict is Verdict.GONE or number in ACCOUNT_FAULTS
     verdict = code.verdict if keeps_verdict else Verdict.DROP
     return Outcome(verdict, code.reason, str(number) if number else None)
 
 
-def _by_status(status: int) -> Code:
+def _by_status(status: int, codes: Codes) -> Code:
     if status == 429:
-        return CODES[20429]
+        return codes[20429]
     if status == 408:
         return Code(Verdict.RETRY, "http_408")
     is_our_setting = status < 400 or status in (401, 403, 404, 405, 407)

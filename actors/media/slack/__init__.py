@@ -1,0 +1,1 @@
+"""Slack: a direct message from an app to a member."""

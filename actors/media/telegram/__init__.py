@@ -1,0 +1,1 @@
+"""Telegram: a message from the bot to a chat."""

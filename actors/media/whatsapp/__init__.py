@@ -1,0 +1,1 @@
+"""WhatsApp: approved templates, sent through Twilio."""
