@@ -30,12 +30,13 @@ cross join lateral (select * from unsent_members m where m.event_id = e.id offse
 where m.due_at is not null limit $2;
 
 -- name: deliveries
+-- A change to a message that has been sent follows the inbox, whose rows stay.
 select d.id
 from unnest($1::bigint[]) e (id)
 cross join lateral (
     select * from deliveries d where d.event_id = e.id and d.finished_at is null offset 0
 ) d
-where d.status = 'pending' and d.batch_id is null limit $2;
+where d.status = 'pending' and d.batch_id is null and d.revises is null limit $2;
 
 -- name: mark_carried_out
 update replacements set is_carried_out = true where event_id = any ($1::bigint[]);

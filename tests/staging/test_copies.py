@@ -5,6 +5,7 @@ import json
 import httpx
 import trio
 
+from actors.media import all_platforms
 from commands.sandbox import Answer, Hang, LoseReply
 from storage.connection.programs import find_programs
 from tests.operator.browsing import HTTP, KEY
@@ -44,6 +45,10 @@ text = "Hello."
 users = "to"
 text = "{{{{ title }}}}"
 {waits}
+[[kinds.{name}.whatsapp]]
+users = "to"
+template = "HX0123456789abcdef0123456789abcdef"
+{waits}
 """
 CATALOG = KIND.format(name="now", waits="") + KIND.format(name="later", waits="delay = 3600")
 UNSENT = """select count(*) from tocsin.delivery_status
@@ -52,7 +57,7 @@ UNSENT = """select count(*) from tocsin.delivery_status
 
 async def introduce(app, sandbox):
     """Returns every destination that is the tester's."""
-    testers = {"qa@ourco.example", number(1)}
+    testers = {"qa@ourco.example", number(1), f"whatsapp:{number(1)}"}
     for index, (user, email) in enumerate(PEOPLE.items()):
         await app.call("set_user", user, {"email": email, "phone": number(index)})
         browser = sandbox.web_push.subscribe()
@@ -64,10 +69,18 @@ async def introduce(app, sandbox):
         }
         for platform, token in tokens.items():
             await app.call("register_device", user, {"platform": platform, "token": token})
+        chats = {"slack": sandbox.slack_api.team.member(), "telegram": sandbox.telegram.chat()}
+        for medium, chat in chats.items():
+            await app.call("set_contact", user, medium, chat.address)
+        await app.call("set_contact", user, "whatsapp", number(index))
     hook = sandbox.webhooks.endpoint("customer")
     await app.call("set_webhook", "customer", {"url": hook.url, "secret": hook.secret})
     await app.call("set_webhook", "room", {"url": sandbox.slack.room().url, "format": "slack"})
-    return testers | {browser.endpoint, *tokens.values()}
+    return testers | {
+        browser.endpoint,
+        *tokens.values(),
+        *(each.address for each in chats.values()),
+    }
 
 
 async def enqueue(app, title, kind="now", **options):
@@ -77,7 +90,7 @@ async def enqueue(app, title, kind="now", **options):
 async def leave_work(app, sandbox, daemons, stand_ins):
     """Production sends one event, and is killed with four more unfinished in every medium."""
     daemon = await daemons.start(PRODUCTION, catalog=CATALOG)
-    await enqueue(app, "sent")
+    await enqueue(app, "sent", dedup_key="sent")
     await app.delivered()
     await app.finished(await enqueue(app, "batched", "later"))
     await app.delivered()
@@ -92,7 +105,8 @@ async def leave_work(app, sandbox, daemons, stand_ins):
         each.inject(Hang())
     await app.finished(await enqueue(app, "half-sent"))
     await app.until(
-        "select count(distinct medium) = 7 from tocsin.delivery_status where status = 'sending'"
+        "select count(distinct medium) from tocsin.delivery_status where status = 'sending'",
+        equals=len(all_platforms()),
     )
     await app.execute(
         "select tocsin.enqueue('now', $1, run_at => now() + '1 day')",
@@ -112,7 +126,7 @@ async def test_a_restored_dump_sends_only_where_it_is_allowed(
     app, sandbox, daemons, empty_database_url
 ):
     names = "web_push", "fcm", "apns", "expo", "resend", "twilio", "webhooks", "slack"
-    stand_ins = [getattr(sandbox, name) for name in names]
+    stand_ins = [getattr(sandbox, name) for name in (*names, "slack_api", "telegram")]
     testers = await introduce(app, sandbox)
     await leave_work(app, sandbox, daemons, stand_ins)
     await restore(app.url, empty_database_url)
@@ -137,6 +151,14 @@ async def test_a_restored_dump_sends_only_where_it_is_allowed(
         before = {each: len(each.accepted) for each in stand_ins}
         replays = sandbox.resend.replays
         await daemons.start(STAGING, catalog=CATALOG)
+        await copy.call("retract", "sent")  # Which deletes its messages in Slack and Telegram.
+        await copy.call("set_account", "acme", "smtp", {"url": sandbox.smtp.url})
+        await copy.send(
+            "notify", {"workspace": "acme", "user": "qa-1", "title": "Hi", "email": True}
+        )
+        await copy.until(
+            "select count(*) from tocsin.deliveries where revises is not null", equals=4
+        )
         await ripen(copy)
 
         arrived = {each: each.accepted[before[each] :] for each in stand_ins}
@@ -154,9 +176,10 @@ async def test_a_restored_dump_sends_only_where_it_is_allowed(
             """select distinct user_id, medium from tocsin.delivery_status
             where status = 'cancelled' and error = 'not_allowed_here'"""
         )
-        platforms = "web", "android", "ios", "expo", "email", "sms"
-        assert set(stopped) == {(None, "webhook"), *(("customer", each) for each in platforms)}
-        assert await copy.value("select count(*) from tocsin.inbox where user_id = 'customer'") == 5
+        customers = {(None if each == "webhook" else "customer", each) for each in all_platforms()}
+        assert set(stopped) == {*customers, ("qa-1", "email")}  # That one by a tenant's account.
+        assert sandbox.smtp.request_count == 0
+        assert await copy.value("select count(*) from tocsin.inbox where user_id = 'customer'") == 4
         reasons = await copy.column("select distinct reason from tocsin.skips order by 1")
         assert reasons == ["copy_not_allowed_here", "not_allowed_here"]
 
@@ -188,7 +211,10 @@ async def test_every_report_says_that_it_is_not_production(app, sandbox, daemons
         fenced = [each for each in found["prospects"] if each["reason"] == "not_allowed_here"]
         assert {(each["user_id"], each["medium"]) for each in fenced} == {
             (None, "webhook"),
-            *(("customer", medium) for medium in ("push", "email", "sms")),
+            *(
+                ("customer", medium)
+                for medium in ("push", "email", "sms", "slack", "telegram", "whatsapp")
+            ),
         }
         assert found["webhooks"] == ["ours"]
 
