@@ -31,7 +31,7 @@ FAULTY = """select count(*) from tocsin.delivery_status
     where status = 'pending' and error like 'internal_error: TypeError in actors.%'"""
 SENT = "select count(*) from tocsin.delivery_status where status = 'sent'"
 RIPEN = "update tocsin.batches set ready_at = now(), due_at = now() where due_at is not null"
-IN_LAYOUT = r"TypeError in actors\.media\.email\.layout\._inlined, line \d+"
+IN_LAYOUT = r"TypeError in actors\.media\.email\.content\.layout\._inlined, line \d+"
 
 
 @pytest_trio.trio_fixture
