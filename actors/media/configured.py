@@ -60,5 +60,11 @@ class Media:
         return reports
 
     @property
-    def health(self) -> list[Breaker]:
-        return [provider for medium in self for provider in medium.health]
+    def missing(self) -> list[Breaker]:
+        """The providers that are not set up, apart from those that another stands in for."""
+        return [
+            provider
+            for medium in self
+            for provider in medium.health
+            if provider.state == "unconfigured" and not (medium.providers and medium.configured)
+        ]

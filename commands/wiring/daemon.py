@@ -95,9 +95,8 @@ class Daemon:
         """Returns after `shut_down`. Raises `GaveUp`."""
         if self._fence.is_up:
             log.warning("not production", environment=self._fence.environment)
-        for health in self._media.health:
-            if health.state == "unconfigured":
-                log.warning("provider not configured", provider=health.name, reason=health.reason)
+        for health in self._media.missing:
+            log.warning("provider not configured", provider=health.name, reason=health.reason)
         await self.supervisor.run(task_status)
         await self._heartbeat.leave()
 

@@ -87,7 +87,7 @@ async def _record(connection: Connection, receipt: Receipt) -> tuple[Effect, str
     ids = [receipt.provider_id, send["provider_id"]]
     is_by_its_api = send["provider"] in (None, receipt.provider)
     attempt = next(filter(None, ids if is_by_its_api else reversed(ids)), send["public_id"].hex)
-    error = failure and ": ".join(filter(None, (failure.reason, failure.reply)))
+    error = failure and failure.error
     if not await connection.fetch(SQL["log"], send["id"], attempt, receipt.outcome, error):
         return Effect.NONE, None
     status = await connection.fetchval(SQL["settle"], send["id"])

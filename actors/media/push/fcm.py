@@ -117,7 +117,7 @@ class Fcm:
             failure = await self._tokens.renew_if_due()
         if failure is None:
             return Finding("fcm", True, f"Google issued an access token to {self._account.email}")
-        message = ": ".join(filter(None, (failure.reason, failure.reply)))
+        message = failure.error or ""
         if failure.verdict is Verdict.PAUSED:
             return Finding(
                 "fcm", False, message, "correct the clock, or generate a new private key"

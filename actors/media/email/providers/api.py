@@ -146,7 +146,7 @@ class ApiProvider(EmailProvider):
 
     def failed_check(self, reply: httpx.Response | Outcome) -> Finding:
         outcome = reply if isinstance(reply, Outcome) else self.refusal(reply)
-        detail = ": ".join(filter(None, (outcome.reason, outcome.reply)))
+        detail = outcome.error or ""
         if outcome.verdict is Verdict.RETRY:
             fix = f"check email.{self.name}.base_url, [outbound] and the network, then try again"
         elif outcome.verdict is Verdict.DEFERRED:

@@ -55,7 +55,7 @@ class Client:
             fix = "wait for the quota to renew, raise the plan, or add email.smtp.url to take over"
         else:
             fix = "set email.resend.api_key to a key with sending access, and check base_url"
-        detail = ": ".join(filter(None, (outcome.reason, outcome.reply)))
+        detail = outcome.error or ""
         return Finding("resend", False, detail, fix)
 
     async def call(

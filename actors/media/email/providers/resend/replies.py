@@ -46,7 +46,7 @@ def read(
     body = json_object(response)
     if not response.is_success:
         refusal = _refusal(response, body)
-        if response.extensions.get("resent"):  # An earlier copy of the request may have arrived.
+        if response.extensions.get("resent"):  # The request may have arrived the first time.
             return evolve(refusal, nothing_sent=False)
         return refusal
 

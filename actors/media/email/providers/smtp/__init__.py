@@ -134,7 +134,7 @@ class Smtp(EmailProvider):
     async def check(self) -> Finding:
         """Logs in and names the sender, then leaves before naming any recipient."""
         if failure := await self._get_ready():
-            detail = ": ".join(filter(None, (failure.reason, failure.reply)))
+            detail = failure.error or ""
             fix = "check [email.smtp.oauth], and that this host can reach its token_url"
             return Finding("smtp", False, detail, fix)
         where = f"{self._server.host}:{self._server.port}"
