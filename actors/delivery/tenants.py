@@ -221,8 +221,10 @@ class Tenants(Generic[M]):
             provider, sends = kind(settings, context), kind.can_send(settings)
             if not all(map(self._fence.allows_host, provider.hosts)):
                 provider = Unusable(NOT_ALLOWED_HERE, context)
-        except SettingError as error:
-            provider = Unusable(Outcome(Verdict.PAUSED, "invalid_account", str(error)), context)
+        except ValueError as error:
+            # A library's own words for a value that it cannot read might quote a secret.
+            why = str(error) if isinstance(error, SettingError) else "a setting cannot be read"
+            provider = Unusable(Outcome(Verdict.PAUSED, "invalid_account", why), context)
             sends = sends or kind.name == kind.account_name
         return OwnAccount(kind.name, provider, stored, sends)
 

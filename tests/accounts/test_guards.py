@@ -77,6 +77,34 @@ async def test_an_account_is_under_the_guard_and_the_fence(app, database, sandbo
     assert stand_in.accepted_count == 1
 
 
+async def test_an_account_that_cannot_be_used_holds_its_mail_and_says_why(app, database, sandbox):
+    """The operator has neither a provider nor a sender."""
+    outbox = Outbox(app, database, sandbox)
+    dispatcher = make_email(database, outbound=outbound(sandbox)).dispatcher
+
+    async def verdict():
+        batch = [evolve(d, workspace="acme", email_from=sender) for d in await outbox.add("ada")]
+        (outcome,) = await deliver(dispatcher, batch)
+        return outcome.verdict, *(await app.tuples("select state, reason from tocsin.accounts"))[0]
+
+    async with dispatcher.connect():
+        for fields, sender, why in [
+            ({"url": sandbox.smtp.url}, None, "email_from: is needed"),
+            ({"url": "smtp://me:hunter2@[mail"}, "a@acme.example", "url: must look like"),
+            ({"url": sandbox.smtp.url, "rate": -1}, "a@acme.example", "rate: must be above 0"),
+            ({"rate": 1e300}, "a@acme.example", "rate: must be a number up to"),
+        ]:
+            await app.call("set_workspace", "acme", {"email_from": sender})
+            await app.call("set_account", "acme", "smtp", fields)
+            *states, reason = await verdict()
+            assert states == ["paused", "paused"]
+            assert reason.startswith(f"invalid_account: {why}")
+            assert "hunter2" not in reason
+        await app.call("set_account", "acme", "smtp", {"rate": None})
+        assert await verdict() == ("sent", "ok", None)
+    assert [email.sender for email in sandbox.smtp.accepted] == ["a@acme.example"]
+
+
 async def test_a_secret_stays_with_the_operator_whatever_carries_it(app, database, sandbox):
     outbox = Outbox(app, database, sandbox)
     await app.call("set_account", "acme", "smtp", {"url": sandbox.smtp.url})

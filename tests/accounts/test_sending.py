@@ -1,6 +1,7 @@
 """A workspace's messages go by its own account, which can harm nobody else."""
 
 import httpx
+import trio
 
 from commands.sandbox.faults import Answer, Error, Hang
 from tests.sms.support import HOOK, HTTP, number, tell, text
@@ -168,3 +169,6 @@ async def test_tenants_that_hang_delay_only_themselves(app, sandbox, daemons):
     hang.release()
     await sandbox.smtp.wait_for(200, timeout=60)
     await app.until("select count(*) from tocsin.accounts where state = 'ok'", equals=11)
+    with trio.fail_after(30):
+        while sandbox.smtp.open_connections:  # noqa: ASYNC110
+            await trio.sleep(0.02)

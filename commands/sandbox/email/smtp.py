@@ -53,6 +53,7 @@ class SmtpServer(StandIn[MimeEmail]):
         self.oauth = ClientCredentials()
         self.extensions = ["8BITMIME", "SMTPUTF8", "STARTTLS"]
         self.ports: dict[str, int] = {}
+        self.open_connections = 0
         self.max_message = 35 * 2**20
         self.quota: int | None = None  # Messages left for today, as at Gmail's relay.
         self.domains: set[str] | None = None  # That senders may have. None is any.
@@ -161,7 +162,11 @@ class SmtpServer(StandIn[MimeEmail]):
 
     async def _serve(self, scheme: str, socket: trio.SocketStream) -> None:
         self.connections += 1
-        await Session(self, socket, scheme).serve()
+        self.open_connections += 1
+        try:
+            await Session(self, socket, scheme).serve()
+        finally:
+            self.open_connections -= 1
 
 
 def _check_eight_bits(step: Step) -> None:
