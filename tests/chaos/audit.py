@@ -3,6 +3,7 @@
 from collections import Counter, namedtuple
 
 from tests.chaos.audit_batches import check_counted_rows
+from tests.chaos.audit_emails import SPARE_FILES, check_reports
 from tests.chaos.audit_messengers import check_messengers
 from tests.chaos.audit_sends import check_sends
 from tests.chaos.report import Report
@@ -17,8 +18,9 @@ IRREGULARITIES = {
     "failed delivery": """
         select id, medium, error from tocsin.delivery_status
         where status not in ('sent', 'cancelled')
-          and not (medium in ('sms', 'slack', 'telegram', 'whatsapp')
-              and status = 'failed' and error ~ '^outcome_unknown')""",
+          and not (medium in ('email', 'sms', 'slack', 'telegram', 'whatsapp')
+              and status = 'failed' and error ~ '^outcome_unknown')
+          and not (address like 'bounce+%' and error = 'bounced') is true""",
     "row before its time": """
         select i.id from tocsin.inbox i join tocsin.event_status e on e.id = i.event_id
         where i.created_at < e.run_at""",
@@ -28,12 +30,14 @@ IRREGULARITIES = {
         select id from tocsin.deliveries where user_id not in (select id from tocsin.users)""",
     "batch that never left": "select id, recipient from tocsin.batches where due_at is not null",
     "snooze that never ended": "select id from tocsin.inbox where snoozed_until is not null",
-    "attachment not erased": "select distinct event_id from tocsin.attachments",
+    "attachment not erased": SPARE_FILES,
     "erasure not finished": "select subject from tocsin.tombstones",
 }
 
 
-async def audit(app, model, sandbox, *, was_cut=lambda stand_in, push: False, most_repeats=0):
+async def audit(
+    app, model, sandbox, *, was_cut=lambda stand_in, push: False, most_repeats=0, reports=()
+):
     """`app` must be able to read the private tables.
 
     A push may be repeated once for each attempt that had no answer or `was_cut`. Other repeats
@@ -52,6 +56,7 @@ async def audit(app, model, sandbox, *, was_cut=lambda stand_in, push: False, mo
     check_counted_rows(report, model, [row for row in rows if row.url in model.series])
     await check_sends(report, app, model, rows, sandbox, was_cut)
     await check_messengers(report, app, model, sandbox)
+    await check_reports(report, app, reports)
     repeats = report.counts["repeated pushes, after crashes"]
     report.check(repeats <= most_repeats, "more repeats than were in flight", repeats, most_repeats)
     return report

@@ -5,12 +5,13 @@ import math
 from collections import Counter, defaultdict
 
 from tests.chaos.audit_batches import check_batched_emails, links_in
+from tests.chaos.audit_emails import emails_without_repeats
 from tests.chaos.model import APP_URL
 
 DIGESTED = ("dm_message", "mention", "keyword")
 # Refusals that a correct sender meets: three daemons share each rate, and may replay one batch.
 FAIR_REFUSALS = (
-    *("rate_limit_exceeded", "concurrent_idempotent_requests"),
+    *("rate_limit_exceeded", "concurrent_idempotent_requests", "throttled"),
     *("rate_limited", "20429", "TOO_MANY_REQUESTS", "ratelimited", "too_many_requests"),
     # A change or deletion that is repeated, or finds that another has done the same.
     *("not_modified", "message_not_found", "nothing_to_edit", "nothing_to_delete"),
@@ -48,7 +49,7 @@ async def check_sends(report, app, model, rows, sandbox, was_cut):
     doubts = {row[:2]: row[2:] for row in await app.tuples(PUSH_DOUBTS)}
     left_behind = set(await app.tuples(LEFT_BEHIND))
     _check_pushes(report, model, rows, sandbox, doubts, left_behind, was_cut)
-    _check_emails(report, model, rows, sandbox.resend.accepted)
+    _check_emails(report, model, rows, await emails_without_repeats(report, app, sandbox))
     _check_calls(report, model, sandbox.webhooks.accepted)
     doubts = {row[:2]: row[2:] for row in await app.tuples(OTHER_DOUBTS)}
     _check_texts(report, model, sandbox.twilio.accepted, doubts)

@@ -5,8 +5,9 @@ from contextlib import AsyncExitStack, suppress
 import trio
 
 from commands.sandbox import open_sandbox
+from tests.chaos.email_reports import EmailReports
 from tests.chaos.faults import Fleet
-from tests.chaos.stage import SETTINGS, settle_and_audit, unplanned_errors
+from tests.chaos.stage import SETTINGS, email_settings, settle_and_audit, unplanned_errors
 from tests.chaos.traffic import Traffic
 from tests.chaos.weather import Weather
 from tests.support.daemon import QUICK, merged, open_daemons
@@ -49,9 +50,18 @@ async def run_chaos(directory, *, seed, seconds, notifications, faults=0, tell=l
         daemons = await enter(open_daemons(directory, settings))
         fleet, weather = Fleet(daemons, pair, proxies, traffic, seed), Weather(sandbox, store, seed)
 
-        await (fleet.start_released(release) if release else fleet.start())
+        reports = EmailReports(sandbox, fleet, seed)
+        if release:
+            await fleet.start_released(release)
+        daemons.settings = merged(settings, email_settings(sandbox))  # Release 1.0 lacks most.
+        if not release:
+            await fleet.start()
         weather.begin()
-        async with traffic.flowing(as_released=True), trio.open_nursery() as nursery:
+        async with (
+            trio.open_nursery() as reporting,
+            traffic.flowing(as_released=True),
+            trio.open_nursery() as nursery,
+        ):
             if release:
                 while traffic.crowd.progress < BEFORE_UPGRADE:  # noqa: ASYNC110
                     await trio.sleep(0.1)
@@ -60,6 +70,8 @@ async def run_chaos(directory, *, seed, seconds, notifications, faults=0, tell=l
             tell("upgraded" if release else "no upgrade, since git lacks release 1.0")
             await traffic.use_everything()
             nursery.start_soon(traffic.ripen_meanwhile)
+            nursery.start_soon(weather.fail_over_in_turn)
+            reports.begin(reporting)
             so_far = 0
             while not fleet.rounds or traffic.crowd.progress < 1 or so_far < faults:
                 await fleet.suffer_each_fault()
@@ -69,14 +81,15 @@ async def run_chaos(directory, *, seed, seconds, notifications, faults=0, tell=l
                 while not weather.has_done_everything:  # noqa: ASYNC110
                     await trio.sleep(0.1)
             nursery.cancel_scope.cancel()
-        sandbox.clear_faults()
-        store.clear_faults()
+            reports.end()
+            sandbox.clear_faults()
+            store.clear_faults()
         tell("settling")
 
         async with connect(pair.primary.url) as app:
             allowances = {"was_cut": weather.was_cut, "most_repeats": fleet.most_repeats}
             report = await settle_and_audit(
-                app, traffic, sandbox, patience=4 * PATIENCE, **allowances
+                app, traffic, sandbox, patience=4 * PATIENCE, reports=reports.taken, **allowances
             )
         report.check(weather.has_done_everything, "some faults never happened", weather.done)
         for daemon in fleet.running:

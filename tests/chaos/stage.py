@@ -3,6 +3,7 @@
 import trio
 
 from tests.chaos.audit import audit
+from tests.chaos.audit_emails import SPARE_FILES, retry_what_never_arrived
 from tests.chaos.model import APP_URL
 from tests.support.api import API_KEY, TOKEN_SECRET
 from tests.support.daemon import merged
@@ -36,13 +37,16 @@ SETTINGS = {
 # With the usual timeout, a slow machine is no reason to repeat a push.
 CALM_SETTINGS = merged(SETTINGS, {"outbound": {"timeout": None}})
 
-IS_SETTLED = """
+# Email goes by these, in this order. The SMTP server stands for that of the `RELAY`, which reports.
+MAILERS, RELAY = ("resend", "ses", "postmark", "sendgrid", "smtp"), "mailgun"
+
+IS_SETTLED = f"""
     select not exists (
         select from tocsin.events where finished_at is null or needs_purge
         union all select from tocsin.deliveries where finished_at is null
         union all select from tocsin.batches where due_at is not null
         union all select from tocsin.tombstones
-        union all select from tocsin.attachments
+        union all select from ({SPARE_FILES}) files
         union all select from tocsin.notifications where snoozed_until is not null
     )"""
 RIPEN = """
@@ -63,6 +67,12 @@ RIPEN = """
     )"""
 
 
+def email_settings(sandbox):
+    sections = {name: sandbox.configuration(email=name)["email"][name] for name in MAILERS}
+    relay = {"webhook_signing_key": getattr(sandbox, RELAY).webhook_signing_key}
+    return {"email": {**sections, RELAY: relay}}
+
+
 async def ripen(app, *, has_ended=False):
     """Stands for the passing of a day, for each batch and digest that no more events will join."""
     await app.execute(RIPEN, has_ended)
@@ -71,7 +81,9 @@ async def ripen(app, *, has_ended=False):
 async def settle_and_audit(app, traffic, sandbox, *, patience=2 * PATIENCE, **allowances):
     """What has not settled in time is left for the audit to name."""
     deadline = trio.current_time() + patience
-    while not await app.value(IS_SETTLED) and trio.current_time() < deadline:
+    while trio.current_time() < deadline:
+        if await app.value(IS_SETTLED) and not await retry_what_never_arrived(app, sandbox):
+            break
         await ripen(app, has_ended=True)
         await trio.sleep(0.1)
     return await audit(app, traffic.model, sandbox, **allowances)

@@ -180,8 +180,10 @@ class Tenant(Author):
     def order(self):
         note, people = self._note("order.shipped"), self.dice.sample(self._residents, 2)
         note.key = f"order:{note.url}"
-        note.payload |= {"users": [each.id for each in people], "copy_to": "desk@example.net"}
-        note.emails.add("desk@example.net")
+        is_dead = note.url.rstrip("/")[-1] in "05"
+        desk = f"bounce+{note.url.replace('/', '')}@example.net" if is_dead else "desk@example.net"
+        note.payload |= {"users": [each.id for each in people], "copy_to": desk}
+        note.emails.add(desk)
         self._reach(note, people, by_email=True)
         yield "enqueue", note.kind, note.payload
 

@@ -4,8 +4,10 @@ import json
 
 from attrs import evolve
 
+from commands.sandbox.email.service import with_facts
 from tests.chaos.audit import audit
 from tests.chaos.audit_batches import links_in
+from tests.chaos.audit_emails import REFERENCE
 from tests.chaos.catalog import CATALOG
 from tests.chaos.model import APP_URL
 from tests.chaos.stage import CALM_SETTINGS, settle_and_audit
@@ -114,8 +116,8 @@ async def test_the_audit_names_each_harm(app, sandbox, daemons):
         pass
     assert (await settle_and_audit(app, traffic, sandbox)).problems == []
 
-    async def found():
-        report = await audit(app, traffic.model, sandbox)
+    async def found(**options):
+        report = await audit(app, traffic.model, sandbox, **options)
         return {problem.partition(":")[0] for problem in report.problems}
 
     for problem, statement in HARM_TO_ROWS.items():
@@ -133,6 +135,18 @@ async def test_the_audit_names_each_harm(app, sandbox, daemons):
         stand_in.accepted = real
 
     resend = sandbox.resend
+    known = await app.column("select provider_id from tocsin.delivery_status")
+    first = next(each for each in resend.accepted if each.id in known)
+    of_first = f"select {REFERENCE} from tocsin.deliveries d where provider_id = $1"
+    reference = await app.value(of_first, first.id)
+    copy = with_facts(first.as_received(), id="a", metadata={"tocsin": reference}, is_tracked=False)
+    sandbox.ses.accepted = sandbox.postmark.accepted = [copy]
+    assert {"email by two providers", "email repeated with no outcome in doubt"} <= await found()
+    sandbox.ses.accepted = sandbox.postmark.accepted = []
+    assert await found(reports=[("bounced", copy, 401)]) == {
+        *("report refused", "lost report", "wrong suppressions")
+    }
+
     for email, changed, is_fair in retries(resend, traffic.model):
         request = evolve(email.request, body=json.dumps([changed]).encode())
         resend.refuse(request, 409, "invalid_idempotent_request")

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.chaos.run import run_chaos
+from tests.chaos.stage import MAILERS
 
 
 @pytest.mark.timeout(600)
@@ -17,5 +18,6 @@ async def test_every_fault_once_loses_nothing(tmp_path_factory):
     media += ["slack_api messages sent", "telegram messages sent", "of them by WhatsApp"]
     media += ["inbox rows that are batches", "emails that are batches or daily digests"]
     media += ["emails with attachments", "inbox rows back from a snooze"]
+    media += [f"emails by {name}" for name in MAILERS] + ["reports of emails delivered"]
     assert report.counts["inbox rows"] > 3000
     assert all(report.counts[each] for each in media), report.counts

@@ -10,7 +10,7 @@ from commands.sandbox.email.service import Hook, Report
 
 # As at Amazon's mailbox simulator, the part before the @ or + chooses what becomes of an email.
 _BY_MAILBOX: dict[str, Report] = {"bounce": "bounced", "complaint": "complained"}
-_TRIES, _GAP = 60, 1.0
+_TRIES, _GAP = 300, 1.0
 
 
 def fate_of(address: str) -> Report:
