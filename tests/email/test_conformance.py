@@ -337,6 +337,14 @@ async def a_report_that_overtakes_the_reply_is_not_lost(trial):
     assert (status, await trial.ending(to)) == (200, ("failed", "bounced"))
 
 
+async def a_report_with_only_the_id_from_the_smtp_reply_finds_its_email(trial):
+    email = await trial.sent()
+    own_id = (await trial.column("provider_id", email.address)).split()[-1]
+    known = evolve(trial.reporter.relayed(email), id=own_id, metadata={})
+    assert await trial.post(trial.reporter.report("bounced", known)) == 200
+    assert await trial.ending(email.address) == ("failed", "bounced")
+
+
 async def a_reply_comes_back_once(trial):
     email = received(await trial.sent(kind="question"))
     to = email.message["Reply-To"].addresses[0].addr_spec
@@ -384,7 +392,10 @@ async def test_a_provider_conforms(app, sandbox, daemons, tmp_path, name):
             await case(trial)
         for trial.reporter, case in itertools.product(reporters, REPORTS):
             await case(trial)
-        if name != "smtp":
+        if name == "smtp":
+            trial.reporter = sandbox.ses
+            await a_report_with_only_the_id_from_the_smtp_reply_finds_its_email(trial)
+        else:
             await a_reply_comes_back_once(trial)
         for case in SETBACKS:
             await case(trial)

@@ -84,6 +84,10 @@ class SendGrid(api.ApiProvider):
             if (text := getattr(settings, key))
         ]
 
+    @classmethod
+    def is_set_up(cls, settings: SendGridSettings) -> bool:
+        return super().is_set_up(settings) or bool(settings.inbound_public_key)
+
     @property
     def takes_webhooks(self) -> bool:
         return bool(self._keys)
