@@ -8,7 +8,6 @@ from datetime import datetime
 from typing import Any
 
 import httpx
-from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
@@ -74,6 +73,8 @@ class Topics:
         raise HookRefused(401, f"{name} is not at the host of the topic's region")
 
     async def _key(self, url: str) -> rsa.RSAPublicKey:
+        from cryptography import x509  # It is slow to import, and every command loads this module.
+
         if url not in self._keys:
             certificate, key = await self._get(url), None
             with suppress(ValueError, UnsupportedAlgorithm):
