@@ -100,6 +100,7 @@ class Event:
     sender: str | None = None
     channel: str | None = None
     workspace: str | None = None
+    once_scope: str = ""  # From the SQL function of that name.
 
     @property
     def id(self) -> int:

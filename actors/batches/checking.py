@@ -87,6 +87,7 @@ async def check(
         wants, settings = preferences_of(who), stored[batch.key.workspace]
         gate = Gate(
             now=now,
+            has_waited=True,
             critical=batch.priority is Priority.CRITICAL,
             defaults=catalog.defaults.in_workspace(settings.defaults),
         )

@@ -12,6 +12,7 @@ from actors.delivery.backoff import retry_delay
 from actors.delivery.limits import PipelineLimits
 from actors.rules.policy.gate import Reason
 from actors.runtime.claims import Ledger
+from actors.runtime.faults import INTERNAL_ERROR
 from storage.connection.database import Database
 from storage.delivery import deliveries, feedback
 from storage.delivery.deliveries import Ending
@@ -25,8 +26,14 @@ Attempt = tuple[Delivery[Any], Outcome]
 # Keeps work that costs no attempt from being claimed again in a tight loop.
 SHORTEST_DEFERRAL = 0.25
 LONGEST_GATHERING = 0.05
+# The column `wait_reason`, by the outcome's reason. Any other reason makes the send a `retry`.
+WAIT_REASONS: dict[str | None, str] = {
+    **dict.fromkeys((Reason.QUIET_HOURS, Reason.PAUSED), "user_hold"),
+    **dict.fromkeys(("paced", "being_rewritten", "being_checked"), "deferred"),
+    **{reason: reason for reason in (HOURLY_LIMIT, deliveries.SENDER_REFUSED, INTERNAL_ERROR)},
+}
 # A send that is put off for one of these is due, and begins to go stale, at the end of the wait.
-WAITS = (Reason.QUIET_HOURS, Reason.PAUSED, HOURLY_LIMIT)
+LONG_WAITS = ("user_hold", HOURLY_LIMIT)
 
 
 class Recorder:
@@ -100,12 +107,13 @@ def ending(delivery: Delivery[Any], outcome: Outcome, limits: PipelineLimits) ->
     # A row for every accepted send to a device would double a broadcast's cost, and add nothing.
     is_logged = verdict is not Verdict.SENT or not isinstance(delivery.target, Device)
     is_gone = verdict is Verdict.GONE
-    is_waiting = verdict is Verdict.DEFERRED and outcome.reason in WAITS
     error = (
         None
         if verdict is Verdict.SENT
         else ": ".join(filter(None, [outcome.reason, outcome.reply]))
     )
+    is_put_off = status == "pending" and error
+    wait_reason = WAIT_REASONS.get(outcome.reason, "retry") if is_put_off else None
     unconfirmed = delivery.unconfirmed_attempts + outcome.may_have_arrived
     if unconfirmed and status == "failed":
         error = f"{error} (it may have arrived)"
@@ -122,7 +130,8 @@ def ending(delivery: Delivery[Any], outcome: Outcome, limits: PipelineLimits) ->
         revision=_revision(delivery.target) if is_gone or outcome.receipt_in else None,
         unconfirmed_attempts=None if outcome is INTERRUPTED else unconfirmed,
         receipt_in=outcome.receipt_in,
-        stale_after=limits.stale_after if is_waiting else None,
+        stale_after=limits.stale_after if wait_reason in LONG_WAITS else None,
+        wait_reason=wait_reason,
     )
 
 

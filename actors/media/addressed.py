@@ -15,13 +15,13 @@ from actors.media.repeats import repeated, text_of
 from actors.rules.catalog.kinds import BUILT_IN_CATEGORIES, DEFAULT_CATEGORY
 from actors.rules.parsing.addresses import LONGEST_ADDRESS
 from actors.rules.policy.gate import Gate, Reason
-from actors.rules.policy.preferences import Preferences, preferences_of
+from actors.rules.policy.preferences import preferences_of
 from actors.rules.text.phrasing import hold_in_brief
 from storage.batches.records import Batch, BatchKey
 from storage.delivery import deliveries
 from storage.directory import workspaces
 from storage.fanout import facts
-from storage.fanout.facts import AddressRequest, RecipientRequest, once_scope
+from storage.fanout.facts import AddressRequest, RecipientRequest
 from storage.fanout.pages import AddressedSend, Page, Skip, Tally
 from storage.records import (
     NO_WORKSPACE,
@@ -99,19 +99,6 @@ class AddressedMedium(Medium):
         can_send = self.configured or self.has_account(workspace)
         return None if can_send else Reason.PROVIDER_UNCONFIGURED
 
-    @classmethod
-    def address_refusal(
-        cls, wants: Preferences, category: str | None, status: AddressStatus | None, gate: Gate
-    ) -> str | None:
-        """`status` is None for an address that cannot be used."""
-        if reason := gate.switched_off(wants, cls.name, category):
-            return reason
-        if status is None:
-            return Reason.INVALID_ADDRESS
-        if status.is_unsubscribed and gate.heeds_unsubscribes(category):
-            return Reason.UNSUBSCRIBED
-        return Reason.SUPPRESSED if status.is_suppressed else None
-
     async def fill(
         self, page: Page, recipients: Sequence[Recipient], context: RoundContext
     ) -> None:
@@ -166,7 +153,7 @@ class AddressedMedium(Medium):
         self, page: Page, recipients: Sequence[Recipient], context: RoundContext
     ) -> list[_Candidate]:
         """Those who pass the gate, and have not had this already. It records the others."""
-        gate, category, scope = context.gate, context.category, once_scope(page.event)
+        gate, category, scope = context.gate, context.category, page.event.once_scope
         addresses = [self.address_of(who) for who in recipients]
         hashes = {address: self.hash_of(address) for address in addresses if address}
         asked = [AddressRequest(each, category, page.workspace, scope) for each in hashes.values()]
@@ -197,11 +184,9 @@ class AddressedMedium(Medium):
             if joined.get(key) and not is_gathered:
                 continue  # Likewise. What is in their digest came with the inbox row instead.
             content = context.round.render(who)
-            reason = (
-                gate.refusal(who, wants, content)
-                or self.address_refusal(wants, category, status if address else None, gate)
-                or self.unreachable(who, address, context.workspace)
-            )
+            usable = status if address else None
+            reason = gate.refusal_by(self.name, who, wants, content, usable)
+            reason = reason or self.unreachable(who, address)
             if reason or address is None:
                 self.skip(page, who, reason or Reason.INVALID_ADDRESS)
                 continue
@@ -287,6 +272,7 @@ class AddressedMedium(Medium):
             settings = stored[send.workspace]
             gate = Gate(
                 now=now,
+                has_waited=True,
                 critical=send.priority is Priority.CRITICAL,
                 defaults=defaults.in_workspace(settings.defaults),
             )
@@ -306,9 +292,8 @@ class AddressedMedium(Medium):
         wants = preferences_of(who)
         # What is critical keeps the address that it was queued for.
         has_address = user is None or gate.critical or self.address_of(user)
-        reason: str | None = gate.lasting_refusal(who, wants, send.content)
-        category, usable = send.content.category, status if has_address else None
-        if reason := reason or self.address_refusal(wants, category, usable, gate):
+        usable = status if has_address else None
+        if reason := gate.refusal_by(self.name, who, wants, send.content, usable):
             return Outcome(Verdict.CANCELLED, reason)
         if hold := gate.held(who, wants):
             wait = (hold.until - gate.now).total_seconds()

@@ -31,8 +31,7 @@ with reviewed as (
 ), deferred as (
     update deliveries set due_at = now(), stale_at = stale_at - (due_at - now())
     where user_id = any (array(select user_id from reviewed)) and status = 'pending'
-      and due_at > now()
-      and (attempts = 0 and error is null or error in ('quiet_hours', 'paused'))
+      and due_at > now() and wait_reason = 'user_hold'
 )
 select count(*) from reviewed;
 
@@ -94,7 +93,7 @@ select m.batch_id, c.type, c.category,
     ) as has_left,
     e.is_replaced is true,
     place.level::text, place.is_muted, place.muted_until, m.expires_at is null as can_go_stale,
-    max(greatest(e.created_at, e.run_at)),
+    max(starts_at(e.created_at, e.run_at)),
     array_agg(m.event_id), array_agg(m.variant), array_agg(m.expires_at),
     array_agg(c.event_id), array_agg(c.variant), array_agg(n.id),
     array_agg(octet_length(c.title) + octet_length(c.body)),

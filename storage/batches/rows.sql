@@ -68,7 +68,7 @@ with shown as (
         created_at
     )
     select e.id, e.key_hash, coalesce(e.workspace, ''), unnest(users), variant, push_skip,
-        facet(e.category), facet(e.channel), greatest(e.created_at, e.run_at)
+        facet(e.category), facet(e.channel), starts_at(e.created_at, e.run_at)
     from jsonb_to_recordset($1)
         as alike (event_id bigint, users text[], variant bigint, push_skip text)
     cross join lateral (select * from events e where e.id = alike.event_id offset 0) e

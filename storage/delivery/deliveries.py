@@ -63,6 +63,7 @@ class Ending(NamedTuple):
     unconfirmed_attempts: int | None
     receipt_in: float | None
     stale_after: float | None
+    wait_reason: str | None
 
 
 @frozen

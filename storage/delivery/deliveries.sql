@@ -127,7 +127,7 @@ left join lateral (
         c.url, c.html, c.locale, c.extras, e.workspace, e.channel,
         (select w.fields[:4] from workspace_fields w where w.id = e.workspace) as brand,
         case when d.device_id is null then c.plain_body end as plain_body,
-        greatest(e.created_at, e.run_at) as enqueued_at,
+        starts_at(e.created_at, e.run_at) as enqueued_at,
         case when d.device_id is not null then (select data from push_data(e.payload)) end as data
     from contents c
     cross join lateral (select * from events e where e.id = c.event_id offset 0) e
@@ -161,9 +161,8 @@ where d.id = any ($1::bigint[]) and d.claim = any ($2::bigint[]);
 -- name: readdress
 update deliveries d
 set address = $3, address_hash = $4::uuid,
-    once_key = case when d.once_key is not null then short_hash(
-        coalesce(e.key_hash || coalesce(' ' || e.workspace, ''), e.id::text) || ' ' || $4::uuid
-    ) end
+    once_key = case when d.once_key is not null
+        then short_hash(once_scope(e.workspace, e.key_hash, e.id) || ' ' || $4::uuid) end
 from events e
 where d.id = $1 and d.claim = $2 and e.id = d.event_id;
 
@@ -177,6 +176,7 @@ returning id;
 with recorded as (
     update deliveries d
     set status = o.status::delivery_state, claim = null, error = o.error,
+        wait_reason = o.wait_reason::wait_reason,
         provider_id = coalesce(o.provider_id, d.provider_id),
         attempts = d.attempts - (not o.spends_attempt)::integer,
         copies = coalesce(o.copies, d.copies),
@@ -188,10 +188,11 @@ with recorded as (
         finished_at = case when o.status <> 'pending' then now() end
     from unnest(
         $1::bigint[], $2::bigint[], $3::text[], $4::boolean[], $5::float8[], $6::text[], $7::text[],
-        $8::text[], $9::text[], $10::bigint[], $11::integer[], $12::float8[], $13::float8[]
+        $8::text[], $9::text[], $10::bigint[], $11::integer[], $12::float8[], $13::float8[],
+        $14::text[]
     ) as o (
         id, claim, status, spends_attempt, wait, error, provider_id, logged_as, dead_because,
-        revision, copies, receipt_in, stale_after
+        revision, copies, receipt_in, stale_after, wait_reason
     )
     where d.id = o.id and d.claim = o.claim
     returning d.id, d.device_id, d.webhook_number, d.address_hash, o.error, o.provider_id,
@@ -245,11 +246,10 @@ order by 4 desc, 2
 limit $2;
 
 -- name: lift_hold
-update deliveries set error = null, due_at = least(due_at, now())
+update deliveries set error = null, wait_reason = null, due_at = least(due_at, now())
 where id = any (array(
     select id from deliveries
-    where finished_at is null and split_part(error, ': ', 1) = 'sender_refused'
-      and concurrency_key = $1
+    where finished_at is null and wait_reason = 'sender_refused' and concurrency_key = $1
       and status <> 'sending'
     for update skip locked
 ));

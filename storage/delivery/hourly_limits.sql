@@ -9,7 +9,7 @@ from unnest($1::uuid[]) asked, hourly_wait(hourly_key(asked, $2, $3), $4, 0) w;
 select d.medium::text, e.kind, e.workspace, count(*), count(distinct d.address_hash)
 from (
     select medium, event_id, address_hash from deliveries
-    where finished_at is null and split_part(error, ': ', 1) = 'hourly_limit' limit $1
+    where finished_at is null and wait_reason = 'hourly_limit' limit $1
 ) d
 cross join lateral (select kind, workspace from live_events e where e.id = d.event_id offset 0) e
 group by 1, 2, 3

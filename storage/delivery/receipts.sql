@@ -90,6 +90,7 @@ returning d.status::text;
 -- doubles each time, since a provider that takes sends and then returns them passes every probe.
 update deliveries d
 set status = 'pending', finished_at = null, attempts = greatest(d.attempts - 1, 0),
+    wait_reason = 'retry',
     -- This one is known not to have arrived, but an earlier one that got no answer may have.
     copies = least(d.copies, (
         select count(*) from attempts a where a.delivery_id = $1 and a.outcome in ('retry', 'lost')

@@ -25,7 +25,7 @@ with rescued as (
     update deliveries
     set status = case when stalls + 1 >= $2 then 'failed' else 'pending' end::delivery_state,
         finished_at = case when stalls + 1 >= $2 then now() end,
-        claim = null, stalls = stalls + 1, due_at = now(),
+        claim = null, stalls = stalls + 1, due_at = now(), wait_reason = 'retry',
         error = 'its claim went stale: the outcome is unknown'
     where id = any (array(
         select id from deliveries
@@ -217,34 +217,22 @@ select queue, count(*) filter (where is_due), count(*) filter (where not is_due)
     extract(epoch from now() - min(since) filter (where is_retry))::float8,
     max(left(error, 300) collate "C") filter (where is_retry)
 from (
-    (
-        select 'events' as queue, due_at <= now() as is_due, greatest(created_at, run_at) as since,
-            error is not null as is_retry, error
-        from events where status = 'pending' and not needs_label limit $1
-    ) union all (
-        select 'events', due_at <= now(), greatest(created_at, run_at), error is not null, error
-        from events where status = 'pending' and needs_label limit $1
-    )
+    select 'events' as queue, status = 'processing' or due_at <= now() as is_due,
+        starts_at(created_at, run_at) as since, error is not null as is_retry, error
+    from (
+        (select * from events where status = 'pending' and not needs_label limit $1)
+        union all (select * from events where status = 'pending' and needs_label limit $1)
+        union all select * from events where status = 'processing'
+    ) e
     union all
-    select 'events', true, greatest(created_at, run_at), error is not null, error
-    from events where status = 'processing'
-    union all
-    select waiting.*
-    from unnest(enum_range(null::medium)) platform
-    cross join lateral (
-        select medium::text, due_at <= now(),
-            case when error is null or error in ('quiet_hours', 'paused', 'hourly_limit') then due_at
-                else created_at end,
-            is_retry(error),
-            case when webhook_number is null then error else concurrency_key || ': ' || error end
-        from deliveries where status = 'pending' and medium = platform limit $1
-    ) waiting
-    union all
-    select medium::text, true,
-        case when error is null or error in ('quiet_hours', 'paused', 'hourly_limit') then due_at
-            else created_at end,
-        is_retry(error),
-            case when webhook_number is null then error else concurrency_key || ': ' || error end
-    from deliveries where status = 'sending'
+    select medium::text, status = 'sending' or due_at <= now(),
+        case when wait_reason >= 'deferred' then created_at else due_at end, is_retry(wait_reason),
+        case when webhook_number is null then error else concurrency_key || ': ' || error end
+    from (
+        select d.* from unnest(enum_range(null::medium)) platform cross join lateral (
+            select * from deliveries where status = 'pending' and medium = platform limit $1
+        ) d
+        union all select * from deliveries where status = 'sending'
+    ) d
 ) unfinished
 group by queue;

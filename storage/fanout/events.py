@@ -16,6 +16,7 @@ from storage.sql import columns, load_queries, storable
 SQL = load_queries("fanout/events")
 
 RELABELLED_AT_ONCE = 5000
+LAST_ID = 2**63 - 1
 
 
 class Refused(ValueError):
@@ -156,20 +157,8 @@ async def is_repeat(
 async def preview(database: Database, kind: str, payload: str, dedup_key: str | None) -> Event:
     """The event that `enqueue` would make, later than every real one. It writes nothing."""
     with _refusals():
-        [row] = await database.fetch(SQL["preview"], kind, payload, dedup_key)
-    stored, now, key_hash, message_id, parent_id, sender, channel, workspace = row
-    return Event(
-        Claim(id=2**63 - 1, token=0, queue=EventQueue("preview"), due_at=now),
-        kind,
-        stored,
-        starts_at=now,
-        key_hash=key_hash,
-        message_id=message_id,
-        parent_id=parent_id,
-        sender=sender,
-        channel=channel,
-        workspace=workspace,
-    )
+        [row] = await database.fetch(SQL["preview"], kind, payload, dedup_key, LAST_ID)
+    return Event(Claim(LAST_ID, 0, EventQueue("preview"), due_at=row[1]), kind, *row)
 
 
 @contextmanager

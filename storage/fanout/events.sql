@@ -70,8 +70,9 @@ set status = 'processing', claim = nextval('claims'), attempts = e.attempts + 1,
     claimed_by = $8
 where e.id = any (array(select id from picked))
 returning e.id, e.claim, e.size_class::text, e.partition, e.due_at, e.weight, e.kind, e.payload,
-    greatest(e.run_at, e.created_at), e.attempts, e.pages, e.progress, e.mentions, e.key_hash,
-    e.message_id, e.parent_id, e.sender, e.channel, e.workspace;
+    starts_at(e.created_at, e.run_at), e.attempts, e.pages, e.progress, e.mentions, e.key_hash,
+    e.message_id, e.parent_id, e.sender, e.channel, e.workspace,
+    once_scope(e.workspace, e.key_hash, e.id);
 
 -- name: release
 -- The claims of the daemon $1, but for the tokens $2.
@@ -256,8 +257,9 @@ select exists (
 from new_event($1, $2::text::jsonb, $3, $4) e;
 
 -- name: preview
-select $2::text::jsonb, now(), e.key_hash, e.message_id, e.parent_id, e.sender, e.channel,
-    e.workspace
+-- As `claim` would give it, from the payload on.
+select $2::text::jsonb, now(), 1, 0, null, null, e.key_hash, e.message_id, e.parent_id, e.sender,
+    e.channel, e.workspace, once_scope(e.workspace, e.key_hash, $4)
 from new_event($1, $2::text::jsonb, $3, null) e;
 
 -- name: summary

@@ -73,13 +73,6 @@ class AddressRequest(NamedTuple):
     scope: str | None = None
 
 
-def once_scope(event: Event) -> str:
-    """Within this, an address gets one email and a webhook one call."""
-    if event.key_hash and event.workspace:
-        return f"{event.key_hash} {event.workspace}"
-    return str(event.key_hash or event.id)
-
-
 async def contexts(database: Database, events: Sequence[Event]) -> list[Context]:
     asked = [
         (
@@ -197,7 +190,7 @@ async def subscribed_webhooks(
 ) -> dict[str, str]:
     """Their URLs, by id. Leaves out those that have had the event's key."""
     asked = (
-        *(event.kind, channel, workspace, once_scope(event)),
+        *(event.kind, channel, workspace, event.once_scope),
         *(has_post, disclosure.is_offered, disclosure.includes_post),
     )
     return {row[0]: row[1] for row in await database.fetch(SQL["subscribed_webhooks"], *asked)}

@@ -133,13 +133,8 @@ cross join lateral (
             where d.user_id = who.id and serves(d.workspaces, r.workspace)
         ),
         r.key_hash is not null and exists (
-            select from live_notifications n
-            where n.key_hash = r.key_hash and n.user_id = who.id and n.event_id <> r.event_id
-              and (
-                  select e.workspace is not distinct from r.workspace and not e.is_replaced
-                  from live_events e where e.id = n.event_id
-              )
-            offset 0
+            select from rows_with_key(r.workspace, r.key_hash) n
+            where n.user_id = who.id and n.event_id <> r.event_id offset 0
         ),
         r.medium is not null and (
             r.medium = 'in_app' and exists (

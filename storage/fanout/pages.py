@@ -17,7 +17,6 @@ from storage.connection.database import Connection
 from storage.delivery import attachments, invitations
 from storage.delivery.deliveries import queue_of
 from storage.directory import workspaces
-from storage.fanout.facts import once_scope
 from storage.records import Content, DeliveryQueue, Disclosure, Event, Priority, Recipient
 from storage.sql import columns, load_queries
 
@@ -263,7 +262,7 @@ async def _add_to_devices(
 async def _add_to_addresses(connection: Connection, pages: Sequence[Page]) -> list[DeliveryQueue]:
     sends = [
         (
-            *(page.event.id, once_scope(page.event), page.priority, page.expires_at, *send),
+            *(page.event.id, page.event.once_scope, page.priority, page.expires_at, *send),
             None if send.platform in page.past_accounts else page.workspace,
             contents[send.variant].extras,
         )
@@ -281,7 +280,7 @@ async def _add_to_addresses(connection: Connection, pages: Sequence[Page]) -> li
 async def _add_calls(connection: Connection, pages: Sequence[Page]) -> list[DeliveryQueue]:
     events = [
         (
-            *(page.event.id, once_scope(page.event), page.webhook_channel, page.expires_at),
+            *(page.event.id, page.event.once_scope, page.webhook_channel, page.expires_at),
             *(page.event.payload, page.workspace, *_post(page.post)),
             *(page.disclosure.is_offered, page.disclosure.includes_post),
             None if page.disclosure.fields is None else json.dumps(page.disclosure.fields),

@@ -76,7 +76,7 @@ with new_contents as (
         created_at timestamptz, read_at timestamptz
     )
     cross join lateral (
-        select workspace, channel, greatest(created_at, run_at) as at from events
+        select workspace, channel, starts_at(created_at, run_at) as at from events
         where id = alike.event_id offset 0
     ) e
 )
@@ -120,7 +120,8 @@ with send as (
     select *,
         address_concurrency_key(platform, workspace, extras ->> 'concurrency_key')
             as concurrency_key,
-        nullif(held_by, 'quiet_hours') as error
+        nullif(held_by, 'quiet_hours') as error,
+        case when held_by is not null then 'user_hold'::wait_reason end as wait_reason
     from unnest(
         $1::bigint[], $2::text[], $3::smallint[], $4::timestamptz[], $5::text[], $6::bigint[],
         $7::text[], $8::uuid[], $9::timestamptz[], $10::text[], $11::bigint[], $12::text[],
@@ -136,7 +137,7 @@ with send as (
         due_at = greatest(send.held_until, now()), status = 'pending', attempts = 0, stalls = 0,
         copies = 0, finished_at = null, error = send.error, batch_key = null, batch_position = null,
         public_id = gen_random_uuid(), concurrency_key = send.concurrency_key,
-            stale_at = send.stale_at
+        stale_at = send.stale_at, wait_reason = send.wait_reason
     from send
     where d.id = send.failed_id and d.id = any (array_remove($11, null)) and d.status = 'failed'
     returning d.id
@@ -153,12 +154,12 @@ with send as (
     insert into deliveries (
         event_id, variant, medium, concurrency_key, priority, user_id, address, address_hash,
         once_key,
-        public_id, due_at, expires_at, stale_at, error
+        public_id, due_at, expires_at, stale_at, error, wait_reason
     )
     select event_id, variant, platform::medium, concurrency_key, priority, user_id, address,
         address_hash,
         short_hash(scope || ' ' || address_hash), gen_random_uuid(), greatest(held_until, now()),
-        expires_at, stale_at, error
+        expires_at, stale_at, error, wait_reason
     from send
     where failed_id is null
 )

@@ -85,7 +85,7 @@ with found as (
 ), queued as (
     update deliveries d
     set status = 'pending', attempts = 0, stalls = 0, copies = 0, error = null, finished_at = null,
-        due_at = now(),
+        wait_reason = null, due_at = now(),
         (batch_key, batch_position) = (
             select b.key, d.batch_position from email_batches b where b.key = d.batch_key for share
         )

@@ -36,7 +36,7 @@ select s.id, s.event_id, s.user_id, s.medium, s.status, s.error, s.device_id, s.
     s.webhook_id,
     s.provider_id, s.next_attempt_at, s.sent_at, s.attempts, d.batch_id, d.revises, s.created_at,
     s.next_attempt_at <= now() is true as is_due, e.kind, e.workspace,
-    s.status in ('pending', 'sending') and is_retry(s.error) as is_retry,
+    s.status in ('pending', 'sending') and is_retry(d.wait_reason) as is_retry,
     (select deactivated_reason from webhook_status w where w.id = s.webhook_id) as switched_off,
     s.status = 'failed' and not exists (select from given_up_deliveries g where g.id = s.id)
         as found_dead_device,

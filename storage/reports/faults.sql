@@ -4,7 +4,7 @@ select queue, substr(split_part(error, ': ', 2), 1, 300), count(*)
 from (
     (
         select medium::text as queue, error from deliveries
-        where finished_at is null and split_part(error, ': ', 1) = 'internal_error' limit $1
+        where finished_at is null and wait_reason = 'internal_error' limit $1
     ) union all (
         select 'events', error from events where status = 'failed' order by id desc limit $1
     ) union all (

@@ -74,8 +74,9 @@ where d.listed_under between q.low and q.high
   and case q.status
         when 'pending' then d.finished_at is null
         when 'due' then d.finished_at is null and (d.due_at <= now() or d.status = 'sending')
-        when 'retrying' then d.finished_at is null and is_retry(d.error)
-        when 'scheduled' then d.finished_at is null and d.due_at > now() and not is_retry(d.error)
+        when 'retrying' then d.finished_at is null and is_retry(d.wait_reason)
+        when 'scheduled' then d.finished_at is null and d.due_at > now()
+            and not is_retry(d.wait_reason)
         when 'sending' then d.status = 'sending'
         when 'sent' then d.status = 'sent'
         when 'cancelled' then d.status = 'cancelled'
@@ -110,10 +111,7 @@ where s.event_id between q.low and q.high
   and (q.media is null or s.medium = any (q.media))
   and (q.reason is null or s.reason = lower(q.reason))
   and exists (select from live_events l where l.id = e.id offset 0)
-  and not exists (
-      select from tombstones t where t.subject = 'user:' || s.user_id and t.before_event > e.id
-      offset 0
-  )
+  and not exists (select from deletions_after(e.id, s.user_id) offset 0)
 
 -- name: inbox
 -- Each half stops at a page's worth, since a union would otherwise read a whole broadcast.

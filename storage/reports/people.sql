@@ -134,9 +134,7 @@ from (
 ) seen
 cross join lateral (select * from events e where e.id = seen.event_id offset 0) e
 where (greatest(e.created_at, e.run_at, e.finished_at) >= now() - $2::interval) is not false
-  and not exists (
-      select from tombstones t where t.subject = 'user:' || $1 and t.before_event > e.id
-  )
+  and not exists (select from deletions_after(e.id, $1))
 order by e.id desc
 limit $3;
 

@@ -58,10 +58,7 @@ select asked.event_id, asked.user_id,
             select 'push', push_skip from live_notifications
             where event_id = asked.event_id and user_id = asked.user_id and push_skip is not null
         ) s
-        where not exists (
-            select from tombstones t
-            where t.subject = 'user:' || asked.user_id and t.before_event > asked.event_id
-        )
+        where not exists (select from deletions_after(asked.event_id, asked.user_id))
         order by s.medium <> 'in_app', s.medium desc, s.reason
     )) as stopped,
     to_jsonb(array(

@@ -1,11 +1,14 @@
 -- Private functions behind `status`, `explain` and the console.
 
 -- Whether an unfinished delivery has met a failure, even one that cost it no attempt.
-create or replace function is_retry(error text) returns boolean
+create or replace function is_retry(reason wait_reason) returns boolean
 language sql immutable
-return error not in (
-    'quiet_hours', 'paused', 'hourly_limit', 'paced', 'being_rewritten', 'being_checked'
-) is true;
+return reason >= 'retry' is true;
+
+-- An event's own time, by which it is judged however late it runs.
+create or replace function starts_at(created_at timestamptz, run_at timestamptz) returns timestamptz
+language sql immutable
+return greatest(created_at, run_at);
 
 -- When an event happened, for a report: when it was enqueued, or when its time came.
 create or replace function event_time(created_at timestamptz, run_at timestamptz)

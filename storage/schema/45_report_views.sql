@@ -61,5 +61,5 @@ where status = 'failed' and not exists (
 -- is probed every minute, so an older refusal was mended while no daemon remembered it.
 create view refused_sends as
 select id, medium, concurrency_key, event_id, error, touched_at from deliveries
-where finished_at is null and split_part(error, ': ', 1) = 'sender_refused'
+where finished_at is null and wait_reason = 'sender_refused'
   and touched_at > now() - interval '10 minutes';

@@ -55,7 +55,9 @@ async def test_each_outcome_of_an_event_lists_as_many_as_it_counts(app, sandbox,
     sandbox.web_push.inject(Answer(503))
     notice = await app.send("notify", {"users": ["bo", "cy"], "title": "Hi"})
     await app.until("select count(error) from tocsin.deliveries", equals=2)
-    await app.execute("update tocsin.deliveries set error = null where user_id = 'cy'")
+    await app.execute(
+        "update tocsin.deliveries set error = null, wait_reason = null where user_id = 'cy'"
+    )
     assert await counted_and_listed(daemon, notice) == [(2, 2), (1, 1), (1, 1)]
 
 

@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from actors.media.email.medium import Email
 from actors.media.push.medium import Push
 from actors.rules.policy.gate import Gate
 from actors.rules.policy.preferences import preferences_of
@@ -116,7 +115,7 @@ def test_what_stops_a_push(wants, platforms, reason):
     ],
 )
 def test_what_stops_an_email(wants, status, reason, when_critical):
-    preferences = preferences_of(member(wants))
-    assert Email.address_refusal(preferences, "billing", status, GATE) == reason
-    critical = Gate(now=NOON, critical=True)
-    assert Email.address_refusal(preferences, "billing", status, critical) == when_critical
+    who = member(wants)
+    asked = "email", who, preferences_of(who), Content("notify", "billing", ""), status
+    assert GATE.refusal_by(*asked) == reason
+    assert Gate(now=NOON, critical=True).refusal_by(*asked) == when_critical

@@ -31,3 +31,24 @@ async def test_each_gets_a_day_from_when_it_was_due(app):
 
     left = dict(await app.tuples(HOURS_LEFT))
     assert left == {"old": -24, "fresh": 14, "retried": -6, "held": 29, "mail": None}
+
+
+async def test_each_gets_the_reason_that_it_waits(app):
+    await app.call("enqueue", "notify", {"user": "ana", "title": "Hi"})
+    # Its error, the hours until it is due, and its reason.
+    cases = [
+        (None, 0, None),
+        (None, 5, "user_hold"),
+        ("quiet_hours", 5, "user_hold"),
+        ("paused", 5, "user_hold"),
+        ("paced", 0, "deferred"),
+        ("http_503: paused", 1, "retry"),
+        ("sender_refused: Resend says: no", 1, "sender_refused"),
+    ]
+    for error, hours, _ in cases:
+        await app.execute(QUEUE, "ana", "email", error, hours, None)
+
+    await migrate(app.url)
+
+    found = await app.tuples("select error, wait_reason::text from tocsin.deliveries order by id")
+    assert found == [(error, reason) for error, _, reason in cases]

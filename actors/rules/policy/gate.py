@@ -8,7 +8,7 @@ from attrs import Factory, field, frozen
 
 from actors.rules.policy.preferences import ENABLED, Cell, Defaults, Preferences, choice
 from actors.rules.policy.quiet_hours import quiet_until
-from storage.records import Content, Recipient
+from storage.records import AddressStatus, Content, Recipient
 
 MENTION_TYPES = frozenset({"mention", "keyword"})
 
@@ -67,6 +67,7 @@ class Gate:
     in_channel: bool = False  # Only members hear of it, as of a chat message.
     critical: bool = False
     is_history: bool = False  # A row from an old inbox, which quiet hours and digests pass over.
+    has_waited: bool = False  # It was let through before, so quiet hours can only delay it.
     is_still_true: bool = True  # What its kind's `still` has just said.
     defaults: Defaults = field(factory=Defaults)
 
@@ -74,17 +75,6 @@ class Gate:
         """The first reason to notify this person of nothing."""
         if not self.is_still_true:
             return Reason.NO_LONGER_TRUE
-        if reason := self.lasting_refusal(who, wants, content):
-            return reason
-        drops = wants.quiet_hours and not wants.quiet_hours.holds and not self.is_history
-        if drops and self.quiet_until(who, wants, self.at):
-            return Reason.QUIET_HOURS
-        return None
-
-    def lasting_refusal(
-        self, who: Recipient, wants: Preferences, content: Content
-    ) -> Reason | None:
-        """The same but for quiet hours, which only delay what has once been let through."""
         if not who.is_known:
             return Reason.UNKNOWN_USER
         if who.is_in_workspace is False or (self.in_channel and who.level is None):
@@ -105,7 +95,29 @@ class Gate:
             return Reason.MENTIONS_ONLY
         if who.is_muted or (who.muted_until and who.muted_until > self.at):
             return Reason.MUTED
-        return None
+        if self.is_history or self.has_waited or not wants.quiet_hours or wants.quiet_hours.holds:
+            return None
+        return Reason.QUIET_HOURS if self.quiet_until(who, wants, self.at) else None
+
+    def refusal_by(
+        self,
+        medium: str,
+        who: Recipient,
+        wants: Preferences,
+        content: Content,
+        address: AddressStatus | None,
+    ) -> str | None:
+        """The first reason not to use this medium. `address` is None if it cannot be used."""
+        category = content.category
+        if reason := self.refusal(who, wants, content) or self.switched_off(
+            wants, medium, category
+        ):
+            return reason
+        if address is None:
+            return Reason.INVALID_ADDRESS
+        if address.is_unsubscribed and self.heeds_unsubscribes(category):
+            return Reason.UNSUBSCRIBED
+        return Reason.SUPPRESSED if address.is_suppressed else None
 
     def held(self, who: Recipient, wants: Preferences) -> Hold | None:
         """Until when every medium must wait for this person, if they must."""

@@ -8,7 +8,7 @@ from actors.rules.localization.wording import Words
 from actors.rules.policy.gate import Gate, Reason
 from actors.rules.policy.preferences import Preferences
 from storage.batches.records import Batch, Group, Item, Text
-from storage.records import Content, Recipient
+from storage.records import AddressStatus, Content, Recipient
 
 # No reason is recorded for these, since nothing of a retracted event or a deleted user stays.
 WITHDRAWN = "retracted"
@@ -46,11 +46,10 @@ def why_dropped(
         return Reason.NOT_MEMBER
     member = who._replace(level=group.level, is_muted=group.is_muted, muted_until=group.muted_until)
     content = Content(group.type, group.category, "")
-    if reason := evolve(gate, in_channel=group.is_chat).lasting_refusal(member, wants, content):
-        return reason
-    if group.category in unsubscribed and gate.heeds_unsubscribes(group.category):
-        return Reason.UNSUBSCRIBED
-    return gate.switched_off(wants, batch.key.medium, group.category)
+    # Suppression is checked when the message is about to leave.
+    address = AddressStatus(is_unsubscribed=group.category in unsubscribed)
+    gate = evolve(gate, in_channel=group.is_chat)
+    return gate.refusal_by(batch.key.medium, member, wants, content, address)
 
 
 def and_more(count: int, words: Words) -> list[str]:

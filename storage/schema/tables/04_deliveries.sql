@@ -1,6 +1,11 @@
 -- Sends, their history, and what providers have said of each address.
 
 create type delivery_state as enum ('pending', 'sending', 'sent', 'failed', 'cancelled');
+-- Why an unfinished delivery was last put off. `user_hold` is quiet hours or a pause, and `deferred`
+-- is a short wait with nothing wrong. Those from `retry` on follow a failure.
+create type wait_reason as enum (
+    'user_hold', 'hourly_limit', 'deferred', 'retry', 'sender_refused', 'internal_error'
+);
 
 create table deliveries (
     id bigint generated always as identity primary key,
@@ -39,6 +44,7 @@ create table deliveries (
     receipt_due_at timestamptz,
     registration bigint,
     batch_id bigint, -- Its text is composed from this batch's members at each attempt.
+    wait_reason wait_reason, -- Queries ask this, and leave `error` for people to read.
     claimed_by uuid, -- The daemon that made the last claim.
     is_expedited boolean not null default false, -- By an operator, so no hourly limit holds it.
     -- Stands for an `expires_at` that is null, and moves when it has to wait. Every push has one,
@@ -76,9 +82,8 @@ create index deliveries_by_provider_id on deliveries (provider_id)
     where address is not null and provider_id is not null;
 create index deliveries_awaiting_receipts on deliveries (receipt_due_at)
     where receipt_due_at is not null;
-create index deliveries_held on deliveries (split_part(error, ': ', 1), concurrency_key)
-    where finished_at is null
-      and split_part(error, ': ', 1) in ('sender_refused', 'internal_error', 'hourly_limit');
+create index deliveries_held on deliveries (wait_reason, concurrency_key)
+    where finished_at is null and wait_reason in ('hourly_limit', 'sender_refused', 'internal_error');
 
 create table attempts (
     delivery_id bigint not null,
