@@ -17,6 +17,7 @@ from tests.support.database import connect
 LIVE, STAGED = "https://app.example.org", "https://staging.example.org"
 AN_HOUR_LATER = {"retry_base": 3600, "retry_cap": 3600}
 PRODUCTION = {"app_url": LIVE} | dict.fromkeys(["push", "email", "sms", "webhooks"], AN_HOUR_LATER)
+PRODUCTION["outbound"] = {"timeout": 600}  # What hangs is still in flight at the kill.
 ONLY = ["*@ourco.example", number(1), "user:qa-*", "localhost"]
 STAGING = {"environment": "staging", "app_url": STAGED, "outbound": {"only": ONLY}}
 PEOPLE = {"customer": "customer@example.org", "qa-1": "qa@ourco.example"}
