@@ -186,7 +186,7 @@ class AddressedMedium(Medium):
             content = context.round.render(who)
             usable = status if address else None
             reason = gate.refusal_by(self.name, who, wants, content, usable)
-            reason = reason or self.unreachable(who, address)
+            reason = reason or self.unreachable(who, address, context.workspace)
             if reason or address is None:
                 self.skip(page, who, reason or Reason.INVALID_ADDRESS)
                 continue
