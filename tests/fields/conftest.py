@@ -13,6 +13,13 @@ from tests.browser.namespace import program
 from tests.support.daemon import ROOT, clean_environment
 
 DRIVERS = Path(__file__).with_name("drivers")
+# An application asks for the same script again and again, and each start of Python is slow.
+TOCSIN = f"""#!/bin/sh -e
+tocsin() {{ "{sys.executable}" "{ROOT / "run.py"}" "$@"; }}
+if [ "$*" != "migrate --sql" ]; then tocsin "$@"; exit; fi
+[ -s "$0.sql" ] || tocsin "$@" > "$0.sql"
+cat "$0.sql"
+"""
 
 
 def run(*command, cwd, env=None, check=True):
@@ -25,7 +32,8 @@ def run(*command, cwd, env=None, check=True):
 
 def npm_install(source, folder):
     shutil.copytree(source, folder, ignore=shutil.ignore_patterns("node_modules", "build"))
-    run(program("npm", "npm"), "ci", "--no-audit", "--no-fund", "--ignore-scripts", cwd=folder)
+    options = "--no-audit", "--no-fund", "--ignore-scripts", "--prefer-offline"
+    run(program("npm", "npm"), "ci", *options, cwd=folder)
     return folder
 
 
@@ -43,7 +51,7 @@ def shell(tmp_path, empty_database_url):
     """Variables by which `tocsin` is this checkout's, and a driver finds an empty database."""
     command = tmp_path / "bin" / "tocsin"
     command.parent.mkdir()
-    command.write_text(f'#!/bin/sh\nexec "{sys.executable}" "{ROOT / "run.py"}" "$@"\n')
+    command.write_text(TOCSIN)
     command.chmod(0o755)
     url = urlsplit(empty_database_url)
     return {

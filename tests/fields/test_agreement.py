@@ -5,6 +5,7 @@ and ones with arbitrary values.
 """
 
 import json
+import os
 import random
 import re
 import sys
@@ -193,7 +194,8 @@ def test_mypy_agrees(made, tmp_path):
     (tmp_path / "calls.py").write_text("\n".join(["from payloads import enqueue", *calls]))
 
     run(sys.executable, "-S", "payloads.py", cwd=tmp_path)  # With no library to import.
-    done = run(sys.executable, "-m", "mypy", "--strict", "calls.py", cwd=tmp_path, check=False)
+    mypy = "-m", "mypy", "--strict", "--no-site-packages", f"--cache-dir={os.devnull}"
+    done = run(sys.executable, *mypy, "calls.py", cwd=tmp_path, check=False)
 
     assert_refused_lines(done.stdout, "calls.py", cases)
 
@@ -207,6 +209,6 @@ def test_tsc_agrees(made, tmp_path):
     (tmp_path / "calls.ts").write_text("\n".join([head, *calls]))
 
     tsc = program("tsc", "node-typescript")
-    done = run(tsc, "--strict", "--noEmit", "calls.ts", cwd=tmp_path, check=False)
+    done = run(tsc, "--strict", "--noEmit", "--skipLibCheck", "calls.ts", cwd=tmp_path, check=False)
 
     assert_refused_lines(done.stdout, "calls.ts", cases)

@@ -8,8 +8,12 @@ import textwrap
 
 import pytest
 
+from commands.codegen import python, typescript
+from commands.wiring.media import media_call
+from storage.catalog.kinds import install_script
 from storage.connection.programs import find_programs
 from tests.fields.conftest import DRIVERS, npm_install, run
+from tests.support.catalog import parse_catalog
 from tests.support.daemon import ROOT
 
 EXAMPLES = ROOT / "docs" / "examples"
@@ -58,13 +62,14 @@ def assert_its_queries_work(where):
     assert "\n0 failures" in run("tocsin", "doctor", cwd=where["cwd"], env=env).stdout
 
 
-def enqueued_by(command, types, **where):
+def enqueued_by(command, language, module, **where):
     """Runs a program that prints each library's name and event, and gives what it committed."""
-    psql = find_programs(None) / "psql"
-    prepare = f"""tocsin migrate --sql --catalog catalog.toml | {psql} -Xq
-        {psql} -Xqc "alter database $PGDATABASE set tocsin.strict = on"
-        tocsin types --catalog catalog.toml {types}"""
-    run("sh", "-ec", prepare, **where)
+    folder, psql = where["cwd"], find_programs(None) / "psql"
+    catalog = parse_catalog((folder / "catalog.toml").read_text(), "en")
+    (folder / module).write_text(language.module(catalog.payload_types))
+    (folder / "install.sql").write_text(install_script(catalog.json_schemas, media_call()))
+    strict = f"alter database {where['env']['PGDATABASE']} set tocsin.strict = on"
+    run(psql, "-Xq", "--file=install.sql", "--command", strict, **where)
     printed = [line.split() for line in run("sh", "-ec", command, **where).stdout.splitlines()]
     query = """select json_build_array(dedup_key, id::text, run_at = '2040-01-31 08:00Z', payload)
         from tocsin.events order by id"""
@@ -78,7 +83,7 @@ def test_the_python_enqueue_joins_each_librarys_transaction(tmp_path, shell, pyt
     env = shell | {"PYTHONPATH": str(python_libraries)}
 
     command = f"'{sys.executable}' drivers.py"
-    payloads = enqueued_by(command, "--python > payloads.py", cwd=folder, env=env)
+    payloads = enqueued_by(command, python, "payloads.py", cwd=folder, env=env)
 
     paid = {"order": "00000000-0000-0000-0000-000000000001", "total": "4.50"}
     assert payloads == [paid | {"at": "2040-01-31T08:00:00+00:00", "notes": ["%s :a \ufffd"]}] * 9
@@ -87,9 +92,9 @@ def test_the_python_enqueue_joins_each_librarys_transaction(tmp_path, shell, pyt
 def test_the_typescript_enqueue_joins_each_librarys_transaction(tmp_path, shell):
     folder = npm_install(DRIVERS, tmp_path / "drivers")
 
-    tsc = "node_modules/.bin/tsc --strict --skipLibCheck --target es2022 --module nodenext"
-    command = f"{tsc} drivers.ts; node drivers.js"
-    payloads = enqueued_by(command, "--typescript > payloads.ts", cwd=folder, env=shell)
+    options = "--strict --skipLibCheck --lib es2022 --target es2022 --module nodenext"
+    command = f"node_modules/.bin/tsc {options} drivers.ts; node drivers.js"
+    payloads = enqueued_by(command, typescript, "payloads.ts", cwd=folder, env=shell)
 
     paid = {"order": str(2**60), "total": "4.50"}
     assert payloads == [paid | {"at": "2040-01-31T08:00:00.000Z", "notes": ["? $1 \ufffd"]}] * 3
