@@ -7,7 +7,7 @@ import pytest_trio
 
 from actors.rules.errors import CatalogError
 from commands.sandbox import Answer
-from tests.support.batches import WAITING, person, reasons, ripen, rows, subjects
+from tests.support.batches import WAITING, digest_reader, person, reasons, ripen, rows, subjects
 from tests.support.catalog import parse_catalog
 from tests.support.daemon import tocsin
 
@@ -84,7 +84,7 @@ async def test_an_event_that_is_no_longer_true_notifies_nobody(app, ana, sandbox
 
 
 async def test_it_is_asked_again_after_every_sort_of_wait(app, ana, sandbox, daemons):
-    await person(app, "digest", media={"general": {"email": "daily"}})
+    await digest_reader(app, "digest")
     await person(app, "paused", sandbox, paused_until="2099-01-01T00:00:00Z")
     await person(app, "limited")
     settings = {"email": AN_HOUR_LATER | {"hourly_limit": 1}}

@@ -40,6 +40,12 @@ async def person(app, user_id, sandbox=None, **preferences):
         await app.call("register_device", user_id, sandbox.web_push.subscribe().to_json())
 
 
+async def digest_reader(app, user_id):
+    """Their daily digest is half a day away, so that it cannot leave by itself during a test."""
+    at = await app.value("select to_char(now() at time zone 'UTC' + '12 hours', 'HH24:MI')")
+    await person(app, user_id, media={"general": {"email": "daily"}}, digest={"at": at})
+
+
 async def rows(app, user_id):
     """Their inbox, newest first: each row's title, its count, and whether it is unread."""
     return await app.tuples(
