@@ -26,16 +26,18 @@ select add_suppression_feedback($1, $2, $3, $4, $5);
 -- name: add_opt_out
 -- A STOP or START is taken to answer the last text to that number from the same account.
 with last_sent as (
-    select d.id, d.medium::text from deliveries d
+    select d.id from deliveries d
     where d.address_hash = $1 and d.attempts > 0 and d.status <> 'cancelled'
       and d.provider_workspace is not distinct from $4::text
       and exists (select from live_events e where e.id = d.event_id offset 0)
     order by d.id + 0 desc limit 1
+), contact as (
+    select * from as_contacts($2) where contact_hash(medium, address) = $1
 )
 select add_feedback(
     case when $3 then 'unsubscribed' else 'resubscribed' end,
-    jsonb_build_object('medium', coalesce((select medium from last_sent), 'sms')),
-    null, (select id from last_sent), $1, $2, $4
+    jsonb_build_object('medium', coalesce((select medium from contact), 'sms')),
+    null, (select id from last_sent), $1, coalesce((select address from contact), $2), $4
 );
 
 -- name: count_exchanges

@@ -38,11 +38,32 @@ create or replace function contact_hash(medium text, address text) returns uuid
 language sql stable
 return short_hash(medium || ':' || address);
 
--- Private: what the typed text would be stored as, for each medium that could use it.
+-- Private: what the typed text would be stored as, for each medium that could use it. As in any
+-- look-up, a number may lack its plus.
 create or replace function as_contacts(typed text) returns table (medium text, address text)
 language sql stable as $$
-    select m.name, address from tocsin.media m, tocsin.contact_address(m, typed) address
+    select m.name, address
+    from tocsin.media m, coalesce(
+        tocsin.contact_address(m, typed), tocsin.contact_address(m, tocsin.phone_key(typed))
+    ) address
     where address is not null
+$$;
+
+create or replace function hashes_as_contacts(typed text) returns uuid[]
+language sql stable
+return array(select contact_hash(medium, address) from as_contacts(typed));
+
+-- Private: the hash of each contact that the user has, in any workspace.
+create or replace function contacts_of(user_id text) returns uuid[]
+language sql stable as $$
+    select array(
+        select distinct contact_hash(key, value)
+        from (
+            select contacts from user_records u where u.id = $1
+            union all
+            select contacts from profiles p where p.user_id = $1
+        ) held, jsonb_each_text(contacts)
+    )
 $$;
 
 -- Private: who has the contact, and where.

@@ -139,8 +139,8 @@ create or replace function delete_user(id text) returns void
 language plpgsql security definer set search_path = tocsin, pg_temp as $$
 declare
     gone user_records;
+    contacts uuid[] := contacts_of(checked_id('the user id', id));
 begin
-    perform checked_id('the user id', id);
     delete from user_records u where u.id = delete_user.id returning u.* into gone;
     delete from profiles p where p.user_id = id;
     delete from memberships m where m.user_id = id;
@@ -152,7 +152,7 @@ begin
     insert into tombstones (subject, address_hash)
     select 'user:' || id, null
     union all
-    select 'address:', unnest(addresses_of(gone));
+    select 'address:', unnest(addresses_of(gone) || contacts);
     perform wake('tombstones');
 end $$;
 
@@ -161,7 +161,7 @@ create or replace function erase_address(address text) returns void
 language plpgsql security definer set search_path = tocsin, pg_temp as $$
 begin
     insert into tombstones (subject, address_hash)
-    values ('address:', checked_address_hash(address));
+    select 'address:', unnest(checked_address_hash(address) || hashes_as_contacts(address));
     perform wake('tombstones');
 end $$;
 

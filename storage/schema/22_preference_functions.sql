@@ -264,8 +264,7 @@ end $$;
 create or replace function restore_address(address text) returns void
 language plpgsql security definer set search_path = tocsin, pg_temp as $$
 declare
-    hashes uuid[] := array[address_hash(address), phone_hash(address)]
-        || array(select contact_hash(c.medium, c.address) from as_contacts($1) c);
+    hashes uuid[] := array[address_hash(address), phone_hash(address)] || hashes_as_contacts(address);
 begin
     delete from suppressions s where s.address_hash = any (hashes);
     delete from workspace_suppressions s where s.address_hash = any (hashes);

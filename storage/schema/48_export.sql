@@ -1,6 +1,11 @@
 -- Public: all that is held about one person. Whatever erasure deletes must have a place here, and
 -- tests/people/test_export.py holds the two together for every table.
 
+-- Private: a payload's field by its name, or by a dotted path.
+create or replace function payload_field(payload jsonb, field text) returns jsonb
+language sql immutable
+return coalesce(payload -> field, payload #> string_to_array(field, '.'));
+
 -- Private: what became of the events after `since` for a person. `hashes` are of their addresses,
 -- and stand for them wherever an event named an address and no user.
 create or replace function traces_of(user_id text, hashes uuid[], since bigint)
@@ -26,6 +31,35 @@ language sql stable as $$
         where e.sender = $1 or e.addressee = any ($1 || $2::text[])
     ) trace
     where trace.event_id > $3
+$$;
+
+-- Private: the events that no daemon has labelled yet, and that the person's erasure would cancel:
+-- those that they sent, and those that may be for them alone. Only a daemon can render a `when`, so
+-- this goes by the fields that the stored kinds name. A group is somebody else.
+create or replace function unlabelled_events_of(user_id text, hashes uuid[])
+returns table (event_id bigint, is_theirs boolean)
+language sql stable as $$
+    with kinds as materialized (
+        select key as name, value -> 'x-people' as people from stored_catalog, jsonb_each(kinds)
+    )
+    select e.id, found.is_only_theirs or k.people -> 'is_sensitive' = 'false'
+    from events e
+    join kinds k on k.name = e.kind
+    cross join lateral (
+        select (bool_or(is_them) and not bool_or(is_certain and not is_them)) is true
+        from jsonb_to_recordset(k.people -> 'targets') target (key text, field text, is_certain boolean)
+        left join jsonb_path_query(payload_field(e.payload, field), '$[*] ? (@ != null)') entry on true
+        cross join lateral (
+            select case when key in ('user', 'users') then as_id(entry) = $1
+                else address_or_phone_hash(coalesce(
+                    entry ->> replace(key, 'address', 'email'), entry #>> '{}'
+                )) = any ($2)
+            end is true as is_them
+        ) named
+        where entry is not null or key = 'group'
+    ) found (is_only_theirs)
+    where e.status = 'pending' and e.needs_label
+      and (found.is_only_theirs or as_id(payload_field(e.payload, k.people ->> 'sender')) = $1)
 $$;
 
 -- Private: whether an event concerns nobody else, so that its whole payload is about this person.
@@ -101,11 +135,11 @@ begin
     if num_nonnulls(user_id, address) <> 1 then
         perform refuse('export_person needs either user_id or address');
     elsif address is not null then
-        hashes := array[checked_address_hash(address)];
+        hashes := checked_address_hash(address) || hashes_as_contacts(address);
     else
         perform checked_id('the user id', user_id);
         select * into who from user_records u where u.id = user_id;
-        hashes := addresses_of(who) || subscriber_hash(user_id, who.email) || array(
+        hashes := addresses_of(who) || contacts_of(user_id) || subscriber_hash(user_id, who.email) || array(
             select distinct d.address_hash from checked_deliveries d
             where d.user_id = user_id and d.address_hash is not null
         );
@@ -124,7 +158,7 @@ begin
             select o.user_id from as_contacts(address) c, owners_of_contact(c.medium, c.address) o
             union
             select d.user_id from checked_deliveries d
-            where address is not null and d.address_hash = hashes[1] and d.user_id is not null
+            where address is not null and d.address_hash = any (hashes) and d.user_id is not null
             order by 1
         ),
         'workspaces', array(
@@ -160,13 +194,14 @@ begin
                 e, trace.variants,
                 -- What they caused to be sent to others in secret, such as a reset, is not theirs.
                 e.sender = user_id is true and not (e.holds_secret or e.rows_expire_at is not null)
-                    or is_only_for(e, user_id, hashes)
+                    or is_only_for(e, user_id, hashes) or unlabelled.is_theirs is true
             )
             from (
                 select t.event_id, array_agg(t.variant) as variants
                 from traces_of(user_id, hashes, since) t group by 1
             ) trace
-            join events e on e.id = trace.event_id
+            full join unlabelled_events_of(user_id, hashes) unlabelled using (event_id)
+            join events e on e.id = event_id and e.id > since
             order by e.id
         ),
         'past_messages', array(

@@ -7,7 +7,9 @@ import asyncpg
 import pytest
 
 from tests.people.support import payloads_dropped
+from tests.sms.support import HTTP, PUBLIC_URL, tell
 from tests.support.batches import person, ripen
+from tests.support.daemon import tocsin
 from tests.support.traffic import message, purged, subscribe
 
 ZED, ADDRESS, OLD_ADDRESS, PHONE = "zed", "zed@example.org", "zed@old.example.org", "+14155550123"
@@ -43,6 +45,20 @@ markdown = "*{{ what }}*"
 sensitive = true
 sender = "by"
 in_app = [{ user = "user", title = "{{ secret }}" }]
+"""
+UNSEEN = """
+[kinds.either]
+in_app = [
+    { user = "order.by", title = "Yours" },
+    { user = "other", when = "is_shared", title = "Theirs" },
+]
+
+[kinds.gift]
+sender = "by"
+in_app = [{ user = "user", title = "A gift" }]
+
+[kinds.announce]
+in_app = [{ user = "user", title = "You" }, { group = "admins", title = "Admins" }]
 """
 LATER = "select tocsin.enqueue($1, $2, $3, now() + interval '1 day')"
 
@@ -110,6 +126,7 @@ async def live_a_life(app, sandbox):
     await app.call("set_preferences", ZED, {"categories": {"spam": False}}, "acme")
     await app.call("add_to_group", "admins", ZED, "acme")
     await subscribe(app, sandbox, ZED)
+    await app.call("set_contact", ZED, "telegram", sandbox.telegram.chat().address, "acme")
     await app.execute(
         "insert into tocsin.contact_links values ($1, 'telegram', null, gen_random_uuid())", ZED
     )
@@ -124,6 +141,7 @@ async def live_a_life(app, sandbox):
     await app.send("notify", notice | {"title": "Mistake"}, dedup_key="mistake:zed")
     await app.delivered()
     await app.call("retract", "mistake:zed")
+    await app.send("notify", {"workspace": "acme", "user": ZED, "title": "Also by Telegram"})
     await app.send("text", {"to": PHONE, "words": "a text"})
     for what in "hearts", "stars":
         await app.send("liked", {"to": [ZED], "what": what})
@@ -206,6 +224,58 @@ async def test_an_addresss_export_has_all_that_its_erasure_deletes(app, sandbox,
     _, missed, after = await erase_and_compare(app, "erase_address", address="1 (415) 555-0123")
     assert missed == set()
     assert [table for table, rows in after.items() if PHONE in json.dumps(rows)] == []
+
+
+async def test_what_a_contact_said_before_any_message_is_exported_and_erased(app, sandbox, daemons):
+    stranger = "+14155550124"
+    await app.call("set_contact", ZED, "whatsapp", PHONE, "acme")
+    daemon = await daemons.start(HTTP)
+    for number in PHONE, stranger:
+        stop = sandbox.twilio.reply(f"{PUBLIC_URL}/v1/hooks/whatsapp", f"whatsapp:{number}", "STOP")
+        assert await tell(daemon, stop) == 200
+
+    for erase, who, number in (
+        ("delete_user", {"user_id": ZED}, PHONE),
+        ("erase_address", {"address": "1 415 555 0124"}, stranger),
+    ):
+        export = await app.call("export_person", **who)
+        [said], [suppression] = export["feedback"], export["suppressions"]
+        assert (said["address"], said["data"]) == (number, {"medium": "whatsapp"})
+        assert suppression["reason"] == "stop"
+        await app.call(erase, *who.values())
+        assert [name for name, rows in (await snapshot(app)).items() if number in str(rows)] == []
+
+
+async def test_an_export_has_the_scheduled_events_that_no_daemon_has_seen(app, daemons):
+    await tocsin("migrate", "--config", daemons.configure(catalog=CATALOG + UNSEEN))
+    await app.call("set_user", "7", {"email": ADDRESS})
+    theirs = [
+        ("notify", {"user": 7, "title": "Tomorrow"}),
+        ("notify", {"users": ["7", 7], "title": "Tomorrow"}),
+        ("letter", {"to": [{"email": ADDRESS.upper()}], "words": "Later"}),
+        ("either", {"order": {"by": 7}, "other": 8, "is_shared": False}),
+        ("gift", {"by": 7, "user": 8}),
+    ]
+    others = [
+        ("notify", {"users": [7, 8], "title": "Both"}),
+        ("notify", {"user": 8, "title": "7", "data": {"user": 7}}),
+        ("letter", {"to": [ADDRESS, "bo@example.org"], "words": "Both"}),
+        ("announce", {"user": 7}),
+        ("unknown", {"user": 7}),
+    ]
+    secret = "reset", {"by": 7, "user": 8, "secret": "8's code"}
+    ids = [await app.value(LATER, *each, None) for each in (*theirs, secret, *others)]
+    exported = (await app.call("export_person", "7"))["events"]
+    by_address = (await app.call("export_person", address=ADDRESS))["events"]
+
+    assert [each.get("payload") for each in exported] == [*(each[1] for each in theirs), None]
+    assert [each["id"] for each in by_address] == [ids[2]]
+    await app.call("delete_user", "7")
+    assert (await app.call("export_person", "7"))["events"] == []
+    await daemons.start(catalog=CATALOG + UNSEEN)
+    await purged(app)
+    erased = await app.column("select id from tocsin.events where payload = '{}' order by id")
+    assert erased == [each["id"] for each in exported]
 
 
 async def test_an_export_has_nothing_of_other_peoples(app, api, sandbox, daemons):

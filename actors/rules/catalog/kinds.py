@@ -152,6 +152,19 @@ class Kind:
     def rules(self) -> list[EnvelopeRule]:
         return [rule for rules in self.envelopes.values() for rule in rules]
 
+    @property
+    def people_fields(self) -> Json:
+        """Where a payload names people. A secret is taken to be for all whom it may be for."""
+        targets = [
+            {
+                "key": rule.target.key if isinstance(rule.target, FieldTarget) else "group",
+                "field": rule.target.field if isinstance(rule.target, FieldTarget) else None,
+                "is_certain": rule.when is None or self.sensitive,
+            }
+            for rule in self.rules
+        ]
+        return {"targets": targets, "sender": self.sender, "is_sensitive": self.sensitive}
+
     @cached_property
     def identities(self) -> dict[str, EnvelopeRule]:
         """Its envelopes, by what a batch remembers of each."""
@@ -221,7 +234,13 @@ class Catalog:
 
     @property
     def json_schemas(self) -> Json:
-        return {kind: payload.json_schema() for kind, payload in self.payload_types.items()}
+        """What the database stores. `x-people` is for `export_person`."""
+        schemas = {kind: payload.json_schema() for kind, payload in self.payload_types.items()}
+        for name, kind in self.kinds.items():
+            schemas[name]["x-people"] = kind.people_fields
+        targets = [{"key": key, "field": key, "is_certain": True} for key in ("user", "users")]
+        schemas["notify"]["x-people"] = {"targets": targets}
+        return schemas
 
     def knows(self, kind: str) -> bool:
         return kind in self.kinds or kind in BUILT_IN_KINDS
