@@ -239,7 +239,7 @@ class Medium:
 
     def can_matter(self, who: Recipient, category: str) -> bool:
         """Whether a screen of preferences should offer this user its cell for the category."""
-        return self.has_switch and (self.contact is None or bool(self.address_of(who)))
+        return self.has_switch
 
     def follow_inbox(
         self,

@@ -7,14 +7,18 @@ from uuid import UUID
 
 import pytest
 
+from actors.delivery.hooks import HookCall, HookRefused
 from actors.delivery.provider import Context
 from actors.media.email.providers import EmailProvider
 from actors.media.links import web_link
 from actors.media.push.links import navigate, whole_url
 from actors.media.sms import segments
 from actors.media.sms.numbers import hash_of_typed
+from actors.media.telegram import updates
+from actors.media.telegram.text import message_of
 from actors.media.webhooks.posts import SERVICES
-from actors.media.webhooks.posts.text import Post
+from actors.media.webhooks.posts.text import Post, length_of
+from actors.media.whatsapp.envelope import fitted
 from actors.rules.chat.highlights import Highlighter
 from actors.rules.chat.markup import plain_words
 from actors.rules.chat.mentions import EVERYONE, read_mentions
@@ -38,6 +42,7 @@ URL = "https://user@bücher.example:8443/a b/../c?d=%20#e"
 TOKENS = sign_token(KEY, UUID(int=1), "news", UUID(int=2)), sign_read_token(KEY, 7)
 MARKDOWN = catalog_of(markdown="# {{ v }}\n\n{{ v }} `{{ v }}` [a](/{{ v }})")
 PLAIN = catalog_of(text="{{ v }}")
+UPDATE = '{"update_id": 1, "message": {"chat": {"id": 7, "type": "private"}, "text": "/start a"}}'
 DEEP = [opening * 1100 for opening in "(:[>"]  # More than Python's stack has room for.
 
 SHORT, LONG = 500, 4000
@@ -80,6 +85,19 @@ def posts(text):
         service.message(Post.of(Content("k", None, text, url=text, plain_body=text), HOME))
 
 
+def direct_messages(text):
+    post = Post.of(Content("k", None, text, url=text, plain_body=text), HOME)
+    assert length_of(message_of(post)["text"]) <= 4096
+    assert fitted(text).strip()
+
+
+def telegram_updates(text):
+    headers = {updates.SECRET_HEADER.lower(): "secret"}
+    call = HookCall(headers=headers, query="", body=text.encode(errors="replace"), database=None)
+    with suppress(HookRefused):
+        updates.read(call, "secret")
+
+
 def texts(text):
     assert segments.size_of(segments.fit(text, 3)).segments <= 3
 
@@ -111,6 +129,8 @@ PARSERS = {
     "Markdown email": (email(MARKDOWN), [MESSAGE, URL], 10),
     "plain email": (email(PLAIN), [MESSAGE, URL], 10),
     "posts": (posts, [MESSAGE, URL], 30),
+    "direct messages": (direct_messages, [MESSAGE, URL], 30),
+    "Telegram's updates": (telegram_updates, [UPDATE], 100),
     "texts": (texts, [MESSAGE * 8 + URL], 20),
     "addresses": (addresses, ['"Zoë \\"Z\\"" <zoë+a@bücher.example>', "a (b) <c@d.local>"], 200),
     "phone numbers": (hash_of_typed, ["+44 (0)7700 900-123", "tel:0039 06 6988"], 200),
