@@ -290,8 +290,7 @@ class AddressedMedium(Medium):
     ) -> Outcome | None:
         who = user or self.stranger(send.target.address)
         wants = preferences_of(who)
-        # What is critical keeps the address that it was queued for.
-        has_address = user is None or gate.critical or self.address_of(user)
+        has_address = user is None or self._keeps_address(send) or self.address_of(user)
         usable = status if has_address else None
         if reason := gate.refusal_by(self.name, who, wants, send.content, usable):
             return Outcome(Verdict.CANCELLED, reason)
@@ -300,13 +299,20 @@ class AddressedMedium(Medium):
             return Outcome(Verdict.DEFERRED, hold.reason, retry_after=wait)
         return None
 
+    def _keeps_address(self, send: Delivery[Address]) -> bool:
+        """What is critical goes to the address that it was queued for, unless that is a contact.
+
+        Removing a contact withdraws the user's consent.
+        """
+        return send.priority is Priority.CRITICAL and self.contact is None
+
     async def _readdressed(
         self, send: Delivery[Address], user: Recipient | None
     ) -> Delivery[Address]:
-        """A send follows a user to a new address, unless it is critical or has to be repeated."""
+        """A send follows a user to a new address, unless it keeps its own or has to be repeated."""
         address = self.address_of(user) if user else None
         is_repeat = send.target.is_repeat(send.unconfirmed_attempts)
-        is_fixed = send.priority is Priority.CRITICAL or is_repeat
+        is_fixed = self._keeps_address(send) or is_repeat
         if address is None or address == send.target.address or is_fixed:
             return send
         await deliveries.readdress(self.shared.database, send, address, self.hash_of(address))

@@ -153,6 +153,9 @@ def _sample_sql(sandbox: Sandbox) -> Iterator[str]:
         ),
         ("enqueue", "notify", {"user": "ada", "title": "Hello, Ada", "email": True, "sms": True}),
     ]
+    chats = {"slack": sandbox.slack_api.team.member(), "telegram": sandbox.telegram.chat()}
+    for medium, chat in chats.items():
+        yield f"select tocsin.set_contact('ada', '{medium}', '{chat.address}');"
     for function, name, fields in calls:
         yield f"select tocsin.{function}('{name}', '{json.dumps(fields)}');"
 

@@ -32,6 +32,7 @@ async def test_mixed_traffic_with_no_superuser(cluster, empty_database_url, sand
         await app.call("set_workspace", "acme", {"defaults": {}})
         await app.call("add_to_group", "admins", "ana", "elsewhere")
         await app.call("set_contact", "ana", "telegram", "42")
+        await app.call("set_account", "acme", "slack", sandbox.slack_api.settings())
 
         async with (
             Client(daemon.url) as client,
@@ -43,6 +44,12 @@ async def test_mixed_traffic_with_no_superuser(cluster, empty_database_url, sand
 
         assert report.problems == []
         assert await app.value("select count(*) from tocsin.inbox") == report.counts["inbox rows"]
+        await tocsin.execute("""
+            set search_path = tocsin;
+            select add_feedback('bounced', '{}', 'once', min(id)) from deliveries
+            where medium = 'email' and status = 'sent' and address is not null and exists (
+                select from live_events e where e.id = event_id
+            )""")
         views = "select table_name from information_schema.tables where table_schema = 'tocsin'"
         await app.execute("begin")  # `outbox` shows only this transaction's events.
         await app.call("enqueue", "notify", {"user": "ana", "title": "Never committed"})

@@ -10,6 +10,7 @@ from tests.messengers.support import SETTLED, endings, showing
 from tests.sms.support import HTTP
 from tests.support.api import API_KEY, as_user
 
+ALARM = 'kinds.alarm = { critical = true, in_app = [{ user = "user", title = "Fire" }] }'
 CONTACTS = "select user_id, address, workspace, active from tocsin.contacts order by 1, 3"
 
 
@@ -69,7 +70,7 @@ async def test_blocks_moves_limits_and_faults(app, daemons, sandbox):
     chat, group = telegram.chat(), telegram.chat("group")
     await app.call("set_contact", "ana", "telegram", chat.address)
     await app.call("set_contact", "crew", "telegram", group.address)
-    daemon = await daemons.start(HTTP)
+    daemon = await daemons.start(HTTP, catalog=ALARM)
     hook, active = f"{daemon.url}/v1/hooks/telegram", "select bool_and(active) from tocsin.contacts"
 
     async def notify(title, user="ana"):
@@ -102,4 +103,10 @@ async def test_blocks_moves_limits_and_faults(app, daemons, sandbox):
     told = await app.dump() + json.dumps([daemon.logs, await daemon.status()])
     assert "No upstream for" in told
     assert telegram.token.partition(":")[2] not in told
-    assert ("telegram", "sent", None) in await endings(app)
+
+    telegram.inject(Error("too_many_requests"))
+    alarm = await app.send("alarm", {"user": "ana"})
+    await app.call("set_contact", "ana", "telegram", None)
+    assert await endings(app, f"event_id = {alarm['id']}") == [
+        ("telegram", "cancelled", "invalid_address")  # Although it is critical.
+    ]
