@@ -33,6 +33,7 @@ async def test_mixed_traffic_with_no_superuser(cluster, empty_database_url, sand
         await app.call("add_to_group", "admins", "ana", "elsewhere")
         await app.call("set_contact", "ana", "telegram", "42")
         await app.call("set_account", "acme", "slack", sandbox.slack_api.settings())
+        await app.call("set_wording", "acme", "unused", {"email": {"subject": "Hello"}})
 
         async with (
             Client(daemon.url) as client,
