@@ -231,7 +231,7 @@ async def test_only_a_granted_role_gets_in_and_only_to_the_public_surface(app):
 
 async def test_functions_that_run_as_the_owner_pin_their_search_path(app):
     settings = await app.column(
-        "select distinct proconfig from pg_proc"
+        "select distinct array_remove(proconfig, 'jit=off') from pg_proc"
         " where pronamespace = 'tocsin'::regnamespace and prosecdef"
     )
     assert settings == [["search_path=tocsin, pg_temp"]]
