@@ -32,6 +32,8 @@ BLOCKS = {
     "outlook, german": f"Von: {FROM}\nGesendet: Donnerstag, 2. Mai 2030 10:04\nAn: Ana\nBetreff: V",
     "outlook, finnish": f"Lähettäjä: {FROM}\nLähetetty: torstai 2. toukokuuta 2030 10.04\n"
     "Vastaanottaja: Ana\nAihe: V",
+    "outlook, no address": "From: Acme\nSent: Thursday, May 2, 2030 10:04 AM\nTo: Ana\nSubject: V",
+    "samsung": f"-------- Original message --------From: {FROM} Date: 5/2/30 10:04 To: Ana",
     "outlook, mac": f"On 5/2/30, 10:04 AM, {FROM} wrote:",
 }
 PLAIN = {

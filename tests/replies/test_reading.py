@@ -15,7 +15,7 @@ from actors.rules.replies.headers import read_headers
 from actors.rules.replies.html import text_of_html
 from actors.rules.replies.quotations import without_quotation
 from actors.rules.text.parts import UNSTORABLE
-from tests.replies.samples import HEADINGS, HTML, PLAIN, SAID, SAID_IN_HTML, email
+from tests.replies.samples import BLOCKS, HEADINGS, HTML, PLAIN, SAID, SAID_IN_HTML, email
 
 
 @pytest.mark.parametrize("program", PLAIN)
@@ -40,12 +40,18 @@ def test_and_out_of_html(program):
         "On Monday I am away.",
         "Name: Ana\nEmail: ana@example.org\nTime: 10:30\nDo: nothing",
         "I ran:\n\n> make test\n\nand it failed.",
+        "The log says at 2030-05-02 10:04:\n> error 5\nWhat now?",
+        "I got this from bo@example.org:\n> Pay me\nIs it real?",
+        "From: Paris\nTo: Rome\nDate: 2 May 2030 10:00\nClass: first",
+        "Date: 2 May 2030\nFrom: a@example.org\nTo: b@example.org\nSubject: Hi\n\nIs it spam?",
+        "Ana\nTel: 555 0100",
         "Thanks,\nthat helps. One more thing.\n\nSent from my iPhone",
     ],
 )
 def test_the_writers_own_words_stay(words):
     assert without_quotation(words) == words
     assert without_quotation(f"{words}\n{HEADINGS['gmail']}\n> Hello") == words
+    assert without_quotation(f"{words}\n{BLOCKS['outlook']}\n\nHello") == words
 
 
 def test_answers_between_quoted_lines_stay():

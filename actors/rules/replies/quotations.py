@@ -28,8 +28,10 @@ def without_quotation(text: str) -> str:
     plain = [" ".join(line.split()) for line in lines]
     tried = 0
     for at, line in enumerate(plain):
+        if _is_one_line_heading(line):
+            return _above(lines[:at])
         is_attribution = line.endswith((":", "："))
-        is_field = not _is_quoted(line) and _FIELD.match(line) and _opens_a_paragraph(plain, at)
+        is_field = _FIELD.match(line) and (_opens_a_paragraph(plain, at) or _ADDRESS.search(line))
         if not (is_attribution or is_field):
             continue
         if (tried := tried + 1) > MOST_HEADINGS_TRIED:
@@ -57,6 +59,13 @@ def _next_line(lines: Sequence[str], at: int) -> str:
     return next(filter(None, lines[at + 1 : at + 5]), "")
 
 
+def _is_one_line_heading(line: str) -> bool:
+    """Samsung's mail runs the rule, the fields and the whole email together."""
+    rule = _RULE.match(line)
+    fields = line[rule.end() :][:LONGEST_HEADING].lstrip() if rule else ""
+    return bool(_FIELD.match(fields) and _ADDRESS.search(fields) and _TIME.search(fields))
+
+
 def _heads_a_copy(lines: Sequence[str], at: int) -> bool:
     """Outlook marks no lines. It writes From, Sent, To and Subject, and then the whole email."""
     fields = [line[:LONGEST_HEADING] for line in lines[at : at + 8] if _FIELD.match(line)]
@@ -64,11 +73,16 @@ def _heads_a_copy(lines: Sequence[str], at: int) -> bool:
     if len(fields) < 3 or not (_TIME.search(text) or _ADDRESS.search(text)):
         return False
     is_below_rule = _RULE.fullmatch(next(filter(None, reversed(lines[max(0, at - 3) : at])), ""))
-    is_addressed = _ADDRESS.search(fields[0])
-    if not (is_below_rule or is_addressed):
-        return False
-    has_date = _YEAR.search(text) and _TIME.search(text)
-    return bool(_KNOWN_HEADING.match(text) or (len(fields) > 3 and has_date))
+    is_known = bool(_KNOWN_HEADING.match(text))
+    is_whole = len(fields) > 3 and _is_dated(fields[1] if is_known else text)
+    if _opens_a_paragraph(lines, at) and (is_below_rule or _ADDRESS.search(fields[0])):
+        return is_known or is_whole
+    # It may give only the sender's name, or stand right below a signature's phone number.
+    return is_known and is_whole
+
+
+def _is_dated(text: str) -> bool:
+    return bool(_TIME.search(text) and _YEAR.search(text))
 
 
 def _start_of_attribution(lines: Sequence[str], end: int) -> int | None:
@@ -81,16 +95,19 @@ def _start_of_attribution(lines: Sequence[str], end: int) -> int | None:
             break
         passages[start] = passage
     for start, passage in passages.items():
-        is_dated = _TIME.search(passage) and _YEAR.search(passage)
         if _KNOWN_HEADING.fullmatch(passage) and (
-            is_dated or _ADDRESS.search(passage) or (has_marks and re.search(r"\d", passage))
+            _is_dated(passage)
+            or _ADDRESS.search(passage)
+            or (has_marks and re.search(r"\d", passage))
         ):
             return start
     if not has_marks:
         return None
-    # In any other language, it still gives a date and a time, or at least an address.
-    dated = (at for at, each in passages.items() if _TIME.search(each) and _YEAR.search(each))
-    return next(dated, end if _ADDRESS.search(passages.get(end, "")) else None)
+    # In any other language, it still gives a date and a time, or an address, and usually both.
+    start = next((at for at, each in passages.items() if _is_dated(each)), end)
+    signs = _is_dated(passage := passages.get(start, "")), bool(_ADDRESS.search(passage))
+    # With only one, and more words below, it may as well be the writer's: "Bo, at bo@a.org, says:".
+    return start if all(signs) or (any(signs) and not _unquoted(lines[end + 1 :])) else None
 
 
 def _above(lines: list[str]) -> str:
