@@ -147,3 +147,11 @@ def test_a_reader_gets_their_language_from_whoever_has_it():
 def test_editable_lists_top_level_fields(editable):
     with pytest.raises(CatalogError, match=r"kinds\.k\.editable"):
         parse_catalog(f'[kinds.k]\nfields = {{ a = "text" }}\neditable = {editable}', "en")
+
+
+def test_a_sensitive_kind_offers_its_fields_only_if_tenants_may_read_it():
+    kind = '[kinds.k]\nsensitive = true\nin_app = [{ user = "u", title = "{{ code }}" }]\n'
+    with pytest.raises(CatalogError, match=r"kinds\.k\.editable: a tenant could read"):
+        parse_catalog(kind + 'editable = ["code"]', "en")
+    for allowed in "editable = []", 'editable = ["code"]\nworkspace_account = true':
+        assert parse_catalog(kind + allowed, "en").is_editable("k")

@@ -246,6 +246,12 @@ def _editable(table: Table) -> tuple[str, ...] | None:
         if name in ("payload", "recipient"):
             table.refuse("editable", f"cannot list {name!r}, which is not a field in a template")
         table.check_field("editable", name)
+    if names and table.flag("sensitive") and not table.flag("workspace_account"):
+        table.refuse(
+            "editable",
+            "a tenant could read a sensitive kind's fields by putting them in a link; "
+            "write editable = [], or allow it with workspace_account = true",
+        )
     return None if names is None else tuple(names)
 
 
