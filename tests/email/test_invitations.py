@@ -94,7 +94,7 @@ async def test_an_invitation_is_updated_and_cancelled(app, sandbox, daemons, pro
         None: ("REQUEST", 0),
     }
     made, cancelled, others = (found[note][1] for note in (NOTE, "Off", None))
-    assert made["UID"] == cancelled["UID"] != others["UID"]
+    assert made["UID"] == cancelled["UID"] == others["UID"] == "booking-7"
     assert made.start == datetime(2031, 5, 2, 8, tzinfo=UTC)
     assert made.end == datetime(2031, 5, 2, 9, tzinfo=UTC)
     assert (made["SUMMARY"], made["ATTENDEE"]) == ("Tea with Ana", "mailto:ana@example.org")

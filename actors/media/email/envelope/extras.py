@@ -87,7 +87,7 @@ class Extras:
 
     @property
     def fit_a_digest(self) -> bool:
-        return not (self.attachments or self.copies or self.invitation)
+        return not (self.attachments or self.copies or self.invitation or self.takes_replies)
 
     def with_reply_address(self, address: str) -> Self:
         others = [each for each in (self.reply_to or "").splitlines() if each != address]
@@ -164,7 +164,7 @@ class Rule:
             bcc=_copies(payload, self.bcc),
             thread=self.thread.render(variables).strip() if self.thread else None,
             attachments=attachments,
-            invitation=self.calendar.prepare(payload, variables) if self.calendar else None,
+            invitation=self.calendar.prepare(variables) if self.calendar else None,
             is_by_a_person=self.is_by_a_person,
             takes_replies=self.takes_replies,
             concurrency_key=_concurrency_key(sender, attachments),

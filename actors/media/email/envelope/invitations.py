@@ -1,6 +1,5 @@
 """An envelope's `calendar`: reads its templates, and renders the invitation that is stored."""
 
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date, datetime, tzinfo
@@ -13,11 +12,9 @@ from actors.rules.errors import PlanError
 from actors.rules.localization import locales
 from actors.rules.parsing.named_addresses import NamedAddress
 from actors.rules.parsing.times import EARLIEST, LATEST, as_time
-from actors.rules.planning.plans import workspace_of
 from actors.rules.templates.template import Template, compile_template, template_at
 from actors.rules.text.parts import BODY, TITLE, Part, without_controls
 from storage.records import Json
-from storage.spellings import short_hash
 
 _VALUE = Part("value", 2_000, is_one_line=True)
 _UID = Part("uid", 200, is_one_line=True)
@@ -27,7 +24,6 @@ _FACTS = {"uid": _UID, **dict.fromkeys(("start", "end", "organizer", "cancelled"
 _WORDS = {"title": TITLE, "location": TITLE, "description": BODY}
 _REQUIRED = ("uid", "start", "end", "title", "organizer")
 _YES, _NO = ("true", "yes", "1"), ("false", "no", "0", "")
-_UNIQUE_UID = re.compile(r".*@.*|[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
 
 
 class Invitation(NamedTuple):
@@ -73,7 +69,7 @@ class CalendarRule:
     def is_zoned(self) -> bool:
         return any(each.is_zoned for each in self.templates)
 
-    def prepare(self, payload: Json, variables: Json) -> Invitation:
+    def prepare(self, variables: Json) -> Invitation:
         """All but its words. Raises `PlanError`."""
         given = {key: each.render(variables) for key, each in self._facts.items()}
         where = {key: each.where for key, each in self._facts.items()}
@@ -89,9 +85,8 @@ class CalendarRule:
             raise PlanError(f"{where['organizer']} {problem}")
         if (cancelled := given.get("cancelled", "").lower()) not in _YES + _NO:
             raise PlanError(f"{where['cancelled']} must give true or false")
-        uid = _unique(given["uid"], workspace_of(payload))
         return Invitation(
-            uid, start.isoformat(), end.isoformat(), str(organizer), cancelled in _YES
+            given["uid"], start.isoformat(), end.isoformat(), str(organizer), cancelled in _YES
         )
 
     def render(
@@ -137,10 +132,3 @@ def _day_or_time(text: str, where: str) -> date:
         if EARLIEST.date() <= (day := date.fromisoformat(text)) <= LATEST.date():
             return day
     return as_time(text, where).replace(microsecond=0)
-
-
-def _unique(uid: str, workspace: str | None) -> str:
-    """Two workspaces may both have booking 1, and a reader's calendar would take them for one."""
-    if workspace is None or _UNIQUE_UID.fullmatch(uid):
-        return uid
-    return f"{uid}@{short_hash(workspace).hex}"
