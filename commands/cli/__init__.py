@@ -1,1 +1,1 @@
-"""The command line: a module for each command, and what they share."""
+"""The command line: its commands, and what they share."""

@@ -1,6 +1,6 @@
 """The `tocsin` command. A subcommand's module is imported only when it is the one to run."""
 
-import importlib
+import pkgutil
 
 import click
 
@@ -27,15 +27,16 @@ COMMANDS = {
     "cancel": "Cancel events and deliveries that wait.",
     "revive": "Reactivate devices.",
 }
-_ELSEWHERE = {name: f"commands.{name}.command" for name in ("demo", "doctor", "preview", "sandbox")}
-_ELSEWHERE["types"] = "commands.codegen.command"
-_WITHOUT_LOGS = {
-    "status",
-    "drain",
-    "resume",
-    "reload",
-    "keys",
-}  # They start sooner without structlog.
+# Where each is, unless it is `command` in the module of its name in this package.
+_ELSEWHERE = {
+    **{name: f"{name}.command:command" for name in ("demo", "doctor", "preview", "sandbox")},
+    **{name: f"cli.control:{name}" for name in ("drain", "resume", "reload")},
+    **{name: f"cli.recovery:{name}" for name in ("retry", "cancel", "revive")},
+    "types": "codegen.command:command",
+}
+
+# They start sooner without structlog.
+_WITHOUT_LOGS = {"status", "drain", "resume", "reload", "keys"}
 
 
 class _LazyGroup(click.Group):
@@ -45,8 +46,8 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module = _ELSEWHERE.get(cmd_name, f"commands.cli.{cmd_name}")
-        command: click.Command = importlib.import_module(module).command
+        place = _ELSEWHERE.get(cmd_name, f"cli.{cmd_name}:command")
+        command: click.Command = pkgutil.resolve_name(f"commands.{place}")
         if not any("--config" in parameter.opts for parameter in command.params):
             # A wrapper script may pass it to every command, even one that has no use for it.
             command.params.append(click.Option(["--config"], hidden=True, expose_value=False))

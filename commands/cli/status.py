@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,6 @@ import click
 
 from actors.rules.text.phrasing import duration, moment
 from commands.cli.control import ask_daemon
-from commands.cli.daemons import daemon_sections
 from commands.cli.options import with_control_socket
 from commands.cli.terminal import printable, table
 
@@ -85,7 +85,7 @@ def _sections(status: dict[str, Any]) -> Iterator[str]:
                 for each in slow
             ],
         )
-    yield from daemon_sections(status)
+    yield from _daemons(status)
     yield table(
         ["Provider", "State", "Why"],
         [_provider(name, each) for name, each in status["providers"].items()],
@@ -133,4 +133,29 @@ def _provider(name: str, provider: dict[str, Any]) -> list[str]:
         name,
         _state("failing" if since and state == "ok" else state),
         "; ".join(filter(None, words)),
+    ]
+
+
+def _daemons(status: dict[str, Any]) -> Iterator[str]:
+    if daemons := status["daemons"]:
+        own = status["catalog"]["fingerprint"]
+        yield table(
+            ["Daemon", "State", "Version", "Catalog", "Kinds", "Loaded"],
+            [_daemon(each, own) for each in daemons],
+        )
+    if refusal := status["catalog"]["refusal"]:
+        yield click.style(f"The last reload was refused: {printable(refusal)}", fg="red")
+
+
+def _daemon(daemon: dict[str, Any], own_catalog: str) -> list[str]:
+    name = f"{printable(daemon['host'])}, pid {daemon['pid']}"
+    catalog = daemon["catalog"]
+    age = datetime.now(UTC) - datetime.fromisoformat(daemon["loaded_at"])
+    return [
+        f"{name} (this one)" if daemon["is_this_one"] else name,
+        click.style(daemon["state"], fg="green" if daemon["state"] == "running" else "yellow"),
+        daemon["version"],
+        catalog if catalog == own_catalog else click.style(f"{catalog} (differs)", fg="yellow"),
+        f"{len(daemon['kinds']):,}",
+        f"{duration(max(age.total_seconds(), 0))} ago",
     ]

@@ -1,1 +1,1 @@
-"""`tocsin doctor`, with a module for each subject that it checks."""
+"""`tocsin doctor`: checks of the configuration, of the database, and of what is stored in it."""

@@ -5,6 +5,7 @@ from functools import partial
 
 import click
 
+from actors.api import jwks
 from actors.delivery.findings import Finding
 from actors.media.medium import Medium
 from actors.rules.catalog.current import CurrentCatalog
@@ -17,11 +18,8 @@ from commands.cli.options import with_config
 from commands.cli.running import run_async
 from commands.cli.terminal import printable
 from commands.config.settings import Config, load_catalog
-from commands.doctor.account_checks import check_accounts
-from commands.doctor.database_checks import check_database
-from commands.doctor.environment_checks import check_fence, check_identity
-from commands.doctor.http_checks import check_key_set
-from commands.doctor.limit_checks import check_hourly_limit
+from commands.doctor.database_checks import check_database, check_identity
+from commands.doctor.stored_checks import check_accounts, check_hourly_limit
 from commands.preview.checking import try_samples
 from commands.preview.setup import Setup
 from commands.wiring.media import make_media
@@ -55,7 +53,7 @@ async def _examine(config: Config, catalog: Catalog, url: str | None) -> list[Fi
         media = make_media(config, CurrentCatalog(catalog), database)
         findings = _show(_configuration(config, catalog))
         findings += _show(await check_database(database, catalog) if url else [_private_database()])
-        findings += _show(await check_key_set(config))
+        findings += _show(await _key_set(config))
         is_readable = any(each.subject == "schema" and each.ok for each in findings)
         findings += _show(await check_identity(database, config) if is_readable else ())
         for medium in media:
@@ -81,7 +79,7 @@ async def _check_medium(medium: Medium) -> list[Finding]:
 
 def _configuration(config: Config, catalog: Catalog) -> Iterator[Finding]:
     yield Finding("config", True, "every setting and key can be read")
-    yield from check_fence(config)
+    yield from _fence(config)
     if config.app_url is None:
         message = "app_url is not set, so a relative url makes no link in an email or a push"
         yield Finding("config", True, message, "set it to your application's address")
@@ -134,3 +132,27 @@ def _show(findings: Iterable[Finding]) -> list[Finding]:
         if finding.fix:
             click.echo(f"{'':18}fix: {printable(finding.fix)}")
     return shown
+
+
+def _fence(config: Config) -> Iterator[Finding]:
+    fence = config.fence
+    if fence.is_up:
+        fix = None if fence.only else "list in outbound.only where sends may go"
+        yield Finding("config", True, fence.in_words, fix)
+    elif fence.only:
+        message = "this is production, so outbound.only does not apply; set environment to use it"
+        yield Finding("config", True, message)
+
+
+async def _key_set(config: Config) -> list[Finding]:
+    if not (config.http and config.http.jwks_url):
+        return []
+    try:
+        keys = await jwks.fetch_keys(config.http.jwks_url, config.outbound)
+    except jwks.KeysUnavailable as error:
+        fix = "use the jwks_uri in your provider's /.well-known/openid-configuration"
+        return [Finding("http", False, f"http.jwks_url gave no keys: {error}", fix)]
+    message = f"http.jwks_url has {counted(len(keys), 'key')}"
+    if config.http.issuer is None:
+        return [Finding("http", True, f"{message}, and any issuer is accepted", "set http.issuer")]
+    return [Finding("http", True, message)]

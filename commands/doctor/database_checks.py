@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 
 from actors.delivery.findings import Finding
-from actors.reports.conflicts import conflicts
 from actors.rules.catalog.parser import Catalog
 from actors.rules.text.phrasing import duration, some_of
-from commands.doctor.email_checks import check_merged_email
-from commands.doctor.erasure_checks import check_erasure
-from commands.doctor.time_checks import check_times
-from commands.doctor.workspace_checks import check_wordings, check_workspaces
+from commands.config.settings import Config
+from commands.doctor.stored_checks import check_stored
+from commands.wiring.identity import identity_of, mismatch
+from storage.connection import installation
 from storage.connection.database import Database, DatabaseRefused, DatabaseUnavailable
 from storage.connection.migrate import SchemaError, installed_version
 from storage.connection.versions import own_schema
@@ -30,23 +29,14 @@ async def check_database(database: Database, catalog: Catalog) -> list[Finding]:
         server = await diagnostics.server(database)
         findings += _server(server, database.is_behind_pooler)
         findings.append(_clock(await diagnostics.clock_skew(database)))
-        findings += await _transactions(database)
+        old = await diagnostics.survey(database, "old_transactions", OLD_TRANSACTION)
+        findings += (_old_transaction(*each) for each in old)
         access = await diagnostics.access(database)
         if not access.denied:
             findings.append(schema := await _schema(database, access, server.role))
             if version := schema.ok and await installed_version(database):
-                findings += await check_times(database, catalog, version)
-                findings += await _webhooks(database)
-            if version > 1:  # Release 1.0 had no workspaces of its own.
-                findings += await _customers_webhooks(database, catalog)
-                findings += await _scopes(database)
-                findings += await _app_paths(database)
-                findings += await check_erasure(database, catalog)
-                findings += await check_merged_email(database, catalog)
-            if version == own_schema().version:
-                findings += await check_workspaces(database)
-                findings += await check_wordings(database, catalog)
-                findings += await _waiting_work(database, catalog)
+                async for finding in check_stored(database, catalog, version):
+                    findings.append(finding)
         findings += _privileges(access, server.role)
         for name, group in catalog.groups.items():
             problem = await application_queries.group_problem(
@@ -103,16 +93,10 @@ def _clock(skew: float) -> Finding:
     return Finding("clock", True, message, "run NTP on both; providers refuse misdated tokens")
 
 
-async def _transactions(database: Database) -> list[Finding]:
-    return [
-        Finding(
-            "database",
-            True,
-            f"{role} has had a transaction open for {duration(age)}, which slows the queues",
-            f"let it finish, or run: select pg_terminate_backend({pid})",
-        )
-        for pid, role, age in await diagnostics.old_transactions(database, OLD_TRANSACTION)
-    ]
+def _old_transaction(pid: int, role: str, age: float) -> Finding:
+    message = f"{role} has had a transaction open for {duration(age)}, which slows the queues"
+    fix = f"let it finish, or run: select pg_terminate_backend({pid})"
+    return Finding("database", True, message, fix)
 
 
 async def _schema(database: Database, access: Access, role: str) -> Finding:
@@ -130,57 +114,8 @@ async def _schema(database: Database, access: Access, role: str) -> Finding:
     if access.has_schema:
         grant = f"alter schema tocsin owner to {role}"
     message = f"{found}, and {role} may not migrate it"
-    return Finding(
-        "schema",
-        False,
-        message,
-        f"have the database's owner run: grant {role} to current_user; {grant}",
-    )
-
-
-async def _waiting_work(database: Database, catalog: Catalog) -> list[Finding]:
-    fix = "mend the catalog, as by making a new field optional, or use `tocsin cancel`"
-    return [Finding("catalog", False, each, fix) for each in await conflicts(database, catalog)]
-
-
-async def _webhooks(database: Database) -> list[Finding]:
-    if not (inactive := await diagnostics.inactive_webhooks(database)):
-        return []
-    message = "switched off: " + some_of([f"{name} ({why})" for name, why in inactive.items()])
-    fix = "give set_webhook a URL that works, or call delete_webhook; webhook_status lists them"
-    return [Finding("webhooks", True, message, fix)]
-
-
-async def _customers_webhooks(database: Database, catalog: Catalog) -> list[Finding]:
-    if not (ids := await diagnostics.customers_webhooks(database)):
-        return []
-    offered = [name for name, kind in catalog.kinds.items() if kind.disclosure.is_offered]
-    gets = f"only {some_of(offered)}" if offered else "nothing"
-    message = f"a workspace's webhook that names no kinds gets {gets}: {some_of(ids)}"
-    fix = "give `webhook = true` to each kind that customers may see, or `kinds` to set_webhook"
-    return [Finding("webhooks", True, message, None if offered else fix)]
-
-
-async def _scopes(database: Database) -> list[Finding]:
-    deleted, unsubscribes = await diagnostics.deletions_and_unsubscribes(database)
-    findings = []
-    if deleted:
-        message = f'a token for the id of a deleted user needs the claim "iat" ({deleted:,} so far)'
-        findings.append(Finding("users", True, message))
-    if unsubscribes:
-        message = (
-            "a link in a workspace's mail unsubscribes from that workspace alone; "
-            f"stored unsubscribes that cover every workspace: {unsubscribes:,}"
-        )
-        findings.append(Finding("users", True, message))
-    return findings
-
-
-async def _app_paths(database: Database) -> list[Finding]:
-    if not (ids := await diagnostics.workspaces_with_app_path(database)):
-        return []
-    message = f"the url /orders/7 goes under the path of the app_url of {some_of(ids)}"
-    return [Finding("workspaces", True, message)]
+    fix = f"have the database's owner run: grant {role} to current_user; {grant}"
+    return Finding("schema", False, message, fix)
 
 
 def _privileges(access: Access, role: str) -> Iterator[Finding]:
@@ -209,3 +144,14 @@ def _query(what: str, key: str, problem: str | None) -> Finding:
     if "row-level security" in problem:
         fix = "have it read a view that the table's owner owns, or give this role BYPASSRLS"
     return Finding("catalog", False, f"{what} would fail: {problem}", fix)
+
+
+async def check_identity(database: Database, config: Config) -> list[Finding]:
+    own, is_current = identity_of(config), await installed_version(database) == own_schema().version
+    remembered = await installation.identity(database) if is_current else None
+    if found := mismatch(remembered, own):
+        return [Finding("database", False, *found)]
+    if remembered == own:
+        return [Finding("database", True, f"it belongs to {own}")]
+    message = f"from the next start it will belong to {own}, and refuse a daemon that differs"
+    return [Finding("database", True, message)]

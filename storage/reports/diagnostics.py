@@ -2,11 +2,10 @@
 
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from attrs import frozen
 
-from storage.connection.database import Database
+from storage.connection.database import Database, Row
 from storage.records import Priority
 from storage.sql import load_queries
 
@@ -36,12 +35,6 @@ class Access:
     producers: Sequence[str]
 
 
-class OldTransaction(NamedTuple):
-    pid: int
-    role: str
-    age: float
-
-
 async def server(database: Database) -> Server:
     [row] = await database.fetch(SQL["server"])
     return Server(*row)
@@ -57,11 +50,6 @@ async def clock_skew(database: Database) -> float:
     before = time.time()
     theirs: float = await database.fetch_value(SQL["clock"])
     return theirs - min(max(theirs, before), time.time())
-
-
-async def old_transactions(database: Database, older_than: float) -> list[OldTransaction]:
-    rows = await database.fetch(SQL["old_transactions"], older_than)
-    return [OldTransaction(*row) for row in rows]
 
 
 async def recent_failures(database: Database) -> dict[str, int]:
@@ -87,47 +75,6 @@ async def overdue_batches(database: Database) -> float | None:
     return age
 
 
-async def zones(database: Database) -> dict[str, int]:
-    """How many users have each `timezone`, commonest first."""
-    return {row[0]: row[1] for row in await database.fetch(SQL["zones"])}
-
-
-async def inactive_webhooks(database: Database) -> dict[str, str]:
-    """Why each was switched off, by id."""
-    return {row[0]: row[1] for row in await database.fetch(SQL["inactive_webhooks"])}
-
-
-async def customers_webhooks(database: Database) -> list[str]:
-    """Those of workspaces that name neither kinds nor a channel."""
-    return [row[0] for row in await database.fetch(SQL["customers_webhooks"])]
-
-
-async def deletions_and_unsubscribes(database: Database) -> tuple[int, int]:
-    """The ids that have been deleted and, if workspaces are in use, the unsubscribes from all."""
-    [(deleted, unsubscribes)] = await database.fetch(SQL["deletions_and_unsubscribes"])
-    return deleted, unsubscribes
-
-
-class QuietUsers(NamedTuple):
-    """Counts of users who have quiet hours."""
-
-    suppressing: int
-    without_zone: int
-
-
-async def quiet_users(database: Database) -> QuietUsers:
-    return QuietUsers(*(await database.fetch(SQL["quiet_hours"]))[0])
-
-
-async def overdue_events(database: Database, seconds: float) -> dict[str, int]:
-    """How many events of each kind have been due for longer than that, commonest first."""
-    return {row[0]: row[1] for row in await database.fetch(SQL["overdue_events"], seconds)}
-
-
-async def digested_kinds(database: Database) -> set[str]:
-    """Those whose email has gone into someone's digest."""
-    return {row[0] for row in await database.fetch(SQL["digested_kinds"])}
-
-
-async def workspaces_with_app_path(database: Database) -> list[str]:
-    return [row[0] for row in await database.fetch(SQL["workspaces_with_app_path"])]
+async def survey(database: Database, query: str, *args: object) -> list[Row]:
+    """Runs one of `doctor`'s queries, each of which says what its rows are."""
+    return await database.fetch(SQL[query], *args)

@@ -107,6 +107,7 @@ cross join lateral (
 ) oldest;
 
 -- name: zones
+-- How many users have each `timezone`, commonest first.
 -- It also runs before an upgrade, when `users` is a table.
 select timezone, count(*) from users where timezone <> '' group by 1 order by 2 desc, 1;
 
@@ -114,13 +115,16 @@ select timezone, count(*) from users where timezone <> '' group by 1 order by 2 
 select id, deactivated_reason from webhook_status where not active order by id;
 
 -- name: customers_webhooks
+-- Those of workspaces that name neither kinds nor a channel.
 select id from webhooks where workspace is not null and kinds is null and channel is null order by id;
 
 -- name: deletions_and_unsubscribes
+-- The ids that have been deleted and, if workspaces are in use, the unsubscribes from all.
 select (select count(distinct id_hash) from deleted_users),
     (select count(*) from unsubscribes where exists (select from events where workspace is not null));
 
 -- name: quiet_hours
+-- How many users have quiet hours that suppress, and how many have them without a time zone.
 select count(distinct p.user_id) filter (where p.quiet_hours ->> 'mode' = 'suppress'),
     count(distinct p.user_id) filter (where coalesce(own.timezone, u.timezone, '') = '')
 from preferences p
@@ -133,12 +137,14 @@ left join lateral (
 where p.quiet_hours ->> 'start' <> p.quiet_hours ->> 'end' or p.quiet_hours ? 'days';
 
 -- name: overdue_events
+-- How many events of each kind have been due for over $1 seconds, commonest first.
 select kind, count(*) from events
 where status in ('pending', 'processing')
   and greatest(created_at, run_at) < now() - make_interval(secs => $1)
 group by kind order by 2 desc, 1;
 
 -- name: digested_kinds
+-- Those whose email has gone into someone's digest.
 select distinct kind from events
 where id in (select event_id from skipped where reason = 'in_digest');
 
