@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from actors.api.auth import bearer, require_key
 from actors.api.bodies import read_bytes
 from actors.api.calls import Call, Services
-from actors.api.console.errors import error_page, is_browsing
+from actors.api.console.pages import error_page, is_browsing
 from actors.api.problems import ANSWERED, Problem, answer
 from actors.api.routes.openapi import DOCUMENTED
 from actors.api.routes.operations import Caller, Operation

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import unquote
 
 import trio
-from attrs import define, field, frozen
+from attrs import define, evolve, field, frozen
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -51,8 +51,6 @@ class Services:
     pools: HttpPools
     tokens: TokenReader
     hub: Hub
-    list_writer: RowWriter
-    user_rate: RateLimit
     current_catalog: CurrentCatalog
     presence: Presence | None
     vapid_public_key: str | None
@@ -62,9 +60,24 @@ class Services:
     linkers: Mapping[str, Linker]  # By medium.
     offered_media: Callable[[Recipient, str], list[str]]  # For a user and a category.
     is_ready: Callable[[], bool]
+    list_writer: RowWriter = field()
+    user_rate: RateLimit = field()
     unverified: bodies.UnverifiedBytes = field(factory=bodies.UnverifiedBytes)
     turns: Turns = field(factory=Turns)
     stopping: trio.Event = field(factory=trio.Event)
+
+    @list_writer.default
+    def _list_writer(self) -> RowWriter:
+        return RowWriter(self.pools.users, self.catalog.brand.app_url)
+
+    @user_rate.default
+    def _user_rate(self) -> RateLimit:
+        return RateLimit(self.settings.user_rate)
+
+    def for_new_run(self) -> "Services":
+        return evolve(
+            self, unverified=bodies.UnverifiedBytes(), turns=Turns(), stopping=trio.Event()
+        )
 
     @property
     def catalog(self) -> Catalog:

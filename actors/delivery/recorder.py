@@ -1,5 +1,6 @@
 """Writes down how attempts ended, many to a statement. Retries live in the database."""
 
+import random
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -8,7 +9,6 @@ import trio
 
 from actors.delivery import metrics
 from actors.delivery.attempts import INTERRUPTED
-from actors.delivery.backoff import retry_delay
 from actors.delivery.limits import PipelineLimits
 from actors.rules.policy.gate import Reason
 from actors.runtime.claims import Ledger
@@ -34,6 +34,7 @@ WAIT_REASONS: dict[str | None, str] = {
 }
 # A send that is put off for one of these is due, and begins to go stale, at the end of the wait.
 LONG_WAITS = ("user_hold", HOURLY_LIMIT)
+JITTER = 0.25
 
 
 class Recorder:
@@ -107,11 +108,7 @@ def ending(delivery: Delivery[Any], outcome: Outcome, limits: PipelineLimits) ->
     # A row for every accepted send to a device would double a broadcast's cost, and add nothing.
     is_logged = verdict is not Verdict.SENT or not isinstance(delivery.target, Device)
     is_gone = verdict is Verdict.GONE
-    error = (
-        None
-        if verdict is Verdict.SENT
-        else ": ".join(filter(None, [outcome.reason, outcome.reply]))
-    )
+    error = None if verdict is Verdict.SENT else outcome.error or ""
     is_put_off = status == "pending" and error
     wait_reason = WAIT_REASONS.get(outcome.reason, "retry") if is_put_off else None
     unconfirmed = delivery.unconfirmed_attempts + outcome.may_have_arrived
@@ -139,3 +136,14 @@ def _revision(target: object) -> int | None:
     if isinstance(target, Device):
         return target.registration
     return target.revision if isinstance(target, Webhook) else None
+
+
+def retry_delay(
+    attempts: int, *, base: float, cap: float, at_least: float = 0, seed: str | None = None
+) -> float:
+    """Doubles from `base` up to `cap`. Jitter only lengthens it, except at the cap."""
+    doubled = base * 2.0 ** min(attempts - 1, 100)
+    chance = random.Random(f"{seed} {attempts}").random() if seed else random.random()
+    spread = 1 + JITTER * chance
+    delay = doubled * spread if doubled * spread <= cap else max(min(base, cap), cap / spread)
+    return max(delay, at_least)

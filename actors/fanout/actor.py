@@ -1,5 +1,6 @@
 """The fan-out actor: a task for each claimed event, which ends by settling its claim."""
 
+import collections
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -8,8 +9,8 @@ from itertools import product
 import structlog
 import trio
 from attrs import define, evolve, field
+from prometheus_client import Counter
 
-from actors.fanout import metrics
 from actors.fanout.policy import Policy
 from actors.fanout.routing import Misplaced, route_event
 from actors.fanout.sequencer import Position, Sequencer
@@ -34,12 +35,29 @@ from storage.records import Claim, Event, EventQueue
 from supervision.batcher import Call
 from supervision.mailbox import Mailbox
 
+EVENTS = Counter("tocsin_events", "Events whose fan-out has ended.", ["status"])
+NOTIFICATIONS = Counter("tocsin_notifications", "Inbox rows written.")
+SKIPS = Counter("tocsin_skips", "Recipients skipped, wholly or for one medium.", ["reason"])
+
 log = structlog.get_logger()
 
 # Seconds before an event that raised is tried again, times its attempts so far.
 RETRY_STEP = 0.5
 # Those steps add up to an hour, in which a `still` that fails can be mended.
 STILL_ATTEMPTS = 120
+
+
+def count_page(page: Page) -> None:
+    NOTIFICATIONS.inc(page.inserted)
+    reasons = collections.Counter(skip.reason for skip in page.skips)
+    for (_, push_skip), users in page.inbox.items():
+        if push_skip is not None:
+            reasons[push_skip] += len(users)
+    reasons.update(filter(None, (reader.kept_on_row for reader in page.readers.values())))
+    for reason, count in reasons.items():
+        SKIPS.labels(reason).inc(count)
+    if page.progress is None:
+        EVENTS.labels("done").inc()
 
 
 @define(kw_only=True)
@@ -188,7 +206,7 @@ class Fanout:
         )
 
     def _announce(self, page: Page, result: PageResult) -> None:
-        metrics.count_page(page)
+        count_page(page)
         for queue in result.queues:
             self.claimers[queue.platform].offer(Due(queue, result.at))
         if result.has_due_batches:
@@ -229,7 +247,7 @@ class Fanout:
             await self._note_addressee(event)
             await self.database.retrying(events.fail, self.database, event.claim, error)
             log.warning("event failed", event_id=event.id, kind=event.kind, error=error)
-            metrics.EVENTS.labels("failed").inc()
+            EVENTS.labels("failed").inc()
 
     def _settle(self, event: Event) -> None:
         del self._unsettled[event.claim.token]

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 
 import structlog
+from attrs import define, field
 
 from actors.rules.errors import PlanError
 from actors.runtime.offload import ALLOWANCE, compute
@@ -32,18 +33,13 @@ async def render_page(
     return page.contents
 
 
+@define(eq=False)
 class _PageText:
-    def __init__(
-        self,
-        render: Callable[[Recipient], Content],
-        recipients: Sequence[Recipient],
-        most_text: float,
-    ) -> None:
-        self.contents: list[Content | None] = []
-        self.error: str | None = None
-        self._render = render
-        self._recipients = recipients
-        self._room = most_text
+    _render: Callable[[Recipient], Content]
+    _recipients: Sequence[Recipient]
+    _room: float
+    contents: list[Content | None] = field(factory=list)
+    error: str | None = None
 
     @property
     def has_more(self) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from math import ceil
 
-from attrs import evolve
+from attrs import define, evolve, field
 
 from actors.runtime.claims import BEGINNING
 from actors.runtime.peers import Peers
@@ -15,21 +15,15 @@ from storage.records import Claim, Event, EventQueue, Share
 from supervision.mailbox import Mailbox
 
 
+@define(eq=False)
 class EventSource:
     """`capacities` gives each size class its slots, and how many of them one partition may hold."""
 
-    def __init__(
-        self,
-        database: Database,
-        capacities: Mapping[str, tuple[int, int]],
-        claimed: Mailbox[Event],
-        peers: Peers,
-    ) -> None:
-        self._database = database
-        self._capacities = capacities
-        self._claimed = claimed
-        self._peers = peers
-        self._reached: dict[EventQueue, tuple[datetime, int]] = {}
+    _database: Database
+    _capacities: Mapping[str, tuple[int, int]]
+    _claimed: Mailbox[Event]
+    _peers: Peers
+    _reached: dict[EventQueue, tuple[datetime, int]] = field(factory=dict)
 
     async def scan(self) -> Iterable[tuple[EventQueue, datetime]]:
         return await events.scan(self._database)

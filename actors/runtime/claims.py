@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any, Protocol, TypeVar
 
 import trio
-from attrs import evolve
+from attrs import define, evolve, field
 
 from actors.runtime.maintenance import next_tick
 from actors.runtime.messages import Due
@@ -87,6 +87,7 @@ class Source(Protocol[Q]):
         """Queues again whatever else this daemon has claimed from here."""
 
 
+@define(eq=False)
 class Claimer:
     """Reads each queue from a moving cursor, and from its start only at each poll.
 
@@ -94,27 +95,19 @@ class Claimer:
     A claim that always began at the start would have to step over all of them.
     """
 
-    def __init__(
-        self,
-        source: Source[Any],
-        ledger: Ledger,
-        database: Database,
-        *,
-        poll_interval: float,
-        lease: float,
-        yielding: Yielding,
-    ) -> None:
-        self._source = source
-        self._ledger = ledger
-        self._database = database
-        self._poll_interval = poll_interval
-        self._lease = lease
-        self._yielding = yielding
-        self._cursors: dict[Queue, tuple[datetime, int]] = {}
-        self._named: set[int] = set()
-        self._resting_until: dict[Queue, float] = {}
-        self._next_scan = self._earliest_scan = 0.0
-        self._searches_left = 0
+    _source: Source[Any]
+    _ledger: Ledger
+    _database: Database
+    _poll_interval: float
+    _lease: float
+    _yielding: Yielding
+    _cursors: dict[Queue, tuple[datetime, int]] = field(factory=dict)
+    _named: set[int] = field(factory=set)
+    _resting_until: dict[Queue, float] = field(factory=dict)
+    _next_scan: float = 0.0
+    _earliest_scan: float = 0.0
+    _searches_left: int = 0
+    _actor: str = field(init=False)
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         self._actor = trio.lowlevel.current_task().name

@@ -16,7 +16,6 @@ from actors.rules.policy.fence import PRODUCTION, Fence
 from actors.sweeper.settings import SweeperSettings
 from actors.transport.settings import OutboundSettings
 from commands.config import loader
-from commands.config.brand import BrandSettings
 from commands.config.catalog_files import read_sources
 from commands.config.database_url import EMBEDDED, driver_url
 from commands.config.file import (
@@ -25,6 +24,7 @@ from commands.config.file import (
     default_state_dir,
     read_config_file,
 )
+from storage import spellings
 from storage.connection.connecting import Pooler, with_pooler
 from storage.records import Brand
 from supervision.settings import ENVIRONMENT_VARIABLE, SECRET, SettingError, positive
@@ -35,6 +35,40 @@ if TYPE_CHECKING:
 __all__ = ["EMBEDDED", "Config", "ConfigError", "in_section", "load_catalog", "load_config"]
 
 _WEB_URL = re.compile(r"https?://[^\s/?#@]+(/\S*)?", re.IGNORECASE)
+
+
+def _is_one_line(text: str, longest: int) -> bool:
+    return 0 < len(text) <= longest and not re.search(spellings.CONTROL_CHARACTER, text)
+
+
+def _name(text: str | None) -> str | None:
+    longest = spellings.LONGEST_BRAND_NAME
+    if text is not None and not _is_one_line(text, longest):
+        raise SettingError("name", f"must be one line of at most {longest} characters")
+    return text
+
+
+def _logo_url(text: str | None) -> str | None:
+    if text is not None and not (
+        _is_one_line(text, spellings.LONGEST_LINK) and re.fullmatch(spellings.LINK, text, re.I)
+    ):
+        raise SettingError("logo_url", 'must be a whole URL, such as "https://example.org/a.png"')
+    return text
+
+
+def _color(text: str | None) -> str | None:
+    if text is None:
+        return None
+    if not re.fullmatch(spellings.COLOR, text.lower()):
+        raise SettingError("color", 'must be a colour in hex, such as "#2560e0"')
+    return spellings.rewritten(text.lower(), spellings.COLOR_REWRITES)
+
+
+@frozen(kw_only=True)
+class BrandSettings:
+    name: str | None = field(default=None, converter=_name)
+    logo_url: str | None = field(default=None, converter=_logo_url)
+    color: str | None = field(default=None, converter=_color)
 
 
 def _check_app_url(_config: object, _field: object, url: str | None) -> None:

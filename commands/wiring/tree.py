@@ -7,12 +7,13 @@ from typing import Any
 from attrs import frozen
 from starlette.routing import BaseRoute
 
-from actors.api.calls import HttpPools
+from actors.api.calls import HttpPools, Services
 from actors.api.console.monitor import Monitor
 from actors.api.console.routes import operator_routes
 from actors.api.server import ApiServer
 from actors.api.streams.hub import Hub
 from actors.api.streams.presence import Presence
+from actors.api.tokens import TokenReader
 from actors.delivery.last_check import LastCheck
 from actors.delivery.pipeline import Pipeline
 from actors.delivery.still import StillChecker
@@ -40,8 +41,7 @@ from storage.connection.database import Database
 from storage.records import Event
 from supervision.drain import Drain
 from supervision.mailbox import Mailbox
-from supervision.restart import RestartPolicy
-from supervision.supervisor import Actor, Run
+from supervision.supervisor import Actor, RestartPolicy, Run
 from supervision.yielding import Yielding
 
 # An outage spends none of this, so an actor that does spend it has a fault of its own.
@@ -158,12 +158,14 @@ def build_tree(
     presence = Presence(database) if media.active_delay else None
     api = None
     if config.http:
-        api = ApiServer(
-            config.http,
-            HttpPools(server=pools.http_server, users=pools.http_users, readiness=pools.readiness),
-            hub,
-            catalog=catalog,
-            outbound=config.outbound,
+        services = Services(
+            settings=config.http,
+            pools=HttpPools(
+                server=pools.http_server, users=pools.http_users, readiness=pools.readiness
+            ),
+            tokens=TokenReader(config.http, config.outbound),
+            hub=hub,
+            current_catalog=catalog,
             presence=presence,
             vapid_public_key=media.of(Push).vapid_public_key,
             email_from=media.of(Email).sender,
@@ -172,8 +174,8 @@ def build_tree(
             linkers=media.linkers,
             offered_media=media.offered,
             is_ready=lambda: not drain.is_requested,
-            extra_routes=[*operator_routes(monitor, operator_key, catalog), *extra_routes],
         )
+        api = ApiServer(services, [*operator_routes(monitor, operator_key, catalog), *extra_routes])
 
     # Each actor starts after those that it sends to, and so stops before them.
     actors = [Actor("control", control), Actor("heartbeat", heartbeat), Actor("still", still.run)]

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from actors.delivery.backoff import retry_delay
 from actors.delivery.limits import PipelineLimits
+from actors.delivery.recorder import retry_delay
 from actors.delivery.shares import share_out
 from actors.media.push.settings import PushSettings
 from actors.media.webhooks.settings import WebhookSettings

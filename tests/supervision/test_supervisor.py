@@ -3,8 +3,7 @@ import trio
 
 from supervision.batcher import Batcher
 from supervision.mailbox import Mailbox
-from supervision.restart import RestartBudget, RestartPolicy
-from supervision.supervisor import Actor, GaveUp, Supervisor
+from supervision.supervisor import Actor, GaveUp, RestartBudget, RestartPolicy, Supervisor
 
 POLICY = RestartPolicy(restarts=3, within=60, first_delay=0.001, longest_delay=0.003)
 

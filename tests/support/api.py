@@ -15,10 +15,11 @@ import pytest_trio
 import trio
 from attrs import frozen
 
-from actors.api.calls import HttpPools
+from actors.api.calls import HttpPools, Services
 from actors.api.server import ApiServer
 from actors.api.settings import HttpSettings
 from actors.api.streams.hub import Hub
+from actors.api.tokens import TokenReader
 from actors.media.email.providers.resend import ResendSettings
 from actors.rules.catalog.current import CurrentCatalog
 from actors.runtime.messages import Due
@@ -130,10 +131,15 @@ class Client(httpx.AsyncClient):
             yield stream
 
 
-def make_server(pools, hub, *, settings=None, **options):
+def make_server(
+    pools, hub, *, settings=None, catalog=None, outbound=None, extra_routes=(), **options
+):
     defaults = {
-        "catalog": CurrentCatalog(parse_catalog("categories.billing = {}", "en")),
-        "outbound": OutboundSettings(),
+        "current_catalog": catalog
+        or CurrentCatalog(parse_catalog("categories.billing = {}", "en")),
+        "presence": None,
+        "email_from": None,
+        "dispatchers": (),
         "vapid_public_key": None,
         "receivers": make_email(resend=ResendSettings(webhook_secret=RESEND_SECRET)).receivers,
         "linkers": {},
@@ -146,7 +152,10 @@ def make_server(pools, hub, *, settings=None, **options):
         "user_token_secret": TOKEN_SECRET,
         "allowed_origins": (ORIGIN,),
     }
-    return ApiServer(HttpSettings(**usual | (settings or {})), pools, hub, **defaults | options)
+    http = HttpSettings(**usual | (settings or {}))
+    tokens = TokenReader(http, outbound or OutboundSettings())
+    services = Services(settings=http, pools=pools, tokens=tokens, hub=hub, **defaults | options)
+    return ApiServer(services, extra_routes)
 
 
 @asynccontextmanager

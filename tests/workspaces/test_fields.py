@@ -4,7 +4,7 @@ import asyncpg
 import pytest
 
 from actors.rules.parsing.named_addresses import NamedAddress
-from commands.config.brand import BrandSettings
+from commands.config.settings import BrandSettings
 from supervision.settings import SettingError
 
 ACME = {

@@ -2,16 +2,20 @@
 
 import base64
 import hashlib
+import json
 from functools import cache
 from importlib.resources import files
 from urllib.parse import urlencode
 
 import jinja2
 from markupsafe import Markup
+from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
 from actors.reports.reasons import LABELS, in_words
 from actors.rules.text.phrasing import duration, moment
+
+TITLES = {401: "The console is locked", 404: "There is nothing here", 503: "Try again in a moment"}
 
 
 def page(template: str, status_code: int = 200, **values: object) -> Response:
@@ -58,3 +62,22 @@ def _number(value: float | None) -> str:
     if value is None:
         return "–"
     return f"{value:,.0f}" if value >= 10 else f"{round(value, 1):g}"
+
+
+def is_browsing(request: Request) -> bool:
+    is_api = request.scope["path"].startswith("/v1/")
+    return not is_api and "text/html" in request.headers.get("accept", "")
+
+
+def error_page(request: Request, problem: Response) -> Response:
+    status, body = problem.status_code, json.loads(bytes(problem.body))
+    detail = body["detail"]
+    if detail == body["title"] == "Not Found":
+        detail = "this is a Tocsin daemon, and it has no page at this address"
+    console = "../" * (request.scope["path"].count("/") - 1) + "console"
+    title = TITLES.get(status, "That cannot be shown")
+    response = page("error.html", status, title=title, detail=detail, console=console)
+    for name in "WWW-Authenticate", "Retry-After", "Allow":
+        if name in problem.headers:
+            response.headers[name] = problem.headers[name]
+    return response

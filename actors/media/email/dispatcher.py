@@ -1,7 +1,8 @@
 """What email adds to dispatching: letters, files, replies, and holds for a refused sender."""
 
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, nullcontext, suppress
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 
 import trio
 from attrs import evolve
@@ -22,7 +23,7 @@ from actors.media.email.content.letters import (
     UnusableSender,
     configured_sender,
 )
-from actors.media.email.file_slots import FileSlots
+from actors.media.email.envelope.extras import WITH_FILES
 from actors.media.email.providers.base import EmailProvider
 from actors.media.email.providers.smtp import Smtp
 from actors.media.email.replies.inbound import InboundEmail
@@ -37,10 +38,36 @@ from storage.delivery import deliveries
 from storage.delivery.deliveries import SENDER_REFUSED
 from storage.records import Address, Delivery, Outcome, Verdict
 
+# Of one concurrency key's emails with files, whose host may hang.
+MOST_OF_ONE_KEY = 4
+
 BAD_SENDER = Outcome(Verdict.PAUSED, SENDER_REFUSED, "the workspace's email_from is unusable")
 NO_SENDER = "nobody@example.org"
 # Attempts that are put off for a cc or bcc that is refused for now: enough to outlast greylisting.
 WAITS_FOR_COPIES = 3
+
+
+class FileSlots:
+    def __init__(self, concurrency: int) -> None:
+        self._most = max(1, concurrency * 2 // 5)
+        self._taken: Counter[str] = Counter()
+
+    def allowance(self, key: str) -> int | None:
+        if not key.endswith(WITH_FILES):
+            return None
+        return min(MOST_OF_ONE_KEY, self._taken[key] + self._most - self._taken.total())
+
+    @property
+    def is_full(self) -> bool:
+        return self._taken.total() >= self._most
+
+    @contextmanager
+    def take(self, key: str) -> Iterator[None]:
+        self._taken[key] += 1
+        try:
+            yield
+        finally:
+            self._taken -= Counter([key])
 
 
 class EmailDispatcher(ProviderDispatcher[Letter]):

@@ -4,23 +4,26 @@ from collections.abc import Iterator
 from typing import ClassVar
 from uuid import UUID
 
+import trio
 from attrs import evolve
 
+from actors.delivery.account import Account
+from actors.delivery.accounts import Accounts
+from actors.delivery.failover import ProviderDispatcher
 from actors.delivery.findings import Finding
 from actors.media.addressed import AddressedMedium
 from actors.media.medium import Shared, WouldGet
-from actors.media.previews import Scene, Shown, sample_delivery
-from actors.media.sms.dispatcher import SmsDispatcher
+from actors.media.previews import Rendered, Scene, Shown, sample_delivery
 from actors.media.sms.numbers import hash_of_number, hash_of_typed, normalise_number
 from actors.media.sms.providers import PROVIDERS
 from actors.media.sms.providers.twilio.codes import REVIVABLE, STOPPED
 from actors.media.sms.settings import SmsSettings
-from actors.media.sms.texts import size_in_words, text_of
+from actors.media.sms.texts import Text, size_in_words, text_of
 from actors.rules.catalog.forms import EnvelopeForm
 from actors.rules.policy.fence import Fence
 from actors.rules.text.parts import BODY
 from storage.fanout.pages import Page
-from storage.records import Brand, Json
+from storage.records import Address, Brand, Delivery, Json, Outcome, Verdict
 
 
 class Sms(AddressedMedium):
@@ -96,9 +99,7 @@ class Sms(AddressedMedium):
 
     @classmethod
     def preview(cls, settings: SmsSettings, scene: Scene) -> list[Shown]:
-        from actors.media.sms.preview import preview
-
-        return [preview(settings, scene, each) for each in scene.rendered[cls.name]]
+        return [_preview(settings, scene, each) for each in scene.rendered[cls.name]]
 
     @classmethod
     def notes(cls, user: Json) -> Iterator[tuple[bool, str]]:
@@ -112,3 +113,25 @@ class Sms(AddressedMedium):
             yield True, f"{number} is suppressed ({reason}); see restore_address"
         else:
             yield False, f"texts go to {number}"
+
+
+class SmsDispatcher(ProviderDispatcher[Text]):
+    def __init__(self, accounts: Accounts[Text], max_segments: int) -> None:
+        super().__init__(accounts)
+        self._max_segments = max_segments
+
+    async def compose(self, delivery: Delivery[Address], account: Account[Text]) -> Text | Outcome:
+        await trio.lowlevel.checkpoint()  # Cutting a long text takes a few milliseconds.
+        if not (body := text_of(delivery.content, delivery.brand.app_url, self._max_segments)):
+            return Outcome(Verdict.DROP, "empty_text")
+        return Text(delivery.target.address, body, delivery.reference, delivery.expires_at)
+
+
+def _preview(settings: SmsSettings, scene: Scene, rendered: Rendered) -> Shown:
+    shown = evolve(rendered.shown, look="bubble", title="", body="", url=None)
+    if rendered.address is not None and normalise_number(rendered.address) is None:
+        return evolve(shown, left_out="the number is not a whole international one")
+    text = text_of(rendered.content, scene.catalog.brand.app_url, settings.max_segments)
+    if not text:
+        return evolve(shown, left_out="the text is empty")
+    return evolve(shown, body=text, details={"Size": size_in_words(text)})

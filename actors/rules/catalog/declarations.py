@@ -1,10 +1,13 @@
 """Reads a kind's `fields`: the declaration of its payload."""
 
+import json
 import re
 
 from actors.rules.catalog.tables import Table
 from actors.rules.errors import quoted, suggestion
 from actors.rules.fields.types import COMMON_FIELDS, TYPES, FieldType, list_of, object_of
+from actors.rules.parsing.payloads import parse_payload
+from storage.records import Json
 
 # Of lists and objects. It is arbitrary, and far more than a notification needs.
 DEEPEST = 10
@@ -59,3 +62,24 @@ def _type(table: Table, key: str, given: object, depth: int) -> FieldType:
     for suffix in suffixes.replace("]", ""):
         declared = declared.optional() if suffix == "?" else list_of(declared)
     return declared
+
+
+def parse_sample(kind: Table) -> Json | None:
+    """A table, whose dates become ISO 8601 text. Or JSON in quotes, since TOML has no null."""
+    given = kind.values.get("sample")
+    if given is None:
+        return None
+    try:
+        if not isinstance(given, str):
+            given = json.dumps(given, allow_nan=False, default=lambda when: when.isoformat())
+        is_object = isinstance(json.loads(given), dict)
+        sample = parse_payload(given) if is_object else None
+    except json.JSONDecodeError as error:
+        line = kind.origin("sample").line(error.lineno)
+        column = "" if line else f", at character {error.pos + 1}"
+        kind.refuse("sample", f"{line}cannot be a JSON payload: {error.msg}{column}")
+    except (ValueError, RecursionError) as error:
+        kind.refuse("sample", f"cannot be a JSON payload: {error}")
+    if sample is None:
+        kind.refuse("sample", "must be a payload, such as sample = { order_id = 1042 }")
+    return sample

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from actors.rules.catalog.disclosures import undisclosed
 from actors.rules.catalog.kinds import Catalog
+from actors.rules.catalog.posts import undisclosed
 from actors.rules.errors import quoted
 
 _TEMPLATE = re.compile(r"\{\{|\{%")

@@ -85,34 +85,13 @@ class ComputedGroup:
 Target = Users | Addresses | StoredGroup | ComputedGroup
 
 
-class Reader(Protocol):
-    """The person a text is rendered for. Templates know them as `recipient`."""
-
-    @property
-    def id(self) -> str | None: ...
-    @property
-    def name(self) -> str | None: ...
-    @property
-    def handle(self) -> str | None: ...
-    @property
-    def email(self) -> str | None: ...
-    @property
-    def locale(self) -> str | None: ...
-    @property
-    def timezone(self) -> str | None: ...
-    @property
-    def phone(self) -> str | None: ...
-    @property
-    def attributes(self) -> str | None: ...
-
-
 class Overlay(Protocol):
     """A workspace's own words for an envelope."""
 
     @property
     def reads_attributes(self) -> bool: ...
 
-    def apply(self, usual: Content, reader: Reader) -> Content: ...
+    def apply(self, usual: Content, reader: Recipient) -> Content: ...
 
 
 @frozen
@@ -148,7 +127,7 @@ class Draft:
     def varies(self) -> bool:
         return bool(self.regional or self.personal)
 
-    def finish(self, reader: Reader, wanted_locale: str | None) -> Content:
+    def finish(self, reader: Recipient, wanted_locale: str | None) -> Content:
         if not self.varies:
             return self.shared
         content, locale, zone, left = self.shared, None, None, self.regional + self.personal
@@ -228,7 +207,7 @@ class Envelope:
         }
         return evolve(self, files=extras.files, drafts=drafts)
 
-    def render(self, reader: Reader) -> Content:
+    def render(self, reader: Recipient) -> Content:
         """Readers of one locale share one object, unless a template is personal to them."""
         wanted = reader.locale
         locale = locales.choose(self._drafts, wanted, self._default_locale)
@@ -255,7 +234,7 @@ class Envelope:
         return evolve(self, drafts={**own, **self._drafts})
 
 
-def _as_recipient(reader: Reader) -> Json:
+def _as_recipient(reader: Recipient) -> Json:
     profile = {name: (getattr(reader, name) or "")[:MAX_RECIPIENT_VALUE] for name in PROFILE_FIELDS}
     stored = reader.attributes
     attributes = for_attributes(parse_payload(stored)) if stored else _NO_ATTRIBUTES

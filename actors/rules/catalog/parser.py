@@ -6,8 +6,7 @@ from collections.abc import Mapping, Sequence
 from attrs import evolve
 
 from actors.rules.catalog.categories import parse_categories
-from actors.rules.catalog.declarations import parse_fields
-from actors.rules.catalog.disclosures import parse_disclosure
+from actors.rules.catalog.declarations import parse_fields, parse_sample
 from actors.rules.catalog.forms import IN_APP, EnvelopeForm
 from actors.rules.catalog.kinds import (
     BUILT_IN_KINDS,
@@ -19,9 +18,8 @@ from actors.rules.catalog.kinds import (
     Kind,
 )
 from actors.rules.catalog.pacing import PACING_KEYS, parse_batch_key, parse_pacing, parse_throttle
-from actors.rules.catalog.posts import parse_post
+from actors.rules.catalog.posts import parse_disclosure, parse_post
 from actors.rules.catalog.rewording import parse_wording
-from actors.rules.catalog.samples import parse_sample
 from actors.rules.catalog.sources import Document, Sources, in_file, sections
 from actors.rules.catalog.tables import DAY, Table
 from actors.rules.catalog.texts import TextReader

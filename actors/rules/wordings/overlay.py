@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 from attrs import define, evolve, field
 
 from actors.rules.caching import MEGABYTE, cached
-from actors.rules.catalog.envelopes import Draft, Reader
+from actors.rules.catalog.envelopes import Draft
 from actors.rules.catalog.kinds import Catalog, EnvelopeRule, Kind
 from actors.rules.effort import TimeLimit
 from actors.rules.errors import CatalogError, PlanError
@@ -20,7 +20,7 @@ from actors.rules.templates.brands import with_brand
 from actors.rules.templates.template import TIME_LIMIT, Template
 from actors.rules.text.parts import BODY, MARKDOWN, TITLE
 from actors.rules.wordings.language import compile_restricted
-from storage.records import Content, Json, Workspace
+from storage.records import Content, Json, Recipient, Workspace
 
 T = TypeVar("T")
 
@@ -113,7 +113,7 @@ class Overlay:
     def reads_attributes(self) -> bool:
         return self._wording.reads_attributes(self._rule)
 
-    def apply(self, usual: Content, reader: Reader) -> Content:
+    def apply(self, usual: Content, reader: Recipient) -> Content:
         """Takes the catalog's message, and returns it with all of the texts or with none."""
         texts = self._chosen(reader.locale)
         try:

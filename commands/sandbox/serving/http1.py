@@ -6,23 +6,19 @@ from collections.abc import Awaitable, Callable
 import h11
 import httpx
 import trio
+from attrs import define, field
 
 from commands.sandbox.faults import Answer, Endless, Reply
 from commands.sandbox.records import Request
 from commands.sandbox.serving import network
 
 
+@define(eq=False)
 class Http1Connection:
-    def __init__(
-        self,
-        stream: trio.SSLStream[trio.SocketStream],
-        number: int,
-        respond: Callable[[Request], Awaitable[Reply]],
-    ) -> None:
-        self._stream = stream
-        self._number = number
-        self._respond = respond
-        self._h11 = h11.Connection(h11.SERVER)
+    _stream: trio.SSLStream[trio.SocketStream]
+    _number: int
+    _respond: Callable[[Request], Awaitable[Reply]]
+    _h11: h11.Connection = field(factory=lambda: h11.Connection(h11.SERVER))
 
     async def serve(self) -> None:
         while request := await self._read_request():

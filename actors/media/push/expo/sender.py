@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 
 import trio
 from attrs import evolve, field, frozen
@@ -12,7 +13,6 @@ from actors.delivery.breaker import Breaker, Suspects
 from actors.delivery.findings import Finding
 from actors.delivery.limiter import RateLimiter
 from actors.media.push.expo.api import ExpoApi
-from actors.media.push.expo.messages import Messages
 from actors.media.push.expo.replies import (
     FOREIGN,
     FOREIGN_ADVICE,
@@ -21,15 +21,23 @@ from actors.media.push.expo.replies import (
     outcome_of,
     projects_in,
 )
+from actors.media.push.payloads import TEXT_FLOOR, Packer, app_data, cut, present, tag, with_display
 from actors.media.push.settings import ExpoSettings
+from actors.rules.displays import Display
 from actors.transport.replies import json_object
 from actors.transport.settings import OutboundSettings
-from storage.records import Delivery, Device, Priority, Verdict
+from storage.records import Delivery, Device, Json, Outcome, Priority, Verdict
 
 PUSHES_PER_REQUEST = 100
 REQUESTS_AT_ONCE = 6
 # Expo takes 600 in a second. That leaves room for the one request which may begin it.
 PUSHES_PER_SECOND = 500
+
+# What reaches Apple or Google may have 4,096 bytes, and only a receipt says that it had more.
+# These leave room for Expo's own keys, and for a second copy of the text among Android's data.
+LARGEST_MESSAGE = 2600
+LONGEST_TITLE = TEXT_FLOOR
+LONGEST_BODY = 800
 
 
 @frozen
@@ -160,3 +168,37 @@ def _split(pushes: Sequence[_Push], projects: dict[str, str]) -> list[Sequence[_
     if len(by_project) > 1:
         return list(by_project.values())
     return [pushes[: len(pushes) // 2], pushes[len(pushes) // 2 :]]
+
+
+class Messages:
+    def __init__(self) -> None:
+        self._packer = Packer(lambda data: data.items())
+
+    def make(self, delivery: Delivery[Device], ttl: int) -> bytes | Outcome:
+        # A receipt may ask for a repeat after a sensitive text has been erased.
+        if delivery.attempts > 1 and not (delivery.content.title or delivery.content.body):
+            return Outcome(Verdict.CANCELLED, "erased")
+        return with_display(delivery, partial(self._pack, ttl))
+
+    def _pack(self, ttl: int, delivery: Delivery[Device], display: Display) -> bytes:
+        own = app_data(delivery, display)
+        options = present(
+            ttl=ttl,
+            priority="normal" if delivery.priority is Priority.BULK else "high",
+            sound=display.apns_sound or "default",
+            # A repeat replaces what is shown: by the first on iOS, and by the second on Android.
+            collapseId=tag(delivery),
+            tag=tag(delivery),
+            badge=delivery.badge,
+            categoryId=display.apns_category,
+            interruptionLevel=display.apns_interruption_level,
+            channelId=display.android_channel_id,
+        )
+        if image := own.pop("image", None):
+            options |= {"richContent": {"image": image}, "mutableContent": True}
+
+        def render(title: str, body: str, data: Json) -> Json:
+            text = {"title": cut(title, LONGEST_TITLE), "body": cut(body, LONGEST_BODY)}
+            return {"to": delivery.target.address, **text, "data": data, **options}
+
+        return self._packer.pack(delivery, own, render, LARGEST_MESSAGE)

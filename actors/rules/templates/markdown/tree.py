@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import quote, urlsplit
 
 from actors.rules import effort
 from actors.rules.caching import MEGABYTE, cached
@@ -14,10 +16,9 @@ from actors.rules.localization.directions import (
     would_be_reordered,
 )
 from actors.rules.templates.markdown.slots import SLOT_START, Slots
-from actors.rules.templates.markdown.targets import INLINE_FILE, WEB, target
-from actors.rules.text.links import WEB_LINK, find_links
+from actors.rules.text.links import WEB_LINK, find_links, joined
 from actors.rules.text.markdown import timed_parser
-from actors.rules.text.parts import HTML
+from actors.rules.text.parts import HTML, URL
 
 if TYPE_CHECKING:
     from markdown_it.token import Token
@@ -26,6 +27,13 @@ if TYPE_CHECKING:
 _SLOT_IN_BRACKETS = re.compile(rf"<({SLOT_START}[^\s<>]*)>")
 _PARSER_RULES = ("table", "strikethrough")
 PARAGRAPHS = ("p", "h1", "h2", "h3", "h4", "h5", "h6")
+
+WEB = ("http", "https")
+INLINE_FILE = "cid:"
+_OTHER_SCHEMES = ("mailto", "tel", "cid")
+_BARE_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
+_UP_TO_A_HOST = re.compile(r"https?://[^/?#]*[.:]\w+", re.IGNORECASE)
+_UNSAFE = re.compile(r"[\s<>\"\\`]")
 
 
 class Node(NamedTuple):
@@ -176,3 +184,32 @@ class _Filler:
         if self._room < 0:
             raise TooLong(f"its links are over the limit of {HTML.limit:,} characters")
         return url
+
+
+def target(pieces: Iterable[tuple[str, bool]], app_url: str | None) -> str | None:
+    """From (text, is a value). None unless it is an address of the web, mail, a phone or a file."""
+    url = ""
+    for (piece, is_value), (after, _) in pairwise([*pieces, ("", False)]):
+        if is_value and _UP_TO_A_HOST.fullmatch(url) and not after.startswith((".", "-")):
+            piece = piece and f"/{piece.removeprefix('/')}"  # Or it could lengthen the host.
+        url += _within(url, piece) if is_value and url else piece.strip()
+        if len(url) > URL.limit:
+            return None
+    url = _UNSAFE.sub(lambda found: quote(found[0]), url)
+    try:
+        if url and app_url and not urlsplit(url).scheme:
+            url = joined(app_url, url)
+        parts = urlsplit(url)
+    except ValueError:
+        return None
+    is_usable = parts.hostname if parts.scheme in WEB else parts.scheme in _OTHER_SCHEMES
+    return url if is_usable else None
+
+
+def _within(before: str, value: str) -> str:
+    """A value may be a path after a host. Anywhere else it is one segment, or one parameter."""
+    if value.startswith("/") and not (before.endswith(("/", ":")) or re.search("[?#]", before)):
+        return value
+    # What is already encoded stays so, since people write `| urlencode`.
+    kept = "%@+" if before.lower() in ("mailto:", "tel:", INLINE_FILE) else "%"
+    return quote(_BARE_PERCENT.sub("%25", value), safe=kept)
