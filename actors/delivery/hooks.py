@@ -15,8 +15,8 @@ class Hook:
     name: str
     summary: str
     needs: str
-    signature_headers: tuple[str, ...]
-    media_type: str
+    signature_headers: tuple[str, ...] = ()
+    media_type: str = "application/json"
     body_schema: Json
     largest_body: int | None = None  # In bytes, if not the API's usual limit.
     # The operator's own server calls it, at `/v1/<name>`, and the API checks the key.

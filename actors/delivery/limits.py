@@ -1,8 +1,15 @@
-"""The limits that each medium gives its pipeline."""
+"""The limits that each medium gives its pipeline, and how its free slots are shared out."""
 
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
+from itertools import groupby
+from math import ceil
+from operator import attrgetter
 
 from attrs import evolve, frozen
+
+from storage.records import DeliveryQueue, Priority
 
 MOST_IN_AN_HOUR = 1_000_000
 # A medium's sends in flight by workspaces' own accounts: in all, and of one workspace.
@@ -33,3 +40,50 @@ class PipelineLimits:
 
     def stale_at(self, due: datetime) -> datetime | None:
         return due + timedelta(seconds=self.stale_after) if self.stale_after else None
+
+
+def share_out(
+    ready: Sequence[DeliveryQueue],
+    held: Mapping[DeliveryQueue, int],
+    limits: PipelineLimits,
+    allowance: Callable[[DeliveryQueue], int | None],
+) -> dict[DeliveryQueue, int]:
+    """How much to claim from each of the `ready` queues, which come in order of their turns.
+
+    Small goes before large, and what is slow holds only its own slots.
+    """
+    of_key: Counter[str] = Counter()
+    for queue, count in held.items():
+        of_key[queue.concurrency_key] += count
+    in_all = of_key.total()
+    budget = limits.batch_size
+    quotas = {}
+
+    by_priority = attrgetter("priority")
+    for priority, group in groupby(sorted(ready, key=by_priority), by_priority):
+        queues = list(group)
+        for position, queue in enumerate(queues):
+            contenders = len(queues) - position
+            free = _usable(limits.concurrency, priority) - in_all
+            rooms = [
+                ceil(budget / contenders),
+                free,
+                _usable(limits.key_concurrency, priority) - of_key[queue.concurrency_key],
+            ]
+            if limits.key_concurrency < limits.concurrency:
+                # Shares as if there were one more queue, so that even many that hang leave room.
+                rooms.append(ceil((free - held.get(queue, 0)) / (contenders + 1)))
+            if (allowed := allowance(queue)) is not None:
+                rooms.append(allowed - of_key[queue.concurrency_key])
+            if (quota := min(rooms)) > 0:
+                quotas[queue] = quota
+                of_key[queue.concurrency_key] += quota
+                in_all += quota
+                budget -= quota
+    return quotas
+
+
+def _usable(slots: int, priority: Priority) -> int:
+    """Each step down in priority leaves another sixteenth of the slots to those above it."""
+    reserved = ceil(slots * priority / 16)
+    return max(1, slots - reserved)

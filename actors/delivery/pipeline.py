@@ -14,10 +14,9 @@ from actors.delivery.attempts import Batch
 from actors.delivery.dispatcher import Dispatcher
 from actors.delivery.failover import ProviderDispatcher
 from actors.delivery.last_check import LastCheck
-from actors.delivery.limits import PipelineLimits
+from actors.delivery.limits import PipelineLimits, share_out
 from actors.delivery.recorder import Attempt, Recorder
 from actors.delivery.sender import Sender
-from actors.delivery.shares import share_out
 from actors.runtime.claims import Claimer, Ledger, Source
 from actors.runtime.peers import Peers
 from storage.connection.database import Database

@@ -25,6 +25,7 @@ from commands.sandbox.push.apns import ApnsService
 from commands.sandbox.push.expo import ExpoService
 from commands.sandbox.push.fcm import FcmService
 from commands.sandbox.push.web_push import WebPushService
+from commands.sandbox.serving.https import HttpsStandIn
 from commands.sandbox.serving.network import Authority
 
 
@@ -50,21 +51,9 @@ class Sandbox:
         self.twilio = TwilioService()
         self.slack_api = SlackApiService()
         self.telegram = TelegramService()
-        self.stand_ins = (
-            self.web_push,
-            self.fcm,
-            self.apns,
-            self.expo,
-            self.webhooks,
-            self.slack,
-            self.discord,
-            self.teams,
-            *self.mail_services,
-            self.smtp,
-            self.twilio,
-            self.slack_api,
-            self.telegram,
-        )
+        self.stand_ins = [
+            each for each in vars(self).values() if isinstance(each, HttpsStandIn | SmtpServer)
+        ]
 
     def configuration(self, *, email: str | None = None) -> dict[str, Any]:
         """Settings nested as in tocsin.toml. Mail goes by `email`, or else by Resend and SMTP."""

@@ -45,7 +45,7 @@ class Arrival:
     @property
     def summary(self) -> str:
         """The content, briefly, for a person watching."""
-        return f"{len(self.request.body)} bytes"
+        return self.request.body.decode(errors="replace")
 
 
 @attrs.frozen(kw_only=True)

@@ -113,21 +113,11 @@ def _batch(row: Row) -> Batch:
 
 async def groups(connection: Connection, batch_ids: Collection[int]) -> dict[int, list[Group]]:
     found = defaultdict(list)
-    for (
-        batch_id,
-        *facts,
-        ids,
-        variants,
-        expiries,
-        shown,
-        shown_variants,
-        row_ids,
-        sizes,
-        extras,
-    ) in await connection.fetch(SQL["members"], list(batch_ids)):
+    for row in await connection.fetch(SQL["members"], list(batch_ids)):
+        batch_id, *facts, ids, variants, expiries, shown, shown_variants, rows, sizes, extras = row
         members = list(map(Member, ids, variants, expiries))
         categories = [facts[1]] * len(ids)
-        listed = zip(shown, shown_variants, row_ids, categories, sizes, extras, strict=True)
+        listed = zip(shown, shown_variants, rows, categories, sizes, extras, strict=True)
         items = list(map(Item._make, dict.fromkeys(listed)))
         found[batch_id].append(Group._make([*facts, members, items]))
     return found

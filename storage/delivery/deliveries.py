@@ -196,8 +196,12 @@ async def renew(database: Database, claims: Collection[Claim[DeliveryQueue]]) ->
 
 async def obsolete(database: Database, sends: Sequence[Delivery[Any]]) -> dict[int, str | None]:
     """For each whose claim still holds, by id, the reason not to send it, if there is one."""
-    fence = columns([(each.id, each.claim) for each in sends], 2)
-    return {row[0]: row[1] for row in await database.fetch(SQL["obsolete"], *fence)}
+    return {row[0]: row[1] for row in await database.fetch(SQL["obsolete"], *claims_of(sends))}
+
+
+def claims_of(sends: Collection[Delivery[Any]]) -> tuple[list[int], list[int]]:
+    """Their ids and claims, for a query that must leave alone any whose claim has been lost."""
+    return [each.id for each in sends], [each.claim for each in sends]
 
 
 async def readdress(

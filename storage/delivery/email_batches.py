@@ -6,6 +6,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from storage.connection.database import Database
+from storage.delivery.deliveries import claims_of
 from storage.records import Address, Delivery, Json
 from storage.sql import load_queries
 
@@ -49,7 +50,9 @@ async def freeze(
 ) -> bool:
     """Commits a batch, its members in order. False, with no change, if a claim has been lost."""
     return bool(
-        await database.fetch_value(SQL["freeze"], key, body, *_fence(members), provider, workspace)
+        await database.fetch_value(
+            SQL["freeze"], key, body, *claims_of(members), provider, workspace
+        )
     )
 
 
@@ -82,8 +85,4 @@ async def reached_copies(database: Database, email: Delivery[Address]) -> bool:
 
 async def thaw(database: Database, members: Sequence[Delivery[Address]]) -> bool:
     """Takes emails out of their batch. False, with no change, if a claim has been lost."""
-    return bool(await database.fetch_value(SQL["thaw"], *_fence(members)))
-
-
-def _fence(members: Sequence[Delivery[Address]]) -> tuple[list[int], list[int]]:
-    return [member.id for member in members], [member.claim for member in members]
+    return bool(await database.fetch_value(SQL["thaw"], *claims_of(members)))

@@ -8,8 +8,9 @@ from uuid import UUID
 from attrs import frozen
 
 from storage.connection.database import Database
+from storage.delivery.deliveries import claims_of
 from storage.records import Delivery
-from storage.sql import columns, load_queries
+from storage.sql import load_queries
 
 SQL = load_queries("delivery/hourly_limits")
 
@@ -32,8 +33,7 @@ class Limited:
 
 async def admit(database: Database, sends: Sequence[Delivery[Any]], limit: int) -> dict[int, float]:
     """Counts those that have room. For the others, by id, the seconds until there is some."""
-    fence = columns([(each.id, each.claim) for each in sends], 2)
-    return {row[0]: row[1] for row in await database.fetch(SQL["admit"], *fence, limit)}
+    return {row[0]: row[1] for row in await database.fetch(SQL["admit"], *claims_of(sends), limit)}
 
 
 async def would_wait(

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from storage.connection.database import Database, Row
-from storage.delivery.deliveries import queue_of
+from storage.delivery.deliveries import claims_of, queue_of
 from storage.records import Content, Delivery, Device
-from storage.sql import columns, load_queries
+from storage.sql import load_queries
 
 SQL = load_queries("delivery/tickets")
 
@@ -19,7 +19,7 @@ async def claim(
 
 
 async def close(database: Database, arrived: Collection[Delivery[Device]]) -> None:
-    await database.fetch(SQL["close"], *columns([(each.id, each.claim) for each in arrived], 2))
+    await database.fetch(SQL["close"], *claims_of(arrived))
 
 
 def _delivery(row: Row) -> Delivery[Device]:

@@ -6,11 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from actors.delivery.limits import PipelineLimits
+from actors.delivery.limits import PipelineLimits, share_out
 from actors.delivery.recorder import retry_delay
-from actors.delivery.shares import share_out
 from actors.media.push.settings import PushSettings
-from actors.media.webhooks.settings import WebhookSettings
+from actors.media.webhooks.medium import WebhookSettings
 from storage.records import DeliveryQueue, Priority
 
 SECONDS = st.floats(0.001, 100_000)

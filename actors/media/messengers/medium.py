@@ -8,18 +8,18 @@ is nothing. So revisions may be repeated, and need no order.
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from actors.batches.composing import BEING_REWRITTEN
 from actors.delivery.attempts import Checked
 from actors.delivery.findings import Finding
+from actors.delivery.limits import PipelineLimits
 from actors.media.addressed import AddressedMedium
 from actors.media.context import RoundContext
 from actors.media.following import LINES_IN_A_SUMMARY, InboxFollower, followed_rows, quoted, summary
 from actors.media.medium import Shared
 from actors.media.messengers.dispatcher import Chat, MessengerDispatcher, post_of
 from actors.media.messengers.provider import OTHER_ACCOUNT, UNCHANGEABLE
-from actors.media.messengers.settings import MessengerSettings
 from actors.media.previews import Scene, Shown
 from actors.media.webhooks.posts.text import Post
 from actors.rules.policy.fence import Fence
@@ -32,6 +32,12 @@ from storage.delivery.messages import Revision
 from storage.fanout import facts
 from storage.fanout.pages import AddressedSend, Page, Skip
 from storage.records import Address, Content, Delivery, Outcome, Recipient, Verdict
+from supervision.settings import positive
+
+IN_FLIGHT = 100
+# A claimed message waits for its account's rate, so one workspace holds only a few at a time.
+IN_FLIGHT_FOR_A_WORKSPACE = 20
+STALE_AFTER = 86400
 
 # Both services take about one message a second in one chat.
 SECONDS_BETWEEN_MESSAGES = 1.0
@@ -47,6 +53,25 @@ REASONS = {
     NOTHING_TO_CHANGE: "the message had not been sent, or a later change covers this one",
     "paced": "the service takes only so many messages, so this one waits for its turn",
 }
+
+
+@frozen(kw_only=True, slots=False)
+class MessengerSettings:
+    max_attempts: int = positive(8)
+    retry_base: float = positive(5)
+    retry_cap: float = positive(600)
+
+    @property
+    def limits(self) -> PipelineLimits:
+        return PipelineLimits(
+            concurrency=IN_FLIGHT,
+            key_concurrency=IN_FLIGHT_FOR_A_WORKSPACE,
+            batch_size=IN_FLIGHT_FOR_A_WORKSPACE,
+            max_attempts=self.max_attempts,
+            retry_base=self.retry_base,
+            retry_cap=self.retry_cap,
+            stale_after=STALE_AFTER,
+        )
 
 
 class Messenger(InboxFollower, AddressedMedium):

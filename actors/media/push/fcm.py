@@ -117,14 +117,10 @@ class Fcm:
             failure = await self._tokens.renew_if_due()
         if failure is None:
             return Finding("fcm", True, f"Google issued an access token to {self._account.email}")
-        message = failure.error or ""
+        fix = f"make sure this host can reach {self._account.token_uri}"
         if failure.verdict is Verdict.PAUSED:
-            return Finding(
-                "fcm", False, message, "correct the clock, or generate a new private key"
-            )
-        return Finding(
-            "fcm", False, message, f"make sure this host can reach {self._account.token_uri}"
-        )
+            fix = "correct the clock, or generate a new private key"
+        return Finding("fcm", False, failure.error or "", fix)
 
     def _pack(self, ttl: int, delivery: Delivery[Device], display: Display) -> bytes:
         address, own = delivery.target.address, app_data(delivery, display)

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import httpx
 
+from actors.media.links import web_link
 from actors.rules.caching import MEGABYTE, cached
 from actors.rules.text.links import joined
 from actors.transport.requests import configured_url
@@ -33,8 +34,4 @@ def navigate(app_url: str, url: str | None) -> str:
 @cached(MEGABYTE)
 def whole_url(app_url: str | None, url: str | None) -> str | None:
     """None unless it comes out as a web address, since a provider may refuse the push for less."""
-    with suppress(httpx.InvalidURL, ValueError):
-        whole = httpx.URL(joined(home_of(app_url), url or ""))
-        if url and whole.scheme in ("http", "https") and whole.host:
-            return str(whole)
-    return None
+    return web_link(url, home_of(app_url)) if url else None

@@ -17,8 +17,7 @@ Clock = Callable[[], float]
 
 
 class Provider(Protocol):
-    @property
-    def transport(self) -> Transport: ...
+    transport: Transport
 
     @property
     def health(self) -> Breaker: ...

@@ -32,9 +32,9 @@ RENEW_TOKEN_AFTER = TOKEN_LIFE / 2
 
 BY_STATUS = {400: Verdict.DROP, 404: Verdict.GONE, 410: Verdict.GONE, 413: Verdict.DROP}
 # Apple alone says when the fault lies in our credentials rather than in one subscription.
+BAD_CREDENTIALS = ("BadJwtToken", "BadAuthorizationHeader", "BadVapidPublicKey")
 # Arbitrary: more than one person's stale browsers, fewer than a real audience.
 DEVICES_TO_PAUSE = 5
-BAD_CREDENTIALS = ("BadJwtToken", "BadAuthorizationHeader", "BadVapidPublicKey")
 # Microsoft answers 2xx even for a push that it discards, and says so in X-WNS-Status.
 BY_WNS_STATUS = {"dropped": Verdict.DROP, "channelthrottled": Verdict.RETRY}
 

@@ -5,8 +5,7 @@ from typing import ClassVar
 from attrs import evolve, frozen
 
 from actors.media.contacts import ContactForm
-from actors.media.messengers.medium import Messenger
-from actors.media.messengers.settings import MessengerSettings
+from actors.media.messengers.medium import Messenger, MessengerSettings
 from actors.media.slack.provider import NO_MEMBER, SlackAccount, SlackApi
 from actors.media.webhooks.posts.slack import LONGEST_HEADER, LONGEST_SECTION
 from actors.media.webhooks.posts.text import Post, fit

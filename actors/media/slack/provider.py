@@ -95,8 +95,8 @@ class SlackApi(MessengerProvider):
         answer = await self._call("auth.test", {})
         if not isinstance(answer, Outcome):
             return Finding(self.name, True, "the bot token is accepted")
-        detail = ": ".join(filter(None, (answer.reason, answer.reply)))
-        return Finding(self.name, False, detail, "check bot_token, base_url and the network")
+        fix = "check bot_token, base_url and the network"
+        return Finding(self.name, False, answer.error or "", fix)
 
     async def _post(self, channel: str, post: Post, leaving: Callable[[], None]) -> Outcome:
         return _sent(await self._call(POST, {"channel": channel, **blocks_of(post)}, leaving))

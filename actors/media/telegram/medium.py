@@ -12,9 +12,8 @@ from actors.delivery.tracking import TrackingEvent
 from actors.media.contacts import ContactForm
 from actors.media.medium import Shared
 from actors.media.messengers.dispatcher import MessengerDispatcher
-from actors.media.messengers.medium import Messenger
+from actors.media.messengers.medium import Messenger, MessengerSettings
 from actors.media.messengers.provider import DirectMessage
-from actors.media.messengers.settings import MessengerSettings
 from actors.media.telegram.provider import NO_CHAT, BotApi, TelegramAccount
 from actors.media.telegram.text import fitted
 from actors.media.telegram.updates import BLOCKED, LinkOpened

@@ -104,8 +104,8 @@ class BotApi(MessengerProvider):
             case {"result": {"username": str(name)}} if re.fullmatch(r"\w{1,64}", name, re.ASCII):
                 self._username = name
                 return Finding(self.name, True, f"the bot token is accepted, for @{name}")
-            case Outcome(reason=reason, reply=reply):
-                detail = ": ".join(filter(None, (reason, reply)))
+            case Outcome() as outcome:
+                detail = outcome.error or ""
             case _:
                 detail = "the answer was not Telegram's"
         fix = "check telegram.bot_token, telegram.base_url and the network"

@@ -16,7 +16,6 @@ HOOK = Hook(
     summary="Take an update from Telegram: a link that was opened, a block or an unblock",
     needs="telegram.bot_token and telegram.webhook_secret",
     signature_headers=(SECRET_HEADER,),
-    media_type="application/json",
     body_schema={
         "type": "object",
         "properties": {"update_id": {"type": "integer"}},

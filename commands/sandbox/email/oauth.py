@@ -46,10 +46,8 @@ class ClientCredentials(TokenEndpoint):
         form = self.form(request)
         if form.get("grant_type") != "client_credentials":
             raise self.error("unsupported_grant_type")
-        if [form.get("client_id"), form.get("client_secret")] != [
-            self.client_id,
-            self.client_secret,
-        ]:
+        login = form.get("client_id"), form.get("client_secret")
+        if login != (self.client_id, self.client_secret):
             raise self.error("invalid_client")
         if form.get("scope") != self.scope:
             raise self.error("invalid_scope")

@@ -25,7 +25,6 @@ Report = Literal["delivered", "bounced", "complained", "deferred", "rejected"]
 # Each JSON field's type. A list holds the shape of its items, and a dict is an object's fields.
 Shape = type | list["Shape"] | Mapping[str, "Shape"]
 
-HOOK_TIMEOUT = 15
 _MAILBOX = re.compile(r"[A-Za-z0-9.!#$%&'*+/=?^_`{|}~-]{1,64}@(?:[A-Za-z0-9-]+\.)+[A-Za-z0-9-]{2,}")
 
 
@@ -37,14 +36,7 @@ class Hook:
     headers: dict[str, str]
 
     async def post(self, url: str) -> int:
-        """Makes the call, and returns the status of its answer. Only to loopback."""
-        if httpx.URL(url).host != network.HOST:
-            raise httpx.ConnectError(f"the sandbox calls only {network.HOST}")
-        async with httpx.AsyncHTTPTransport(verify=False) as transport:
-            request = httpx.Request("POST", url, content=self.body, headers=self.headers)
-            with trio.move_on_after(HOOK_TIMEOUT):
-                return (await transport.handle_async_request(request)).status_code
-        raise httpx.ReadTimeout("the hook was not answered in time")
+        return await network.Callback(url, self.body, self.headers).post()
 
 
 @attrs.frozen(kw_only=True)

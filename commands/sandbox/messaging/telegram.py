@@ -13,9 +13,9 @@ import attrs
 from commands.sandbox.faults import Answer
 from commands.sandbox.messaging.chats import Chat, ChatService
 from commands.sandbox.messaging.rooms import units
-from commands.sandbox.messaging.twilio import Callback
 from commands.sandbox.records import Request
 from commands.sandbox.serving.encoding import parse_json
+from commands.sandbox.serving.network import Callback
 from commands.sandbox.serving.standin import RefusedError
 
 LONGEST_TEXT = 4096

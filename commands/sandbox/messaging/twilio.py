@@ -18,13 +18,13 @@ from commands.sandbox.records import Arrival, Request
 from commands.sandbox.serving import network
 from commands.sandbox.serving.encoding import parse_json
 from commands.sandbox.serving.https import HttpsStandIn
+from commands.sandbox.serving.network import Callback
 
 FORM = "application/x-www-form-urlencoded"
 FIELDS = {"To", "From", "MessagingServiceSid", "Body", "StatusCallback", "ValidityPeriod"}
 TEMPLATE_FIELDS = {"ContentSid", "ContentVariables"}
 WHATSAPP = "whatsapp:"
 LONGEST_BODY = 1600
-CALLBACK_TIMEOUT = 15
 # The failures of texts that Twilio did not pass to a carrier.
 NEVER_LEFT = {21610, 30001, 30002, 30036, 63038}
 # GSM 03.38's basic table in its own order, less the escape, and then its extension.
@@ -61,23 +61,6 @@ class Text(Arrival):
     @property
     def summary(self) -> str:
         return f"{self.body} [segments: {self.segments}]"
-
-
-@attrs.frozen
-class Callback:
-    url: str
-    body: bytes
-    headers: dict[str, str]
-
-    async def post(self) -> int:
-        """Makes the call, and returns the status of its answer. Only to loopback."""
-        if urlsplit(self.url).hostname != network.HOST:
-            raise httpx.ConnectError(f"the sandbox calls only {network.HOST}")
-        async with httpx.AsyncHTTPTransport(verify=False) as transport:
-            request = httpx.Request("POST", self.url, content=self.body, headers=self.headers)
-            with trio.move_on_after(CALLBACK_TIMEOUT):
-                return (await transport.handle_async_request(request)).status_code
-        raise httpx.ReadTimeout("the callback was not answered in time")
 
 
 class TwilioService(HttpsStandIn[Text]):

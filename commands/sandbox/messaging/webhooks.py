@@ -31,10 +31,6 @@ class WebhookCall(Arrival):
     id: str
     json: Any
 
-    @property
-    def summary(self) -> str:
-        return self.request.body.decode()
-
 
 class WebhookReceiver(HttpsStandIn[WebhookCall]):
     name = "webhooks"

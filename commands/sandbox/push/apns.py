@@ -83,10 +83,6 @@ class ApnsPush(Arrival):
     environment: str
     id: str
 
-    @property
-    def summary(self) -> str:
-        return self.request.body.decode()
-
 
 class ApnsService(HttpsStandIn[ApnsPush]):
     name = "apns"

@@ -77,15 +77,10 @@ class ExpoService(HttpsStandIn[ExpoPush]):
         self.has_receipts_ready = True
         self._sent_at: dict[str, deque[float]] = defaultdict(deque)
 
-    def register(
-        self,
-        *,
-        project: str = "@acme/app",
-        ticket_error: str | None = None,
-        receipt_error: str | None = None,
-    ) -> str:
+    def register(self, *, project: str = "@acme/app", **errors: str | None) -> str:
+        """`errors` are those of an `Installation`."""
         token = f"ExponentPushToken[{secrets.token_urlsafe(16)}]"
-        self.installations[token] = Installation(project, ticket_error, receipt_error)
+        self.installations[token] = Installation(project, **errors)
         return token
 
     def addresses(self, request: Request) -> tuple[str, ...]:

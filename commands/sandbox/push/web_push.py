@@ -82,9 +82,9 @@ class WebPushService(HttpsStandIn[WebPush]):
         for name in names
     }
 
-    def __init__(self, vapid: ec.EllipticCurvePrivateKey | None = None) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.vapid = vapid or ec.generate_private_key(ec.SECP256R1())
+        self.vapid = ec.generate_private_key(ec.SECP256R1())
         self.private_key = to_base64url(self.vapid.private_numbers().private_value.to_bytes(32))
         self.public_key = to_base64url(public_point(self.vapid))
         self.subject = "mailto:operator@example.org"

@@ -7,13 +7,17 @@ import struct
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from urllib.parse import urlsplit
 
+import attrs
+import httpx
 import trio
 import trustme
 
 HOST = "127.0.0.1"
 # Far above what any provider takes in one notification; past it the connection is dropped.
 MAX_BODY = 48 * 2**20
+CALLBACK_TIMEOUT = 15
 
 
 class Authority:
@@ -62,3 +66,22 @@ def reset(stream: trio.SocketStream) -> None:
     with contextlib.suppress(OSError):  # Already closed.
         stream.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
     stream.socket.close()
+
+
+@attrs.frozen
+class Callback:
+    """A provider's call to the daemon."""
+
+    url: str
+    body: bytes
+    headers: dict[str, str]
+
+    async def post(self) -> int:
+        """Makes the call, and returns the status of its answer. Only to loopback."""
+        if urlsplit(self.url).hostname != HOST:
+            raise httpx.ConnectError(f"the sandbox calls only {HOST}")
+        async with httpx.AsyncHTTPTransport(verify=False) as transport:
+            request = httpx.Request("POST", self.url, content=self.body, headers=self.headers)
+            with trio.move_on_after(CALLBACK_TIMEOUT):
+                return (await transport.handle_async_request(request)).status_code
+        raise httpx.ReadTimeout("the callback was not answered in time")

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from typing import IO, Any, ClassVar, NamedTuple
 
 import httpx
@@ -66,6 +66,9 @@ class ApiProvider(EmailProvider):
     most_recipients: ClassVar[int] = 1000
     # The first pattern that matches the start of "<status> <error's code>: <message>" applies.
     refusals: ClassVar[Mapping[str, Outcome]]
+    # For the usual `request_for`.
+    send_url: str
+    send_headers: Mapping[str, str]
 
     def __init__(self, settings: Any, context: Context, usual_url: str) -> None:
         super().__init__(settings, context)
@@ -81,7 +84,7 @@ class ApiProvider(EmailProvider):
         raise NotImplementedError
 
     def request_for(self, letter: Letter, body: Body) -> AbstractAsyncContextManager[httpx.Request]:
-        raise NotImplementedError
+        return nullcontext(upload(self.send_url, self.send_headers, body))
 
     def id_in(self, response: httpx.Response) -> object:
         """The provider's id for an email that it has accepted."""

@@ -6,7 +6,6 @@ import json
 import re
 import secrets
 from collections.abc import Sequence
-from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any, ClassVar
 
 import httpx
@@ -50,8 +49,6 @@ class Mailgun(api.ApiProvider):
         name=name,
         summary="Take a signed event or an inbound email from Mailgun",
         needs="email.mailgun.webhook_signing_key",
-        signature_headers=(),
-        media_type="application/json",
         body_schema={
             "type": "object",
             "properties": {"signature": {"type": "object"}, "event-data": {"type": "object"}},
@@ -78,9 +75,9 @@ class Mailgun(api.ApiProvider):
         if settings.api_key and not re.fullmatch(r"[a-z0-9-]+(\.[a-z0-9-]+)+", domain):
             raise SettingError("domain", 'must be the sending domain, such as "mg.example.org"')
         login = base64.b64encode(f"api:{api.credential('api_key', settings.api_key)}".encode())
-        self._endpoint = f"{self.url}/v3/{domain}/messages.mime"
+        self.send_url = f"{self.url}/v3/{domain}/messages.mime"
         self._boundary = secrets.token_hex(16)
-        self._headers = {
+        self.send_headers = {
             "Authorization": f"Basic {login.decode()}",
             "Content-Type": f"multipart/form-data; boundary={self._boundary}",
         }
@@ -96,11 +93,6 @@ class Mailgun(api.ApiProvider):
         head += f'{opening}"message"; filename="message.eml"\r\n\r\n'
         return [head.encode(), *message, f"\r\n--{self._boundary}--\r\n".encode()]
 
-    def request_for(
-        self, letter: Letter, body: api.Body
-    ) -> AbstractAsyncContextManager[httpx.Request]:
-        return nullcontext(api.upload(self._endpoint, self._headers, body))
-
     def smtp_headers(self, reference: str) -> dict[str, str]:
         return {"X-Mailgun-Variables": json.dumps({api.TAG: reference}), "X-Mailgun-Track": "no"}
 
@@ -115,7 +107,7 @@ class Mailgun(api.ApiProvider):
     async def check(self) -> Finding:
         """Posts an email for nobody, since a key that may only send can ask nothing else."""
         body = api.joined(self._form([], []))
-        reply = await self.context.network.call(api.upload(self._endpoint, self._headers, body))
+        reply = await self.context.network.call(api.upload(self.send_url, self.send_headers, body))
         if isinstance(reply, Outcome) or self.refusal(reply).verdict is not Verdict.DROP:
             return self.failed_check(reply)
         return Finding(self.name, True, "the API key and the domain are accepted")

@@ -4,7 +4,6 @@ import base64
 import hmac
 import re
 from collections.abc import Sequence
-from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any, ClassVar
 
 import httpx
@@ -51,8 +50,6 @@ class Postmark(api.ApiProvider):
         name=name,
         summary="Take a report or an inbound email from Postmark",
         needs="email.postmark.webhook_password",
-        signature_headers=(),
-        media_type="application/json",
         body_schema={"type": "object"},
         largest_body=webhooks.LARGEST_CALL,
     )
@@ -77,6 +74,8 @@ class Postmark(api.ApiProvider):
             "X-Postmark-Server-Token": api.credential("server_token", settings.server_token),
             "Accept": "application/json",
         }
+        self.send_url = f"{self.url}/email"
+        self.send_headers = self._headers | {"Content-Type": "application/json"}
 
     def body_of(self, letter: Letter) -> Pieces:
         headers = {**letter.headers, "Message-ID": letter.message_id, "X-PM-KeepID": "true"}
@@ -107,12 +106,6 @@ class Postmark(api.ApiProvider):
             fields = {"Name": part.filename, "ContentType": part.content_type}
             files.append((fields, base64.b64encode(part.text.encode())))
         return api.json_with_files(email, "Attachments", "Content", files)
-
-    def request_for(
-        self, letter: Letter, body: api.Body
-    ) -> AbstractAsyncContextManager[httpx.Request]:
-        headers = self._headers | {"Content-Type": "application/json"}
-        return nullcontext(api.upload(f"{self.url}/email", headers, body))
 
     def smtp_headers(self, reference: str) -> dict[str, str]:
         untracked = {"X-PM-TrackOpens": "false", "X-PM-TrackLinks": "None"}

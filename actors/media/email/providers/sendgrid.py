@@ -4,7 +4,7 @@ import base64
 import json
 import re
 from collections.abc import Sequence
-from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from contextlib import suppress
 from email.parser import HeaderParser
 from typing import Any, ClassVar
 
@@ -63,7 +63,6 @@ class SendGrid(api.ApiProvider):
         summary="Take signed events or an inbound email from SendGrid",
         needs="email.sendgrid.webhook_public_key",
         signature_headers=(SIGNATURE, TIMESTAMP),
-        media_type="application/json",
         body_schema={"type": "array", "items": {"type": "object"}},
         largest_body=webhooks.LARGEST_CALL,
     )
@@ -78,6 +77,8 @@ class SendGrid(api.ApiProvider):
     def __init__(self, settings: SendGridSettings, context: Context) -> None:
         super().__init__(settings, context, "https://api.sendgrid.com")
         self._login = {"Authorization": f"Bearer {api.credential('api_key', settings.api_key)}"}
+        self.send_url = f"{self.url}/v3/mail/send"
+        self.send_headers = self._login | {"Content-Type": "application/json"}
         self._keys = [
             _public_key(key, text)
             for key in ("webhook_public_key", "inbound_public_key")
@@ -116,12 +117,6 @@ class SendGrid(api.ApiProvider):
         }
         files = [(_file(each), Stored.of(each)) for each in letter.attachments]
         return api.json_with_files(email, "attachments", "content", files)
-
-    def request_for(
-        self, letter: Letter, body: api.Body
-    ) -> AbstractAsyncContextManager[httpx.Request]:
-        headers = self._login | {"Content-Type": "application/json"}
-        return nullcontext(api.upload(f"{self.url}/v3/mail/send", headers, body))
 
     def smtp_headers(self, reference: str) -> dict[str, str]:
         filters = {each: {"settings": {"enable": 0}} for each in SMTP_FILTERS}

@@ -61,7 +61,6 @@ class Ses(api.ApiProvider):
         name=name,
         summary="Take a signed report or inbound email from Amazon SES, by SNS",
         needs="email.ses.topic_arns",
-        signature_headers=(),
         media_type="text/plain",
         body_schema={"type": "string"},
         largest_body=2 * 2**20,
@@ -168,12 +167,9 @@ class Ses(api.ApiProvider):
         return outcome
 
     def advice_on(self, outcome: Outcome) -> str | None:
-        is_in_sandbox = outcome.verdict is Verdict.DROP and "not verified" in (outcome.reply or "")
-        return (
-            "SES mails only verified addresses; ask for production access"
-            if is_in_sandbox
-            else None
-        )
+        if outcome.verdict is Verdict.DROP and "not verified" in (outcome.reply or ""):
+            return "SES mails only verified addresses; ask for production access"
+        return None
 
     async def check(self) -> Finding:
         reply = await self._get(f"{self.url}/v2/email/account", "ses", self._region)

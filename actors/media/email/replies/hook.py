@@ -13,7 +13,6 @@ REPLIES_HOOK = Hook(
     needs="email.reply_address",
     takes_api_key=True,
     parameters=("recipient",),
-    signature_headers=(),
     media_type="application/octet-stream",
     body_schema={"type": "string", "format": "binary"},
     largest_body=LARGEST_EMAIL,

@@ -27,7 +27,6 @@ HOOK = Hook(
     summary="Take a signed report or notice of an inbound email from Resend",
     needs="email.resend.webhook_secret",
     signature_headers=("svix-id", "svix-timestamp", "svix-signature"),
-    media_type="application/json",
     body_schema={
         "type": "object",
         "properties": {"type": {"type": "string"}, "data": {"type": "object"}},

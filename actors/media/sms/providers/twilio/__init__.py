@@ -146,8 +146,7 @@ class Twilio(Provider[Text]):
         fix = "check sms.twilio.base_url, [outbound] and the network, then try again"
         if outcome.verdict is Verdict.PAUSED:
             fix = "copy sms.twilio.account_sid and auth_token from Twilio's console"
-        detail = ": ".join(filter(None, (outcome.reason, outcome.reply)))
-        return Finding("twilio", False, detail or "the answer was not Twilio's", fix)
+        return Finding("twilio", False, outcome.error or "the answer was not Twilio's", fix)
 
     async def _post(
         self, fields: Mapping[str, str], leaving: Callable[[], None] = lambda: None
