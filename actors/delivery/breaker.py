@@ -42,6 +42,11 @@ class Setbacks:
     last_at: float
 
 
+def failure_in_words(since: datetime, last_reply: str) -> str:
+    began = moment(since.isoformat())
+    return f"every attempt has failed since {began}; the last reply: {last_reply}"
+
+
 class Breaker:
     """One account's. A refusal of the account pauses it, and repeated errors mark it as failing.
 
@@ -94,8 +99,7 @@ class Breaker:
     @property
     def warning(self) -> str | None:
         if self.state == "ok" and (found := self.setbacks):
-            since = moment(found.since.isoformat())
-            return f"every attempt has failed since {since}; the last reply: {found.last_reply}"
+            return failure_in_words(found.since, found.last_reply)
         return self._dead_addresses or "; ".join(self.advice) or None
 
     @property
@@ -122,10 +126,7 @@ class Breaker:
         gone, sends = sum(self._recently_gone), len(self._recently_gone)
         if sends < FEWEST_SENDS_TO_JUDGE or gone * 2 <= sends:
             return None
-        return (
-            f"{gone} of the last {sends} sends found a dead address; "
-            "if a setting is wrong, correct it and run `tocsin revive`"
-        )
+        return f"{gone} of the last {sends} sends found a dead address"
 
     @property
     def probe_in(self) -> float:

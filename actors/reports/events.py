@@ -24,7 +24,7 @@ def worded_event(event: Json, holdups: Holdups) -> dict[str, Any]:
     if error := event["wording_error"]:
         explanation += f"; {wording_failure(error)}"
     can_retry = event["status"] == "failed" or (
-        outcome in ("failed", "partly failed") and not event["sends"]["failed"]["is_suppressed"]
+        outcome in ("failed", "partly failed") and event["sends"]["failed"]["can_retry"]
     )
     remedy = retry(event=event["id"]) if can_retry else None
     return {**event, "outcome": outcome, "explanation": explanation, "remedy": remedy}

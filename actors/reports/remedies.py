@@ -23,7 +23,7 @@ def for_send(delivery: Json) -> str | None:
     again = retry(event=delivery["event_id"], medium=delivery["medium"])
     if reason := delivery["switched_off"]:
         return f"{command('revive', medium=delivery['medium'], reason=reason)} && {again}"
-    return again
+    return None if delivery["retry_obstacle"] else again
 
 
 def for_skip(reason: str | None, target: Json | None) -> str | None:
@@ -36,11 +36,16 @@ def for_skip(reason: str | None, target: Json | None) -> str | None:
 def for_dead_addresses(platform: str) -> str | None:
     medium = all_platforms()[platform]
     can_revive = medium.destination is not Address or medium.revivable
-    return command("revive", medium=platform, since="2h") if can_revive else None
+    only = {"medium": platform, "since": "2h"}
+    return f"{command('revive', **only)} && {retry(**only)}" if can_revive else None
 
 
 def without_sender(workspace: str) -> str:
     return _select("set_workspace", workspace, '{"email_from": null}')
+
+
+def with_fallback(workspace: str, provider: str) -> str:
+    return _select("set_account", workspace, provider, '{"fallback": true}')
 
 
 def _restore(address: str | None, suppressed: str | None) -> str | None:

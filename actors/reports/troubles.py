@@ -7,8 +7,9 @@ from typing import Any, Literal
 from attrs import asdict, field, frozen
 
 from actors.media import all_platforms, all_providers
+from actors.reports.outages import held_by_accounts
 from actors.reports.reasons import in_words
-from actors.reports.remedies import command, for_dead_addresses, retry, without_sender
+from actors.reports.remedies import command, for_dead_addresses, retry, with_fallback, without_sender
 from actors.rules.errors import quoted
 from actors.rules.text.phrasing import counted, duration, in_a_row, moment
 from actors.runtime.faults import FAULT_ADVICE, INTERNAL_ERROR
@@ -46,6 +47,7 @@ def verdict(status: Json) -> dict[str, Any]:
         _of_daemons(status),
         _of_limits(status["limited"] or ()),
         _of_senders(status["held"] or ()),
+        _of_accounts(status),
         _of_queues(status, explained | {each["queue"] for each in faults}),
         _of_batches(status["overdue_batch_age"] or 0),
         _of_failures(status["failures"] or {}, status["has_sends_to_retry"]),
@@ -56,7 +58,7 @@ def verdict(status: Json) -> dict[str, Any]:
     if not troubles:
         summary = "All is well."
     elif halted and status["backlog"] and not faults:
-        summary = _stuck(halted, status["backlog"])
+        summary = _stuck(halted, status)
     else:
         summary = troubles[0].summary
     return {
@@ -99,15 +101,21 @@ def _name(daemon: Json) -> str:
     return f"{daemon['host']}, pid {daemon['pid']}"
 
 
-def _stuck(halted: Mapping[str, Json], backlog: Json) -> str:
-    queues = [backlog[each] for each in {all_providers()[name].platform for name in halted}]
-    stuck = sum(each["due"] + each["later"] - each["scheduled"] for each in queues)
+def _stuck(halted: Mapping[str, Json], status: Json) -> str:
+    stuck = sum(_unsent(status, each) for each in {all_providers()[n].platform for n in halted})
     states = {"paused" if each["state"] == "paused" else "failing" for each in halted.values()}
     cause = f"{in_a_row(list(halted))} {'is' if len(halted) == 1 else 'are'}"
     cause += f" {' or '.join(sorted(states))}"
     if not stuck:
         return f"{cause}."
     return f"{counted(stuck, 'send')} {'is' if stuck == 1 else 'are'} stuck: {cause}."
+
+
+def _unsent(status: Json, name: str) -> int:
+    """A queue's work that is due or being retried, but for what workspaces' own accounts hold."""
+    queue = status["backlog"][name]
+    unsent: int = queue["due"] + queue["later"] - queue["scheduled"]
+    return max(0, unsent - held_by_accounts(status, name))
 
 
 def _of_erasures(ambiguous: Iterable[Json]) -> Iterator[Trouble]:
@@ -181,7 +189,10 @@ def _of_providers(providers: Mapping[str, Json]) -> Iterator[Trouble]:
             yield Trouble("warning", f"{who} refuses some sends.", each["warning"], None, failed)
         else:
             summary = f"{who} calls most addresses dead."
-            yield Trouble("failing", summary, each["warning"], for_dead_addresses(platform), failed)
+            remedy = for_dead_addresses(platform)
+            undo = "and then:" if remedy else "and call restore_address for each."
+            detail = f"{each['warning']}. If a setting is wrong, correct it, {undo}"
+            yield Trouble("failing", summary, detail, remedy, failed)
 
 
 def _of_daemons(status: Json) -> Iterator[Trouble]:
@@ -233,10 +244,31 @@ def _of_senders(held: Iterable[Json]) -> Iterator[Trouble]:
             yield Trouble("warning", summary, f"{detail}.", None, see)
 
 
+def _of_accounts(status: Json) -> Iterator[Trouble]:
+    """Only a warning, since it is for the workspace to mend, and stops nobody else's messages."""
+    if not (accounts := status["accounts"]):
+        return
+    usable = {name for name, each in status["providers"].items() if each["state"] != "unconfigured"}
+    served = {each.platform for name, each in all_providers().items() if name in usable}
+    for each in accounts["holding"]:
+        workspace, provider, medium = each["workspace"], each["provider"], each["medium"]
+        summary = f"The {provider} account of the workspace {workspace} is {each['state']}, "
+        summary += f"and holds {counted(each['waiting'], f'{medium} send')}."
+        detail = f"{in_words(each['reason'] or '').rstrip('.')}. Have the workspace correct it"
+        remedy = with_fallback(workspace, provider) if medium in served else None
+        detail += ", or let your own account send in its place:" if remedy else "."
+        see = {"view": "deliveries", "medium": medium, "status": "pending", "workspace": workspace}
+        yield Trouble("warning", summary, detail, remedy, see)
+    named = sum(each["waiting"] for each in accounts["holding"])
+    if rest := sum(accounts["waiting"].values()) - named:
+        summary = f"Other workspaces' accounts hold {counted(rest, 'more send')}."
+        yield Trouble("warning", summary, see={"view": "accounts"})
+
+
 def _of_queues(status: Json, explained: set[str]) -> Iterator[Trouble]:
     for name, queue in (status["backlog"] or {}).items():
         held = sum(each["waiting"] for each in status["held"] or () if each["medium"] == name)
-        if name in explained or held >= queue["due"] + queue["later"] - queue["scheduled"]:
+        if name in explained or held >= _unsent(status, name):
             continue
         see = {"view": "events"} if name == "events" else {"view": "deliveries", "medium": name}
         nouns = ("event",) if name == "events" else (f"{name} send",)
@@ -270,5 +302,5 @@ def _of_failures(failures: Mapping[str, int], has_sends_to_retry: bool) -> Itera
                 detail = "Correct the cause, and then:"
                 yield Trouble("warning", summary, detail, retry(since="1h"), see)
             else:
-                detail = "Each address is now suppressed, so there is nothing to send again."
+                detail = "None can be sent again as things stand, as when its address is suppressed."
                 yield Trouble("warning", summary, detail, None, see)

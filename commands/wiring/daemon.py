@@ -18,7 +18,7 @@ from starlette.routing import BaseRoute
 
 from actors.liveness.heartbeat import Heartbeat
 from actors.media import all_platforms
-from actors.reports.outages import without_past_outages
+from actors.reports.outages import read_accounts, read_outages, with_outages, without_past_outages
 from actors.reports.troubles import verdict
 from actors.rules.catalog.current import CurrentCatalog
 from actors.runtime.application_queries import CONNECTIONS as GROUP_CONNECTIONS
@@ -123,7 +123,8 @@ class Daemon:
     async def status(self) -> dict[str, Any]:
         """What it reads from the database is None while that does not answer."""
         backlog = overdue = held = limited = unmended = listed = failures = ambiguous = None
-        can_retry = None
+        can_retry = accounts = None
+        providers = self._providers()
         with trio.move_on_after(STATUS_QUERY_TIMEOUT), suppress(DatabaseFailure):
             queues = await sweeps.backlog(self.pools.main, all_platforms())
             backlog = {name: asdict(queue) for name, queue in queues.items()}
@@ -132,6 +133,10 @@ class Daemon:
             limited = [asdict(each) for each in await hourly_limits.waiting(self.pools.main)]
             unmended = [asdict(each) for each in await faults.unmended(self.pools.main)]
             listed = [self._described(each) for each in await daemons.listed(self.pools.main)]
+            accounts = await read_accounts(self.pools.main)
+            reports = [providers, *(each["providers"] for each in listed)]
+            found = await read_outages(self.pools.main, backlog, reports)
+            providers = with_outages(providers, found)
             ambiguous = await diagnostics.ambiguous_erasures(self.pools.main)
             can_retry = await diagnostics.has_sends_to_retry(self.pools.main)
             failures = await diagnostics.recent_failures(self.pools.main)
@@ -164,7 +169,8 @@ class Daemon:
                 for batch_size in pool.batch_sizes.values()
                 if (report := batch_size.report())
             ],
-            "providers": self._providers(),
+            "providers": providers,
+            "accounts": accounts,
             "catalog": self.reloader.report(),
             "daemons": listed,
             "failures": failures,

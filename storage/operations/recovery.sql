@@ -48,33 +48,8 @@ order by id;
 -- $1 holds the batch's ids, $2 the kind, $3 a part of the reason, and $4 is false for a dry run.
 -- An email whose batch is still kept may have been accepted: repeating that batch sends it once.
 with found as (
-    select d.id, d.medium, d.error,
-        case
-            when checked.id is null then 'user_deleted'
-            when checked.obsolete is not null then checked.obsolete
-            when d.batch_id is null and not exists (
-                select from contents c
-                where c.event_id = d.event_id and c.variant = d.variant
-                  and (c.title <> '' or c.body <> '') -- Release 1.1 left a sensitive one blank.
-                offset 0
-            ) then 'erased'
-            when d.device_id is not null
-                and not exists (select from live_devices v where v.id = d.device_id offset 0)
-                then 'device_inactive'
-            when d.webhook_number is not null
-                and not exists (
-                    select from live_webhooks w where w.number = d.webhook_number offset 0
-                )
-                then 'webhook_disabled'
-            when exists (
-                select from events e, suppressed_in(d.address_hash, short_hash(e.workspace))
-                where e.id = d.event_id offset 0
-            ) then 'suppressed'
-        end as obstacle
+    select d.id, d.medium, d.error, retry_obstacle(d.id) as obstacle
     from deliveries d
-    left join lateral (
-        select c.id, c.obsolete from checked_deliveries c where c.id = d.id offset 0
-    ) checked on true
     where d.id = any ($1::bigint[]) and d.status = 'failed'
       and ($2::text is null or exists (
           select from events e where e.id = d.event_id and e.kind = $2 offset 0

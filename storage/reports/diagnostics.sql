@@ -82,11 +82,13 @@ select
     (select count(*) from given_up_deliveries where finished_at > now() - interval '1 hour');
 
 -- name: failures_to_retry
--- `retry` passes over a send to an address that is suppressed.
+-- Among very many, some are taken to be.
 select exists (
-    select from given_up_deliveries g join deliveries d using (id)
-    where g.finished_at > now() - interval '1 hour'
-      and not exists (select from suppressions s where s.address_hash = d.address_hash offset 0)
+    select from (
+        select id, row_number() over () as place from given_up_deliveries
+        where finished_at > now() - interval '1 hour'
+    ) failed
+    where place > 1000 or retry_obstacle(id) is null
 );
 
 -- name: ambiguous_erasures

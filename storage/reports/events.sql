@@ -28,29 +28,30 @@ select s.id, s.kind, s.status, s.created_at, s.run_at, s.finished_at, s.attempts
     e.pages, e.inserted, e.duplicates, e.skipped, e.emails_queued, l.workspace,
     (
         with own as materialized (
-            select id, status, error, device_id, address_hash from deliveries
+            select id, status, error, device_id from deliveries
             where event_id = s.id limit $2
         ), counted as (
             table own
             union (
-                select id, status, error, device_id, address_hash from deliveries
+                select id, status, error, device_id from deliveries
                 where event_id = s.id and status = 'failed' limit $2
             ) union (
-                select id, status, error, device_id, address_hash from deliveries
+                select id, status, error, device_id from deliveries
                 where event_id = s.id and finished_at is null limit $2
             )
             union
             select d.* from (select batch_id from batch_members where event_id = s.id limit $2) m
             cross join lateral (
-                select id, status, error, device_id, address_hash from deliveries d
+                select id, status, error, device_id from deliveries d
                 where d.batch_id = m.batch_id offset 0
             ) d
         )
         select coalesce(jsonb_object_agg(state, jsonb_build_object(
             'count', least(count, $2), 'error', error, 'is_partial',
             count >= $2 or state in ('sent', 'cancelled') and (select count(*) from own) = $2
-        ) || case when state = 'failed' then jsonb_build_object('is_suppressed', is_suppressed)
-            else '{}' end), '{}')
+        ) || case when state = 'failed' then jsonb_build_object('can_retry', count > 100 or exists (
+            select from unnest(ids) id where retry_obstacle(id) is null
+        )) else '{}' end), '{}')
         from (
             select count(*), left(max(error) filter (where status <> 'sent'), 200) as error, case
                 when status <= 'sending' then 'waiting'
@@ -58,9 +59,7 @@ select s.id, s.kind, s.status, s.created_at, s.run_at, s.finished_at, s.attempts
                     select from given_up_deliveries g where g.id = counted.id offset 0
                 ) then 'gone'
                 else status::text
-            end as state, bool_and(status = 'failed' and exists (
-                select from suppressions x where x.address_hash = counted.address_hash offset 0
-            )) as is_suppressed
+            end as state, array_agg(id) filter (where status = 'failed') as ids
             from counted group by state
         ) states
     ) as sends,

@@ -73,6 +73,8 @@ async def read(
 ) -> Listing:
     if name == "feedback":
         return await _feedback(database, only, start, size)
+    if name == "accounts":
+        return await _accounts(database, only, start, size)
     deadline = time.monotonic() + PATIENCE
     [(first, last)] = await database.fetch(SQL["extent"])
     if first is None:
@@ -101,9 +103,20 @@ async def read(
 async def _feedback(database: Database, only: Filter, start: Place | None, size: int) -> Listing:
     """It need not be about an event, so its `Place` has its own id. Its status is its type."""
     asked = start and start.event_id, only.status, only.kind, only.workspace, only.since
-    query = f"select to_json(entry) from ({SQL['feedback']}) entry"
-    rows = [json.loads(row[0]) for row in await database.fetch(query, *asked, size + 1, only.until)]
+    rows = await _entries(database, "feedback", *asked, size + 1, only.until)
     return Listing(rows[:size], Place(rows[size - 1]["id"]) if len(rows) > size else None)
+
+
+async def _accounts(database: Database, only: Filter, start: Place | None, size: int) -> Listing:
+    """Its `Place` has the number of rows on the pages before."""
+    skipped = start.event_id if start else 0
+    rows = await _entries(database, "accounts", only.status, only.workspace, skipped, size + 1)
+    return Listing(rows[:size], Place(skipped + size) if len(rows) > size else None)
+
+
+async def _entries(database: Database, name: str, *terms: object) -> list[Entry]:
+    rows = await database.fetch(f"select to_json(entry) from ({SQL[name]}) entry", *terms)
+    return [json.loads(row[0]) for row in rows]
 
 
 async def first_since(database: Database, since: datetime | None) -> int | None:

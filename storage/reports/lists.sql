@@ -164,6 +164,13 @@ where (id < $1) is not false and ($2::text is null or type = $2) and ($3::text i
   and ($4::text is null or workspace = $4) and (at >= $5) is not false and (at < $7) is not false
 order by id desc limit $6
 
+-- name: accounts
+-- Those in trouble come first.
+select * from accounts
+where ($1::text is null or state = $1) and ($2::text is null or workspace = $2)
+order by array_position('{paused,failing,unchecked}', state), workspace, provider
+offset $3 limit $4
+
 -- name: extent
 select min(id), max(id) from events;
 

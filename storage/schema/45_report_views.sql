@@ -33,12 +33,44 @@ $$;
 create or replace function digest_obstacle(batch_id bigint) returns text
 language sql stable as $$
     select case
-        when exists (select from suppressions where address_hash = hash) then 'suppressed'
+        when exists (select from suppressed_in(hash, short_hash(b.workspace))) then 'suppressed'
         when 'digest' in (select category from unsubscribed_from(hash, short_hash(b.workspace)))
             then 'unsubscribed'
     end
     from batches b, user_records u, address_hash(u.email) hash
     where b.id = $1 and b.purpose in ('digest', 'unread') and u.id = b.recipient
+$$;
+
+-- Why `retry` would pass over a failed send. No report advises it for one that it would.
+create or replace function retry_obstacle(delivery_id bigint) returns text
+language sql stable as $$
+    select case
+            when checked.id is null then 'user_deleted'
+            when checked.obsolete is not null then checked.obsolete
+            when d.batch_id is null and not exists (
+                select from contents c
+                where c.event_id = d.event_id and c.variant = d.variant
+                  and (c.title <> '' or c.body <> '') -- Release 1.1 left a sensitive one blank.
+                offset 0
+            ) then 'erased'
+            when d.device_id is not null
+                and not exists (select from live_devices v where v.id = d.device_id offset 0)
+                then 'device_inactive'
+            when d.webhook_number is not null
+                and not exists (
+                    select from live_webhooks w where w.number = d.webhook_number offset 0
+                )
+                then 'webhook_disabled'
+            when exists (
+                select from events e, suppressed_in(d.address_hash, short_hash(e.workspace))
+                where e.id = d.event_id offset 0
+            ) then 'suppressed'
+        end
+    from deliveries d
+    left join lateral (
+        select c.id, c.obsolete from checked_deliveries c where c.id = d.id offset 0
+    ) checked on true
+    where d.id = $1
 $$;
 
 -- Archiving and snoozing mark a row read, though nobody has read it.

@@ -28,6 +28,7 @@ from storage.reports import lists
 from storage.reports.explanations import Question
 
 RECENT_EVENTS = 12
+FIRST_ACCOUNTS = 5
 RECIPIENTS = 50
 QUERY_TIMEOUT = 3
 
@@ -70,7 +71,7 @@ async def _answer(catalog: Catalog, monitor: Monitor, asked: Mapping[str, str]) 
 async def _overview(monitor: Monitor) -> dict[str, Any]:
     """It is needed most during an outage, so it shows what it can without the database."""
     status = await monitor.status()
-    events = None
+    events = accounts = None
     if status["backlog"]:
         with trio.move_on_after(QUERY_TIMEOUT), suppress(DatabaseFailure):
             recent = await lists.read(
@@ -78,12 +79,17 @@ async def _overview(monitor: Monitor) -> dict[str, Any]:
             )
             holdups = await Holdups.read(monitor.database)
             events = [worded_event(each, holdups) for each in recent.rows]
+            if status["accounts"] and status["accounts"]["states"]:
+                accounts = await lists.read(
+                    monitor.database, "accounts", lists.Filter(), None, FIRST_ACCOUNTS
+                )
     samples = list(monitor.samples)
     pipelines = groupby(status["actors"], lambda actor: actor["name"].rpartition(".")[0])
     return {
         "status": status,
         "providers": status["providers"] | troubled_providers(status),
         "events": events,
+        "accounts": accounts and accounts.rows,
         "tree": [(name, list(actors)) for name, actors in pipelines],
         "throughput": charts.throughput(samples),
         "backlog": charts.backlog(samples),

@@ -21,6 +21,7 @@ from storage.reports.lists import Filter, Place
 
 PAGE_SIZE = 50
 FILTERS = ("status", "kind", "medium", "reason", "workspace", "since", "until", "event")
+ACCOUNT_STATES = ("paused", "failing", "unchecked", "ok")
 FEEDBACK = ("replied", "bounced", "complained", "unsubscribed", "resubscribed")
 
 
@@ -50,6 +51,7 @@ def _views() -> dict[str, View]:
         "skips": View("Skips", {}, (INBOX, *media)),
         "inbox": View("Inbox rows", reading),
         "feedback": View("Feedback", {each: each for each in FEEDBACK}),
+        "accounts": View("Workspaces' accounts", {each: each for each in ACCOUNT_STATES}),
     }
 
 
@@ -76,7 +78,7 @@ async def listing(database: Database, name: str, asked: Mapping[str, str]) -> di
         rows = [worded_event(each, holdups) for each in found.rows]
     elif name == "deliveries":
         rows = [worded_send(each, holdups) for each in found.rows]
-    elif name == "feedback":
+    elif name in ("feedback", "accounts"):
         rows = list(found.rows)
     else:
         rows = [{**each, "explanation": _outcome(each, holdups)} for each in found.rows]
@@ -86,8 +88,7 @@ async def listing(database: Database, name: str, asked: Mapping[str, str]) -> di
 
 
 def _can_retry(row: Json) -> bool:
-    """`retry` passes over a suppressed address and a dead device."""
-    return not (row.get("suppressed") or row.get("found_dead_device"))
+    return not row.get("retry_obstacle")
 
 
 def _outcome(row: Json, holdups: Holdups) -> str:
