@@ -23,8 +23,8 @@ def worded_event(event: Json, holdups: Holdups) -> dict[str, Any]:
     outcome, explanation = _outcome(event, holdups)
     if error := event["wording_error"]:
         explanation += f"; {wording_failure(error)}"
-    can_retry = event["status"] == "failed" or (
-        outcome in ("failed", "partly failed") and event["sends"]["failed"]["can_retry"]
+    can_retry = event["can_retry"] or (
+        outcome in ("failed", "partly failed") and event["sends"].get("failed", {}).get("can_retry")
     )
     remedy = retry(event=event["id"]) if can_retry else None
     return {**event, "outcome": outcome, "explanation": explanation, "remedy": remedy}

@@ -9,7 +9,13 @@ from attrs import asdict, field, frozen
 from actors.media import all_platforms, all_providers
 from actors.reports.outages import held_by_accounts
 from actors.reports.reasons import in_words
-from actors.reports.remedies import command, for_dead_addresses, retry, with_fallback, without_sender
+from actors.reports.remedies import (
+    command,
+    for_dead_addresses,
+    retry,
+    with_fallback,
+    without_sender,
+)
 from actors.rules.errors import quoted
 from actors.rules.text.phrasing import counted, duration, in_a_row, moment
 from actors.runtime.faults import FAULT_ADVICE, INTERNAL_ERROR
@@ -50,7 +56,7 @@ def verdict(status: Json) -> dict[str, Any]:
         _of_accounts(status),
         _of_queues(status, explained | {each["queue"] for each in faults}),
         _of_batches(status["overdue_batch_age"] or 0),
-        _of_failures(status["failures"] or {}, status["has_sends_to_retry"]),
+        _of_failures(status["failures"] or {}, status["can_retry"]),
         _of_erasures(status["ambiguous_erasures"] or ()),
     )
     troubles = [each for source in sources for each in source]
@@ -289,18 +295,20 @@ def _of_batches(overdue_by: float) -> Iterator[Trouble]:
         yield Trouble("warning", summary, detail, command("doctor"), {"view": "waiting"})
 
 
-def _of_failures(failures: Mapping[str, int], has_sends_to_retry: bool) -> Iterator[Trouble]:
-    sorts: Sequence[tuple[str, str, str]] = (
-        ("events", "event", "failed"),
-        ("deliveries", "send", "given_up"),
+def _of_failures(failures: Mapping[str, int], can_retry: Json) -> Iterator[Trouble]:
+    sorts: Sequence[tuple[str, str, str, str]] = (
+        ("events", "event", "failed", "its payload is empty or has been erased"),
+        ("deliveries", "send", "given_up", "its address is suppressed"),
     )
-    for view, noun, state in sorts:
+    for view, noun, state, obstacle in sorts:
         if count := failures.get(view):
             summary = f"{counted(count, noun)} failed in the last hour."
             see = {"view": view, "status": state, "since": "1h"}
-            if view == "events" or has_sends_to_retry:
+            if can_retry[view]:
                 detail = "Correct the cause, and then:"
                 yield Trouble("warning", summary, detail, retry(since="1h"), see)
             else:
-                detail = "None can be sent again as things stand, as when its address is suppressed."
+                detail = (
+                    f"As things stand, none can be tried again, for example because {obstacle}."
+                )
                 yield Trouble("warning", summary, detail, None, see)

@@ -138,7 +138,7 @@ class Daemon:
             found = await read_outages(self.pools.main, backlog, reports)
             providers = with_outages(providers, found)
             ambiguous = await diagnostics.ambiguous_erasures(self.pools.main)
-            can_retry = await diagnostics.has_sends_to_retry(self.pools.main)
+            can_retry = await diagnostics.can_retry(self.pools.main)
             failures = await diagnostics.recent_failures(self.pools.main)
         status = {
             "state": self.drain.state,
@@ -174,7 +174,7 @@ class Daemon:
             "catalog": self.reloader.report(),
             "daemons": listed,
             "failures": failures,
-            "has_sends_to_retry": can_retry,
+            "can_retry": can_retry,
             "ambiguous_erasures": ambiguous,
         }
         status = without_past_outages(status)

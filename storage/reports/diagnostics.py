@@ -58,9 +58,10 @@ async def recent_failures(database: Database) -> dict[str, int]:
     return {"events": events, "deliveries": deliveries}
 
 
-async def has_sends_to_retry(database: Database) -> bool:
-    """Whether `retry` would queue any of the sends that failed in the last hour."""
-    return bool(await database.fetch_value(SQL["failures_to_retry"]))
+async def can_retry(database: Database) -> dict[str, bool]:
+    """Whether `retry` would queue any of each sort of `recent_failures`."""
+    [(events, deliveries)] = await database.fetch(SQL["failures_to_retry"])
+    return {"events": events, "deliveries": deliveries}
 
 
 async def ambiguous_erasures(database: Database) -> list[dict[str, object]]:

@@ -82,8 +82,12 @@ select
     (select count(*) from given_up_deliveries where finished_at > now() - interval '1 hour');
 
 -- name: failures_to_retry
--- Among very many, some are taken to be.
+-- Among very many sends, it takes some to be worth retrying, and looks no further.
 select exists (
+    select from events e
+    where status = 'failed' and finished_at > now() - interval '1 hour' and payload <> '{}'
+      and exists (select from live_events l where l.id = e.id offset 0)
+), exists (
     select from (
         select id, row_number() over () as place from given_up_deliveries
         where finished_at > now() - interval '1 hour'

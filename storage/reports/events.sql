@@ -25,6 +25,7 @@ select s.id, s.kind, s.status, s.created_at, s.run_at, s.finished_at, s.attempts
     l.dedup_key, l.channel, l.wording_error,
     case when e.status = 'cancelled' then e.error else l.error end as error,
     s.status = 'pending' and s.run_at > now() is true as is_scheduled,
+    s.status = 'failed' and l.payload <> '{}' is true as can_retry,
     e.pages, e.inserted, e.duplicates, e.skipped, e.emails_queued, l.workspace,
     (
         with own as materialized (

@@ -16,7 +16,7 @@ with asked as (
             union all
             select * from deliveries where status = 'sending' and medium = asked.medium
         ) d
-        where d.error is not null and d.attempts > 0 and d.provider_workspace is null
+        where is_retry(d.wait_reason) and d.attempts > 0 and d.provider_workspace is null
           and (d.provider = asked.provider or d.device_id is not null)
         order by d.touched_at desc limit $6
     ) d
@@ -60,8 +60,8 @@ with troubled as materialized (
         select * from deliveries where status = 'sending' and medium = m.medium
     ) d
     where (d.provider is null or d.provider_workspace is not null)
-      and (d.due_at <= now() or is_retry(d.error))
-    group by 1, 2 having bool_or(is_retry(d.error))
+      and (d.due_at <= now() or is_retry(d.wait_reason))
+    group by 1, 2 having bool_or(is_retry(d.wait_reason))
 )
 select workspace, t.provider, medium::text, t.state, t.reason, w.sends
 from troubled t join waiting w using (workspace, medium)

@@ -69,7 +69,9 @@ async def test_a_tenants_outage_is_its_own(app, sandbox, daemons, tmp_path, oper
     daemon = await daemons.start(PATIENT, catalog=CATALOG)
     await app.send("news", {"to": GUESTS[:3], "workspace": MARKUP})
     await app.until(FAILED_ONCE, equals=3)
-    await app.until("select state from tocsin.accounts where workspace = $1", MARKUP, equals="failing")
+    await app.until(
+        "select state from tocsin.accounts where workspace = $1", MARKUP, equals="failing"
+    )
     held = f"The resend account of the workspace {MARKUP} is failing, and holds 3 email sends."
 
     if operators_is_down:

@@ -82,13 +82,13 @@ async def listing(database: Database, name: str, asked: Mapping[str, str]) -> di
         rows = list(found.rows)
     else:
         rows = [{**each, "explanation": _outcome(each, holdups)} for each in found.rows]
-    can_retry = only.is_of_failures and any(map(_can_retry, rows))
+    can_retry = only.is_of_failures and any(_can_retry(name, row) for row in rows)
     remedy = _remedy(name, only, given) if can_retry else None
     return shown | {"mistake": None, "found": found, "rows": rows, "remedy": remedy}
 
 
-def _can_retry(row: Json) -> bool:
-    return not row.get("retry_obstacle")
+def _can_retry(name: str, row: Json) -> bool:
+    return bool(row["can_retry"]) if name == "events" else not row["retry_obstacle"]
 
 
 def _outcome(row: Json, holdups: Holdups) -> str:
