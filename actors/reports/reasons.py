@@ -90,7 +90,7 @@ ATTEMPTS = {
     "retry": "failed",
     "drop": "refused for good",
     "gone": "the address takes no more",
-    "paused": "our credentials or quota were refused",
+    "paused": "the account's credentials or quota were refused",
     "lost": "the daemon stopped answering",
 }
 

@@ -182,6 +182,17 @@ def test_rows_off_the_list_follow_edits_and_retractions(stack, page, visit, ana,
     expect(page.get_by_text("You’re all caught up")).to_be_visible()
 
 
+def test_a_narrow_full_page_clips_no_french_label(page, phone, site, ana):
+    ana.notify("Facture")
+    site.lang = "fr"
+    site.body = element("inbox", token=ana.token(), service_worker="none")
+    page.set_viewport_size({"width": 320, "height": 568})
+    page.goto(site.url)
+    expect(page.locator(".read-all")).to_be_visible()
+    for part in "header", ".views":
+        assert page.locator(part).evaluate("(part) => part.scrollWidth - part.clientWidth") == 0
+
+
 def test_mark_all_read_is_offered_only_under_a_tab_with_something_unread(page, visit, ana):
     ana.notify("Invoice")
     visit(ana, tabs="likes")

@@ -106,7 +106,7 @@ time { color: var(--muted); font-size: 12px; cursor: pointer; }
 .skeleton i:last-child { width: 85%; }
 
 @media (max-width: 480px) {
-  .views label { flex: 1; padding: 10px 8px 13px; text-align: center; }
+  .views label { flex: auto; padding: 10px 2px 13px; text-align: center; }
   .tabs label { padding-block: 7px; }
   .menu button { padding-block: 11px; }
 }

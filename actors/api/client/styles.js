@@ -83,7 +83,7 @@ small { display: block; font-size: 12.5px; font-weight: 400; color: var(--muted)
 .toast .problem { background: none; }
 header {
   display: flex; align-items: center; gap: 4px; flex: none; min-height: 54px;
-  padding-inline: 16px 10px; border-bottom: 1px solid var(--line);
+  padding-inline: 16px 10px; border-bottom: 1px solid var(--line); container: header / inline-size;
 }
 header:has(~ .list:not([hidden])) { border-color: transparent; }
 h2 { margin-inline-end: auto; font-size: 15.5px; font-weight: 650; letter-spacing: -.01em; }
@@ -131,10 +131,10 @@ header .close { display: none; }
   header { gap: 0; padding-inline-end: 4px; }
   .actions .button { padding-block: 9px; }
 }
-@media (max-width: 380px) {
-  [popover] .read-all { padding: 12px; }
-  [popover] .read-all svg { display: block; }
-  [popover] .read-all span { display: none; }
+@container header (max-width: 360px) {
+  .read-all { padding: 12px; }
+  .read-all svg { display: block; }
+  .read-all span { display: none; }
 }
 @media (prefers-reduced-motion: no-preference) {
   .panel:popover-open { animation: appear .14s ease-out; }
