@@ -92,6 +92,7 @@ async def _run(operation: Operation, call: Call) -> Response:
             response = await outlasting_locks(
                 operation.handler, call, tries=TRIES_WHEN_LOCKED, gap=LOCKED_RETRY_GAP
             )
+    response = response or Response(status_code=204)
     response.headers.setdefault("Cache-Control", "no-store")
     response.headers["X-Content-Type-Options"] = "nosniff"
     return response

@@ -30,11 +30,12 @@ class Body:
     text: str
     fields: dict[str, Any]
 
-    def allow_only(self, *keys: str) -> None:
+    def with_only(self, *keys: str) -> "Body":
         for key in self.fields:
             if key not in keys:
                 known = f"the keys are {', '.join(keys)}" if keys else "it takes none"
                 raise Problem(422, f"unknown key {json.dumps(key[:80])} in the body; {known}")
+        return self
 
     def text_of(self, key: str) -> str | None:
         """A whole number counts as its digits."""

@@ -148,7 +148,8 @@ class Call:
         return await calls.call(self.database, name, *args)
 
 
-Handler = Callable[[Call], Awaitable[Response]]
+# None stands for 204, No Content.
+Handler = Callable[[Call], Awaitable[Response | None]]
 
 
 def whole_number(value: object, what: str, *, least: int, most: int) -> int:

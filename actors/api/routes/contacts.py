@@ -13,16 +13,16 @@ async def list_contacts(call: Call) -> Response:
     return JSONResponse({"items": await contacts.of_user(call.database, call.user, call.workspace)})
 
 
-async def set_contact(call: Call) -> Response:
-    body = call.body()
-    body.allow_only("address")
+async def set_contact(call: Call) -> None:
+    body = call.body().with_only("address")
     if "address" not in body.fields:
         raise Problem(422, 'the body needs "address"')
-    return await _set(call, body.text_of("address"))
+    address = body.text_of("address")
+    await call.sql("set_contact", call.user, call.id("medium"), address, call.workspace)
 
 
-async def remove_contact(call: Call) -> Response:
-    return await _set(call, None)
+async def remove_contact(call: Call) -> None:
+    await call.sql("set_contact", call.user, call.id("medium"), None, call.workspace)
 
 
 async def link_contact(call: Call) -> Response:
@@ -37,8 +37,3 @@ async def link_contact(call: Call) -> Response:
         return JSONResponse({"url": await linker(token)})
     except LinkUnavailable as error:
         raise Problem(503, str(error), RETRY_SOON) from None
-
-
-async def _set(call: Call, address: str | None) -> Response:
-    await call.sql("set_contact", call.user, call.id("medium"), address, call.workspace)
-    return Response(status_code=204)

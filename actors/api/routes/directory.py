@@ -22,20 +22,18 @@ def handler_of(function: str, route: str, has_body: bool, has_workspace: bool) -
     """The function's arguments are the ids in the path, then the body, then the workspace."""
     ids = re.findall(r"{(\w+)}", route)
 
-    async def handler(call: Call) -> Response:
+    async def handler(call: Call) -> Response | None:
         if function in WITHOUT_WORKSPACE and call.workspace is not None:
             raise Problem(422, WITHOUT_WORKSPACE[function])
         args: list[object] = [call.id(name) for name in ids]
         if has_body:
             args.append(call.body().text)
         elif call.request.method == "PUT":
-            call.body().allow_only()
+            call.body().with_only()
         if has_workspace:
             args.append(call.workspace)
         answer = await call.sql(function, *args)
-        if route.startswith("GET"):
-            return Response(answer, media_type="application/json")
-        return Response(status_code=204)
+        return Response(answer, media_type="application/json") if route.startswith("GET") else None
 
     handler.__name__ = function  # Which is its operationId.
     return handler

@@ -20,8 +20,7 @@ LONGEST_LOOK_GAP = 0.25
 async def enqueue(call: Call) -> Response:
     waits = call.flag("wait")
     patience = call.number("timeout", least=1, most=LONGEST_WAIT) or USUAL_WAIT
-    body = call.body()
-    body.allow_only("kind", "payload", "dedup_key", "run_at", "replace")
+    body = call.body().with_only("kind", "payload", "dedup_key", "run_at", "replace")
     event_id, is_far_off = await calls.enqueue(
         call.database,
         body.text_of("kind") or "",
@@ -45,11 +44,9 @@ async def get_event(call: Call) -> Response:
     return Response(summary, media_type="application/json")
 
 
-async def retract(call: Call) -> Response:
-    body = call.body()
-    body.allow_only("dedup_key")
+async def retract(call: Call) -> None:
+    body = call.body().with_only("dedup_key")
     await call.sql("retract", body.text_of("dedup_key"), call.workspace)
-    return Response(status_code=204)
 
 
 async def _final_summary(call: Call, event_id: int) -> str | None:

@@ -15,8 +15,7 @@ DEVICE_NAMES = ("address", "endpoint", "token", "installation_id")
 
 
 async def mark_read(call: Call) -> Response:
-    body = call.body()
-    body.allow_only("ids", "channel")
+    body = call.body().with_only("ids", "channel")
     # Nulls alone are refused below, since they may be a mistake that would mark everything.
     given = {name: value for name, value in body.fields.items() if value is not None} or body.fields
     ids = _notification_ids(given["ids"]) if "ids" in given else None
@@ -24,14 +23,13 @@ async def mark_read(call: Call) -> Response:
     return await _change(call, "mark_read", ids, channel)
 
 
-async def mark_clicked(call: Call) -> Response:
+async def mark_clicked(call: Call) -> None:
     """The receipt is the credential. One whose row has gone is answered like any other."""
     key = await installation.signing_key(call.database)
     if (delivery_id := delivery_of_read_token(key, call.request.path_params["receipt"])) is None:
         raise Problem(404, "the receipt is damaged")
     await inbox.mark_pushed_read(call.database, delivery_id)
     call.services.hub.wake()
-    return Response(status_code=204)
 
 
 async def mark_unread(call: Call) -> Response:
@@ -47,8 +45,7 @@ async def unarchive(call: Call) -> Response:
 
 
 async def snooze(call: Call) -> Response:
-    body = call.body()
-    body.allow_only("ids", "until")
+    body = call.body().with_only("ids", "until")
     ids, until = _notification_ids(body.fields.get("ids")), body.fields.get("until")
     return await _change(call, "snooze", ids, as_time(until, '"until"'))
 
@@ -59,17 +56,15 @@ async def _change(call: Call, function: str, *args: object) -> Response:
     return JSONResponse({"unread": await inbox.unread(call.database, call.user, call.workspace)})
 
 
-async def mark_active(call: Call) -> Response:
+async def mark_active(call: Call) -> None:
     await call.sql("mark_active", call.user)
-    return Response(status_code=204)
 
 
-async def set_channel_level(call: Call) -> Response:
+async def set_channel_level(call: Call) -> None:
     channel, fields = call.id("channel"), call.body().text
     asked = channel, call.user, fields, call.workspace, bool(call.only_workspace)
     if not await calls.call(call.database, "amend_member", *asked):
         raise Problem(404, "the user is not a member of that channel")
-    return Response(status_code=204)
 
 
 async def register_device(call: Call) -> Response:
@@ -79,20 +74,16 @@ async def register_device(call: Call) -> Response:
     return JSONResponse({"id": await call.sql("register_device", user, device)})
 
 
-async def remove_device(call: Call) -> Response:
-    body = call.body()
-    body.allow_only(*DEVICE_NAMES)
+async def remove_device(call: Call) -> None:
+    body = call.body().with_only(*DEVICE_NAMES)
     given = (body.text_of(name) or call.request.query_params.get(name) for name in DEVICE_NAMES)
     address = next(filter(None, given), "")
     # Not as the user, who may be signing out because they have been deleted.
     await calls.call(call.database, "remove_device", call.user, storable(address, "the address"))
-    return Response(status_code=204)
 
 
 def _ids_alone(call: Call) -> list[int]:
-    body = call.body()
-    body.allow_only("ids")
-    return _notification_ids(body.fields.get("ids"))
+    return _notification_ids(call.body().with_only("ids").fields.get("ids"))
 
 
 def _notification_ids(value: object) -> list[int]:

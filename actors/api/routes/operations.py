@@ -2,6 +2,7 @@
 
 import enum
 from collections.abc import Mapping
+from functools import partial
 
 from attrs import evolve, field, frozen
 
@@ -65,8 +66,14 @@ def _function(
     return Operation(route, handler, summary, body, ("workspace",) if in_workspace else (), replies)
 
 
-def _inbox_change(route: str, handler: Handler, summary: str, body: str) -> Operation:
-    return Operation(route, handler, summary, body, ("workspace",), {200: "Unread"})
+def _in_workspace(
+    route: str, handler: Handler, summary: str, body: str | None = None, reply: str | None = None
+) -> Operation:
+    """A route that takes `?workspace=`, and no other parameter."""
+    return Operation(route, handler, summary, body, ("workspace",), {200 if reply else 204: reply})
+
+
+_inbox_change = partial(_in_workspace, reply="Unread")
 
 
 _SERVER = [
@@ -85,12 +92,8 @@ _SERVER = [
         "Read an event's summary",
         replies={200: "Summary"},
     ),
-    Operation(
-        "POST /v1/retract",
-        events.retract,
-        "Withdraw the events with a key",
-        "Retraction",
-        parameters=("workspace",),
+    _in_workspace(
+        "POST /v1/retract", events.retract, "Withdraw the events with a key", "Retraction"
     ),
     _function(
         "PUT /v1/users/{user}", "set_user", "Create or amend a user", "User", in_workspace=True
@@ -104,12 +107,11 @@ _SERVER = [
     ),
     _function("DELETE /v1/addresses/{address}", "erase_address", "Erase an address or number"),
     _function("DELETE /v1/users/{user}/tokens", "revoke_tokens", "Revoke a user's tokens"),
-    Operation(
+    _in_workspace(
         "PUT /v1/users/{user}/contacts/{medium}",
         contacts.set_contact,
         "Set a user's address for a medium",
         "Contact",
-        ("workspace",),
     ),
     _function(
         "PUT /v1/workspaces/{workspace_id}",
@@ -216,48 +218,33 @@ _USER = [
         parameters=("workspace", "Last-Event-ID"),
         replies={200: "text/event-stream"},
     ),
-    Operation(
+    _in_workspace(
         "GET /v1/me/preferences",
         preferences.get_preferences,
         "Read the preferences in effect",
-        parameters=("workspace",),
-        replies={200: "Preferences"},
+        reply="Preferences",
     ),
-    Operation(
+    _in_workspace(
         "PATCH /v1/me/preferences",
         preferences.set_preferences,
         "Amend preferences",
         "PreferencesPatch",
-        parameters=("workspace",),
-        replies={200: "Preferences"},
+        reply="Preferences",
     ),
-    Operation(
-        "GET /v1/me/contacts",
-        contacts.list_contacts,
-        "List contacts",
-        parameters=("workspace",),
-        replies={200: "Contacts"},
-    ),
-    Operation(
+    _in_workspace("GET /v1/me/contacts", contacts.list_contacts, "List contacts", reply="Contacts"),
+    _in_workspace(
         "POST /v1/me/contacts/{medium}",
         contacts.link_contact,
         "Make a single-use link that connects the user's account",
-        parameters=("workspace",),
-        replies={200: "Link"},
+        reply="Link",
     ),
-    Operation(
-        "DELETE /v1/me/contacts/{medium}",
-        contacts.remove_contact,
-        "Remove a contact",
-        parameters=("workspace",),
-    ),
+    _in_workspace("DELETE /v1/me/contacts/{medium}", contacts.remove_contact, "Remove a contact"),
     Operation("POST /v1/me/active", me.mark_active, "Say that the user is looking, for a minute"),
-    Operation(
+    _in_workspace(
         "PATCH /v1/me/channels/{channel}",
         me.set_channel_level,
         "Mute a channel, or set its level",
         "Membership",
-        parameters=("workspace",),
     ),
     Operation(
         "PUT /v1/me/devices", me.register_device, "Register a device", "Device", replies={200: "Id"}

@@ -23,8 +23,7 @@ def parse_wording(documents: Sequence[Document], default_locale: str) -> Wording
                     section.refuse(
                         name, f"belongs under a locale, as in [wording.{default_locale}]"
                     )
-                if (locale := locales.canonical(name)) is None:
-                    section.refuse(name, "is not a locale; write one like en or fr-CA")
+                locale = section.locale(name)
                 table, phrases = section.table(name), given.setdefault(locale, {})
                 table.allow(BUILT_IN["en"])
                 for key in table.values:

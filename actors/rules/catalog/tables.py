@@ -93,15 +93,23 @@ class Table:
             return {default_locale: (text, self.origin(key))} if text else {}
         table, words = self.table(key), {}
         for given in table.values:
-            if (locale := locales.canonical(given)) is None:
-                table.refuse(given, "is not a locale; write one like en or fr-CA")
+            locale = table.locale(given)
             words[locale] = table.text(given) or "", table.origin(given)
-        if locales.choose(words, None, default_locale) is None:
+        table.require_fallback(words, default_locale)
+        return words
+
+    def locale(self, key: str) -> str:
+        """The locale that a key names."""
+        if (locale := locales.canonical(key)) is None:
+            self.refuse(key, "is not a locale; write one like en or fr-CA")
+        return locale
+
+    def require_fallback(self, offered: Collection[str], default_locale: str) -> None:
+        if locales.choose(offered, None, default_locale) is None:
             raise CatalogError(
-                f"{table.where}: has nothing to fall back on; "
+                f"{self.where}: has nothing to fall back on; "
                 f"add {default_locale!r}, which is the default_locale"
             )
-        return words
 
     def field(self, key: str) -> str | None:
         in_words = 'the name of a payload field, such as "user_id"'

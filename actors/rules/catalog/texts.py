@@ -6,7 +6,6 @@ from attrs import evolve, frozen
 
 from actors.rules.catalog.forms import EnvelopeForm
 from actors.rules.catalog.tables import Table
-from actors.rules.errors import CatalogError
 from actors.rules.localization import locales
 from actors.rules.templates.library import Library
 from actors.rules.templates.template import Template, compile_template
@@ -48,18 +47,11 @@ class TextReader:
     def _translations(self, table: Table, part: Part) -> dict[str, Template]:
         templates: dict[str, Template] = {}
         for key in table.values:
-            locale = locales.canonical(key)
-            if locale is None:
-                table.refuse(key, "is not a locale; write one like en or fr-CA")
-            if locale in templates:
+            if (locale := table.locale(key)) in templates:
                 table.refuse(key, f"{locale} is given twice; keep one")
             template = self.template(table, key, part, is_required=part is TITLE)
             templates[locale] = evolve(template, written_in=locale, is_translation=True)
-        if locales.choose(templates, None, self.default_locale) is None:
-            raise CatalogError(
-                f"{table.where}: has nothing to fall back on; "
-                f"add {self.default_locale!r}, which is the default_locale"
-            )
+        table.require_fallback(templates, self.default_locale)
         return templates
 
 
