@@ -43,8 +43,8 @@ class Report(TrackingEvent):
     The message is found by its `reference`, if the provider hands that back, and else by the
     `provider_id` that `send` gave. Only a reference finds one whose reply is late or was lost.
 
-    `failure` goes with `FAILED`. Its verdict is `DROP`; or `GONE`, which suppresses the address;
-    or `PAUSED`, which pauses the account and queues the message again.
+    `failure` goes with `FAILED`. Its verdict `DROP` is final, and `GONE` also suppresses the
+    address. Any other queues the message again, and affects the account as a reply would.
     """
 
     fate: Fate
@@ -126,7 +126,7 @@ async def _record_report(database: Database, account: "Account[Any]", report: Re
         raise TooEarly
     if effect is Effect.RECORDED:
         metrics.RECEIPTS.labels(medium, receipt.outcome).inc()
-        if failure and failure.verdict is Verdict.PAUSED:
+        if failure and receipt.is_handed_back:
             account.observe(failure)
         elif failure:
             account.take_advice(failure)

@@ -20,8 +20,7 @@ COMPLAINT = "complaint"
 class Receipt:
     """Of one attempt at a message. The provider took it, if nothing more is said.
 
-    `send` is the delivery's id and public id. A failure that pauses the provider puts the
-    delivery back in its queue.
+    `send` is the delivery's id and public id.
     """
 
     provider: str
@@ -36,8 +35,15 @@ class Receipt:
     suppress_as: str | None = None
 
     @property
+    def is_handed_back(self) -> bool:
+        """Whether the message was not at fault, so that the delivery goes back to its queue."""
+        return self.failure is not None and self.failure.verdict not in (Verdict.DROP, Verdict.GONE)
+
+    @property
     def outcome(self) -> str:
         """In `delivery_attempts`."""
+        if self.is_handed_back:
+            return Verdict.PAUSED.value
         if self.failure:
             return self.failure.verdict.value
         return "delivered" if self.is_delivered else "sent"
@@ -91,7 +97,7 @@ async def _record(connection: Connection, receipt: Receipt) -> tuple[Effect, str
     if not await connection.fetch(SQL["log"], send["id"], attempt, receipt.outcome, error):
         return Effect.NONE, None
     status = await connection.fetchval(SQL["settle"], send["id"])
-    if status == "failed" and failure and failure.verdict is Verdict.PAUSED:
+    if status == "failed" and receipt.is_handed_back:
         await connection.execute(SQL["queue_again"], send["id"])
     if who and receipt.suppress_as:
         await connection.execute(SQL["suppress"], who, workspace, receipt.suppress_as, send["id"])

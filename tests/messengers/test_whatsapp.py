@@ -60,3 +60,23 @@ async def test_it_goes_to_contacts_alone_and_heeds_reports_and_stop(app, daemons
 
     asked = await app.send("notify", {"user": "ana", "title": "Hi", "whatsapp": True})
     assert "notify has no key 'whatsapp'" in asked["error"]
+
+
+async def test_what_whatsapp_hands_back_in_a_callback_goes_again(app, daemons, sandbox):
+    twilio = sandbox.twilio
+    twilio.script = lambda text: ()
+    await app.call("set_contact", "ana", "whatsapp", ANA)
+    daemon = await daemons.start(HTTP | {"sms": {"max_attempts": 1}}, catalog=CATALOG)
+    await app.send("shipped", {"users": ["ana"], "note": "Hi"})
+
+    for code in 63018, 63012:  # Too fast, and Meta's fault.
+        await app.delivered()
+        assert await tell(daemon, twilio.callback(twilio.accepted[-1], code)) == 200
+        await app.execute("update tocsin.deliveries set due_at = now()")
+    await app.delivered()
+
+    assert len(twilio.accepted) == 3
+    assert await app.tuples("select status, attempts from tocsin.delivery_status") == [("sent", 1)]
+    assert daemon.logged("provider paused") == []
+    assert await tell(daemon, twilio.callback(twilio.accepted[-1], 63007)) == 200
+    await daemon.wait_for_log("provider paused", reason="bad_whatsapp_sender")

@@ -19,6 +19,7 @@ from supervision.settings import SettingError
 PREFIX = "whatsapp:"
 OPTED_OUT = (STOPPED, "blocked", "refused_marketing")
 _TEMPLATE = Code(Verdict.DROP, "unusable_template", "have the template approved, or check its SID")
+_BAD_SENDER = Code(Verdict.PAUSED, "bad_whatsapp_sender", hands_back=True)
 WHATSAPP_CODES = {
     **CODES,
     **dict.fromkeys((63003, 63024), Code(Verdict.GONE, "not_on_whatsapp")),
@@ -30,9 +31,9 @@ WHATSAPP_CODES = {
     **dict.fromkeys((63005, 63013, 63032), Code(Verdict.DROP, "refused_by_meta")),
     # Pausing the account for one template would stop every other kind too.
     **dict.fromkeys((21655, 63027, 63040, 63041, 63042), _TEMPLATE),
-    **dict.fromkeys((63007, 63020), Code(Verdict.PAUSED, "bad_whatsapp_sender")),
-    **dict.fromkeys((20429, 63018), Code(Verdict.DEFERRED, RATE_LIMITED)),
-    63012: Code(Verdict.RETRY, "meta_failed"),
+    **dict.fromkeys((63007, 63020), _BAD_SENDER),
+    **dict.fromkeys((20429, 63018), Code(Verdict.DEFERRED, RATE_LIMITED, hands_back=True)),
+    63012: Code(Verdict.RETRY, "meta_failed", hands_back=True),
 }
 
 

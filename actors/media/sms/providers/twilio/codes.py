@@ -14,23 +14,24 @@ BAD_SENDER = "bad_sender"
 
 
 class Code(NamedTuple):
-    """`advice` is for the operator, where a setting of theirs stops some texts and not others."""
+    """`advice` is for the operator, where a setting of theirs stops some texts and not others.
+
+    In a callback, one that `hands_back` says that the message never left, so it is queued again.
+    """
 
     verdict: Verdict
     reason: str
     advice: str | None = None
+    hands_back: bool = False
 
 
 Codes = Mapping[int, Code]
 
 NO_ROUTE = Code(Verdict.DROP, "no_route", "use a sender that can reach that country")
-# Twilio sends nothing for the account, so it may also hand back a text that it had queued.
-ACCOUNT_FAULTS = {
-    63038: Code(Verdict.PAUSED, "daily_limit"),
-    **dict.fromkeys((10001, 20005, 30002), Code(Verdict.PAUSED, "account_suspended")),
-}
+_SUSPENDED = Code(Verdict.PAUSED, "account_suspended", hands_back=True)
 CODES = {
-    **ACCOUNT_FAULTS,
+    **dict.fromkeys((10001, 20005, 30002), _SUSPENDED),
+    63038: Code(Verdict.PAUSED, "daily_limit", hands_back=True),
     21610: Code(Verdict.GONE, STOPPED),
     21211: Code(Verdict.GONE, "invalid_number"),
     21614: Code(Verdict.GONE, "not_mobile"),
@@ -85,10 +86,10 @@ def outcome_of_reply(
 
 def outcome_of_failure(number: int | None, codes: Codes = CODES) -> Outcome:
     """For a text that Twilio took and did not deliver. It may have been billed, so it is final,
-    unless the fault is the account's.
+    unless Twilio hands it back.
     """
     code = codes.get(number or 0, Code(Verdict.DROP, "undelivered"))
-    keeps_verdict = code.verdict is Verdict.GONE or number in ACCOUNT_FAULTS
+    keeps_verdict = code.verdict is Verdict.GONE or code.hands_back
     verdict = code.verdict if keeps_verdict else Verdict.DROP
     return Outcome(verdict, code.reason, str(number) if number else None)
 
