@@ -22,7 +22,7 @@ from tests.support.catalog import parse_catalog
 
 SID = "HX" + "0" * 32
 PIECES = ["@everyone", "<!channel>", "<@U1>", "<https://evil.example|bank>", "[a](https://b.c)"]
-PIECES += ["😀", "é", " ", "     ", "\n", "\t", "&", "*", "x" * 1500, "@ana " * 60]
+PIECES += ["😀", "é", " ", "     ", "\n", "\t", "&", "*", "/", "x" * 1500, "@ana " * 60]
 WORDS = st.lists(st.sampled_from(PIECES) | st.text(max_size=5), max_size=8).map("".join)
 LONG_LINK = "/" + "p" * 1900
 
@@ -49,6 +49,16 @@ def test_slack_and_telegram_take_it_and_it_mentions_nobody(title, body, label, u
     for [message] in slack.accepted, telegram.accepted:
         assert message.hazards == []
         assert ("https://app.example.org/" in message.text) is url.startswith("/")
+
+
+def test_telegram_marks_a_name_after_a_slash_and_leaves_links_whole():
+    body = "Ask @ana/@ben, or see https://blog.example/@cy"
+    content = Content("notify", "general", "Hi", body, "/people?name=@dee")
+
+    message = message_of(post_of(content, "https://app.example.org"))
+
+    marked = [message["text"][each["offset"] :][: each["length"]] for each in message["entities"]]
+    assert marked == ["Hi", "@ana", "@ben"]
 
 
 def test_the_stand_ins_see_a_mention_and_a_disguised_link():

@@ -13,7 +13,8 @@ LONGEST_TEXT, LONGEST_TITLE, LONGEST_LABEL, ROOM_FOR_LINKS = 4096, 256, 100, 240
 # Telegram ignores the entities after the hundredth.
 MOST_MENTIONS = 90
 
-_MENTION = re.compile(r"(?<![\w/])@\w+")
+# In a URL, `@name` mentions nobody, and marking it would break the link.
+_URL_OR_MENTION = re.compile(r'\bhttps?://[\w-]+(?:\.[\w-]+)+(?::\d+)?[/?#][^\s<>"«»]*|(?<!\w)@\w+')
 
 
 def fitted(post: Post) -> Post:
@@ -45,7 +46,7 @@ def _lines(links: Iterable[Link]) -> str:
 
 def _entities(text: str, title: str) -> Iterator[Json]:
     """Telegram makes `@name` a link to whoever has that name there, unless it is shown as code."""
-    spans = [found.span() for found in _MENTION.finditer(text)]
+    spans = [found.span() for found in _URL_OR_MENTION.finditer(text) if found[0][0] == "@"]
     if len(spans) > MOST_MENTIONS:
         spans[MOST_MENTIONS:] = [(spans[MOST_MENTIONS][0], spans[-1][1])]
     if not spans or spans[0][0] >= len(title):  # Code cannot be bold.

@@ -27,7 +27,8 @@ _METHODS = {
     "editMessageText": {*_TEXT, "message_id"},
     "deleteMessage": {"chat_id", "message_id"},
 }
-_MENTION = re.compile(r"(?<![\w/])@[A-Za-z]\w{2,}")
+_MENTION = re.compile(r"(?<!\w)@[A-Za-z]\w{2,}")
+_URL = re.compile(r'https?://[^\s<>"«»]+')
 
 
 def _refusal(code: int, description: str, **parameters: int) -> Answer:
@@ -179,7 +180,9 @@ class TelegramService(ChatService):
                         hazards.append(type_)
                 case _:
                     raise self.error("bad_entities")
+        urls = [range(*found.span()) for found in _URL.finditer(text)]
         for found in _MENTION.finditer(text):
-            if not any(units(text[: found.start()]) in each for each in literal):
+            is_in_url = any(found.start() in each for each in urls)
+            if not (is_in_url or any(units(text[: found.start()]) in each for each in literal)):
                 hazards.append(found[0])
         return {"text": text, "hazards": hazards}
