@@ -24,12 +24,14 @@ create or replace function switch_types() returns jsonb
 language sql stable
 return (select jsonb_object_agg(name, 'boolean') from media);
 
--- Private: a typed address as it is stored, or null if the medium cannot use it.
+-- Private: a typed address as it is stored, or null if the medium cannot use it. The case of an
+-- email address does not matter.
 create or replace function contact_address(medium media, typed text) returns text
 language plpgsql immutable as $$
 begin
     typed := case when length(typed) <= 320
         then rewritten(typed, ${ADDRESS_REWRITES} || medium.address_rewrites) end;
+    typed := case when typed like '_%@_%' then lower(typed collate "C") else typed end;
     return case when typed ~ ('^(?:' || medium.address_pattern || ')$') then typed end;
 end $$;
 

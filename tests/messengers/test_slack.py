@@ -1,6 +1,17 @@
 """Slack: workspaces' own accounts, look-ups by email address, and its limits."""
 
+from types import SimpleNamespace
+
+import httpx
+import pytest
+import trio
+
+from actors.delivery.provider import Context
+from actors.media.messengers.provider import DirectMessage
+from actors.media.slack.provider import SlackAccount, SlackApi
+from actors.media.webhooks.posts.text import Post
 from commands.sandbox import Error
+from storage.records import Verdict
 from tests.messengers.support import SETTLED, showing
 
 CATALOG = """
@@ -83,3 +94,57 @@ async def test_limits_spend_no_attempt_and_a_broadcast_lets_a_direct_message_by(
         " where user_id = 'ana' and status = 'sent' and attempts = 1",
         equals=2,
     )
+
+
+def answering(response):
+    """A function that sends by an account whose every call gets this, and a list of those calls."""
+    calls = []
+
+    async def call(request, leaving):
+        calls.append(request)
+        return response
+
+    context = Context(network=SimpleNamespace(call=call), database=None)
+    slack = SlackApi(SlackAccount(bot_token="xoxb-1"), context)
+    post = Post("Hello", "")
+    return lambda to: slack.send(DirectMessage(address=to, post=post), lambda: None), calls
+
+
+@pytest.mark.parametrize(
+    ("to", "response", "may_have_arrived"),
+    [
+        ("U012", httpx.Response(502), True),
+        ("ana@example.org", httpx.Response(502), False),  # Only the look-up was tried.
+        ("U012", httpx.Response(503), False),
+        ("U012", httpx.Response(200, json={"ok": False, "error": "service_unavailable"}), False),
+    ],
+)
+async def test_only_what_may_have_been_posted_counts_as_a_repeat(to, response, may_have_arrived):
+    send, _ = answering(response)
+
+    outcome = await send(to)
+
+    assert (outcome.verdict, outcome.may_have_arrived) == (Verdict.RETRY, may_have_arrived)
+
+
+async def test_nothing_is_posted_for_as_long_as_slack_asks(autojump_clock):
+    send, calls = answering(httpx.Response(429, headers={"retry-after": "60"}))
+
+    await send("U012")
+    await trio.sleep(45)
+    held = await send("U345")
+    assert (held.verdict, held.retry_after, len(calls)) == (Verdict.DEFERRED, 15, 1)
+
+    await trio.sleep(15)
+    await send("U345")
+    assert len(calls) == 2
+
+
+async def test_the_case_of_an_email_address_does_not_matter(app):
+    await app.call("set_contact", "ana", "slack", " Ana@Example.org")
+    await app.call("set_contact", "ben", "slack", "U012AB3CD")
+
+    stored = await app.column("select address from tocsin.contacts order by user_id")
+    assert stored == ["ana@example.org", "U012AB3CD"]
+    exported = await app.call("export_person", address="ANA@example.org")
+    assert exported["users_with_address"] == ["ana"]

@@ -82,7 +82,10 @@ def outcome_of_status(response: httpx.Response, hide: Iterable[str]) -> Outcome:
     if status == 429:
         return Outcome(Verdict.DEFERRED, RATE_LIMITED, retry_after=wait or 1)
     if response.is_server_error or response.is_success or status == 408:
-        return Outcome(Verdict.RETRY, f"http_{status}", words or None, wait, may_have_arrived=True)
+        is_unsure = status != 503  # Which says that the request was not handled.
+        return Outcome(
+            Verdict.RETRY, f"http_{status}", words or None, wait, may_have_arrived=is_unsure
+        )
     is_our_setting = status < 400 or status in (401, 403, 404, 405, 407)
     verdict = Verdict.PAUSED if is_our_setting else Verdict.DROP
     return Outcome(verdict, f"http_{status}", words or None)

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 import httpx
 import trio
-from attrs import frozen
+from attrs import evolve, frozen
 
 from actors.delivery.findings import Finding
 from actors.delivery.provider import RATE_LIMITED, Context, Limits
@@ -31,12 +31,15 @@ _OUR_FAULT = (
     *("not_authed", "invalid_auth", "account_inactive", "token_revoked", "token_expired"),
     *("missing_scope", "messages_tab_disabled", "accesslimited", "not_allowed_token_type"),
 )
-_THEIR_FAULT = ("internal_error", "fatal_error", "service_unavailable", "request_timeout")
+# After one of these, the message may have been posted all the same.
+_THEIR_FAULT = ("internal_error", "fatal_error", "request_timeout")
 # Any other error drops that one message.
 VERDICTS = {
     **dict.fromkeys((*NO_MEMBER, *_NO_CHANGE), Verdict.GONE),
     **dict.fromkeys(_OUR_FAULT, Verdict.PAUSED),
-    **dict.fromkeys((*_THEIR_FAULT, "message_limit_exceeded"), Verdict.RETRY),
+    **dict.fromkeys(
+        (*_THEIR_FAULT, "service_unavailable", "message_limit_exceeded"), Verdict.RETRY
+    ),
 }
 _WORD = re.compile(r"[\w.]{1,80}", re.ASCII)
 
@@ -118,7 +121,7 @@ class SlackApi(MessengerProvider):
         request = self._request(method, arguments, as_json=leaving is not None)
         response = await self.context.network.call(request, leaving or (lambda: None))
         if isinstance(response, Outcome):
-            return response if leaving else Outcome(response.verdict, response.reason)
+            return response
         body = json_object(response)
         if body.get("ok") is True:
             return body
@@ -130,14 +133,13 @@ class SlackApi(MessengerProvider):
         verdict, is_unsure = VERDICTS.get(error, Verdict.DROP), error in _THEIR_FAULT
         # Slack's `internal_error` must not pass for a fault in Tocsin, which has that reason.
         reason, reply = ("slack_failed", error) if is_unsure else (excerpt(error), None)
-        return Outcome(verdict, reason, reply, may_have_arrived=is_unsure and leaving is not None)
+        return Outcome(verdict, reason, reply, may_have_arrived=is_unsure)
 
     def _limited(self, method: str, seconds: float) -> Outcome:
         """Slack limits each method apart, so look-ups and changes must not hold up new messages."""
-        if method == POST:
-            return Outcome(Verdict.DEFERRED, RATE_LIMITED, retry_after=seconds)
         self._resumes_at[method] = trio.current_time() + seconds
-        return Outcome(Verdict.DEFERRED, "paced", retry_after=seconds)
+        reason = RATE_LIMITED if method == POST else "paced"
+        return Outcome(Verdict.DEFERRED, reason, retry_after=seconds)
 
     def _request(self, method: str, arguments: Json, *, as_json: bool) -> httpx.Request:
         """The methods that only read take a form, and no JSON."""
@@ -164,7 +166,7 @@ def _sent(answer: Json | Outcome) -> Outcome:
 
 def _id_of(what: str, answer: Json | Outcome) -> str | Outcome:
     if isinstance(answer, Outcome):
-        return answer
+        return evolve(answer, may_have_arrived=False)  # A look-up sends no message.
     match answer.get(what):
         case {"deleted": True}:
             return Outcome(Verdict.GONE, "user_disabled")
