@@ -5,7 +5,8 @@
 -- For each of the deliveries $1, the seconds until its chat is free, the chat's last message and,
 -- if its workspace has its own account, whether the contact is one of that workspace's.
 -- A chat takes one message at a time, in order, and $2 seconds apart. So a message waits for those
--- before it that are about to go, and for any other that was claimed first and may be under way.
+-- before it that are about to go or that the service told to wait, and for any other that was
+-- claimed first and may be under way.
 select d.id, case
         when chat.is_busy then greatest(chat.ahead, 1) * $2::float8
         else greatest($2 - extract(epoch from now() - chat.last_sent_at)::float8, 0)
@@ -20,7 +21,7 @@ from deliveries d
 cross join lateral (
     select count(*) filter (where is_ahead) as ahead,
         bool_or(
-            is_ahead and o.due_at < now() + interval '5 seconds'
+            is_ahead and (o.due_at < now() + interval '5 seconds' or o.error = 'rate_limited')
             or o.status = 'sending' and o.claim < d.claim and o.id <> all ($1)
         ) as is_busy,
         max(o.finished_at) filter (where o.status = 'sent') as last_sent_at,

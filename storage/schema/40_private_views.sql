@@ -107,7 +107,8 @@ where not exists (
 create view checked_deliveries as
 select d.*,
     case
-        when d.revises is not null then null -- It may be there because of a retraction.
+        -- A revision may be there because of a retraction.
+        when d.revises is not null then case when d.stale_at <= now() then 'expired' end
         when d.batch_id is null and not exists (
             select from live_events e where e.id = d.event_id and not e.is_replaced offset 0
         ) then coalesce((select 'replaced' from live_events e where e.id = d.event_id), 'retracted')

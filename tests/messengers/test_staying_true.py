@@ -1,6 +1,6 @@
 """A message that was sent to Slack or Telegram is changed, counted up and deleted."""
 
-from commands.sandbox import Hang
+from commands.sandbox import Answer, Error, Hang
 from tests.messengers.support import APP_URL, SETTLED, connect_both, endings, showing
 
 CATALOG = """
@@ -107,3 +107,32 @@ async def test_what_quiet_hours_held_is_one_summary_that_stays_true(app, daemons
         await stand_in.wait_for(lambda each: each.action == "changed", timeout=30)
 
     assert [chat.texts for chat in chats] == [["Pears"], ["Pears"]]
+
+
+async def test_a_long_wait_keeps_the_order_and_a_change_does_not_wait_for_ever(
+    app, daemons, sandbox
+):
+    slack, telegram = await connect_both(app, sandbox)
+    await daemons.start()
+    await app.send("notify", {"user": "sam", "title": "Oops"}, dedup_key="oops")
+    await showing(sandbox, [slack], "Oops")
+
+    sandbox.slack_api.inject(Error("token_revoked"))
+    await app.call("retract", "oops")
+    revision = "from tocsin.delivery_status where revises is not null"
+    await app.until(f"select bool_or(error ~ 'token_revoked') {revision}")
+    await app.execute(
+        "update tocsin.deliveries set stale_at = stale_at - interval '7 days', due_at = now()"
+        " where revises is not null"
+    )
+
+    refusal = {"ok": False, "error_code": 429, "parameters": {"retry_after": 600}}
+    sandbox.telegram.inject(Answer(429, refusal), times=1)
+    await app.send("notify", {"user": "tia", "title": "First"})
+    await app.until("select bool_or(error = 'rate_limited') from tocsin.deliveries")
+    await app.send("notify", {"user": "tia", "title": "Second"})
+    await app.until(
+        "select bool_or(error = 'paced') from tocsin.deliveries where medium = 'telegram'"
+    )
+    assert telegram.texts == []
+    await app.until(f"select bool_or(error = 'expired') {revision}")
