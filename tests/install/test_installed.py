@@ -17,6 +17,7 @@ sample = { user = "ada", total = 1280 }
 in_app = [{ user = "user", title = "Paid {{ total | money('EUR') }}", url = "/invoices" }]
 email = [{ user = "user", subject = "Paid", markdown = "**Thank you.** [See it](/invoices)" }]
 sms = [{ user = "user", text = "Paid" }]
+whatsapp = [{ user = "user", template = "HX00000000000000000000000000000000" }]
 post = { title = "Paid" }
 """
 SETTINGS = {
@@ -75,6 +76,9 @@ async def test_a_message_goes_by_every_medium(installation, app, sandbox, daemon
         await app.call(
             "register_device", "ada", {"platform": platform, "token": service.register()}
         )
+    await app.call("set_contact", "ada", "slack", sandbox.slack_api.team.member().address)
+    await app.call("set_contact", "ada", "telegram", sandbox.telegram.chat().address)
+    await app.call("set_contact", "ada", "whatsapp", "+14155550123")
     endpoint = sandbox.webhooks.endpoint()
     await app.call("set_webhook", "signed", {"url": endpoint.url, "secret": endpoint.secret})
     for rooms in sandbox.slack, sandbox.discord, sandbox.teams:
@@ -89,7 +93,7 @@ async def test_a_message_goes_by_every_medium(installation, app, sandbox, daemon
 
     unused = {*sandbox.mail_services, sandbox.smtp} - {getattr(sandbox, mailer)}
     counts = {each.name: len(each.accepted) for each in sandbox.stand_ins if each not in unused}
-    assert counts == dict.fromkeys(counts, 1)
+    assert counts == dict.fromkeys(counts, 1) | {"twilio": 2}  # A text and a WhatsApp message.
     assert await app.column("select title from tocsin.inbox") == ["Paid €1,280.00"]
     [email] = getattr(sandbox, mailer).accepted
     assert 'href="https://app.example.org/invoices"' in email.html
@@ -97,6 +101,15 @@ async def test_a_message_goes_by_every_medium(installation, app, sandbox, daemon
         command = [installation.tocsin, name, "--config", daemon.config]
         await trio.run_process(command, env=clean_environment())
     assert await daemon.stop() == 0
+
+
+async def test_ses_without_its_extra_names_it(installation, app, sandbox, daemons):
+    config = daemons.configure({"email": sandbox.configuration(email="ses")["email"]})
+    command = [installation.tocsin, "doctor", "--config", config]
+    done = await trio.run_process(
+        command, env=clean_environment(), capture_stdout=True, check=False
+    )
+    assert (done.returncode, b"tocsin[ses]" in done.stdout) == (1, True)
 
 
 async def test_a_worker_encrypts_a_broadcast(installation, app, sandbox, daemons):
