@@ -5,7 +5,10 @@
 -- in that workspace. So most of these take the workspace, which is null for the operator.
 
 -- name: lock_send
-select id, medium::text, address_hash, public_id, provider, provider_id from deliveries
+-- While it is being sent again, its `provider_id` is still that of the attempt that failed.
+select id, medium::text, address_hash, public_id, provider,
+    case when finished_at is not null then provider_id end as provider_id
+from deliveries
 where id = $1 and public_id = $2 and provider_workspace is not distinct from $3
 for update;
 
@@ -29,7 +32,8 @@ returning digest;
 -- name: awaits_answer
 select exists (
     select from deliveries
-    where address_hash = $1 and finished_at is null and batch_key is not null
+    where address_hash = $1 and finished_at is null
+      and (status = 'sending' or batch_key is not null)
       and provider_workspace is not distinct from $2
 );
 
@@ -47,7 +51,7 @@ where id = $1 and not exists (
 -- once, and not after it was delivered. A bounce is the exception, since a mail server may take an
 -- email and then send it back.
 with known as (
-    select outcome, error from attempts where delivery_id = $1 and provider_id = $2
+    select outcome, error from reported_attempts($1) where provider_id = $2
 )
 insert into attempts (delivery_id, provider_id, outcome, error)
 select $1, $2, 'sent', null where not exists (table known)
@@ -77,7 +81,7 @@ from (
         (array_agg(error order by at desc) filter (where error is not null))[1] as error,
         bool_or(outcome in ('drop', 'gone', 'paused')) and not bool_or(outcome = 'delivered')
             or bool_or(error = 'bounced') is true as has_failed
-    from attempts where delivery_id = $1 and provider_id is not null
+    from reported_attempts($1)
     group by provider_id
     order by has_failed, bool_or(outcome = 'delivered') desc, max(at) desc
     limit 1

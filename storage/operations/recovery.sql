@@ -61,6 +61,10 @@ with found as (
     update deliveries d
     set status = 'pending', attempts = 0, stalls = 0, copies = 0, error = null, finished_at = null,
         wait_reason = null, due_at = now(),
+        -- An email that was reported to have failed goes as a new one, with reports of its own.
+        public_id = case when d.medium = 'email' and exists (
+            select from reported_attempts(d.id) a where a.error = d.error
+        ) then gen_random_uuid() else d.public_id end,
         (batch_key, batch_position) = (
             select b.key, d.batch_position from email_batches b where b.key = d.batch_key for share
         )
@@ -115,8 +119,12 @@ select webhook_number, 'webhook', reason, null from found order by webhook_numbe
 -- name: revive_addresses
 -- $7 has the reasons that may be undone, which are those of the medium $8.
 with found as (
-    select s.address_hash, s.reason
-    from suppressions s
+    select s.address_hash, s.workspace_hash, s.reason
+    from (
+        select address_hash, null::uuid as workspace_hash, reason, at from suppressions
+        union all
+        select address_hash, workspace_hash, reason, at from workspace_suppressions
+    ) s
     where s.address_hash > $2 and s.reason = any ($7::text[])
       and (s.at >= now() - $3::interval) is not false
       and ($4::text is null or exists (
@@ -125,9 +133,14 @@ with found as (
           offset 0
       ))
       and ($5::text is null or strpos(lower(s.reason), lower($5)) > 0)
-    order by s.address_hash limit $1
-    for update of s
+    order by s.address_hash fetch first $1 rows with ties
 ), revived as (
-    delete from suppressions where $6 and address_hash = any (array(select address_hash from found))
+    delete from suppressions
+    where $6 and reason = any ($7)
+      and address_hash = any (array(select address_hash from found where workspace_hash is null))
+), revived_in_workspaces as (
+    delete from workspace_suppressions
+    where $6 and reason = any ($7)
+      and (address_hash, workspace_hash) in (select address_hash, workspace_hash from found)
 )
 select address_hash, $8::text, reason, null from found order by address_hash;

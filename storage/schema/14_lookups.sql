@@ -34,3 +34,15 @@ language sql stable as $$
     select * from batch_members m
     where m.event_id + 0 = $1 and m.variant + 0 = $2 and m.variant is not null
 $$;
+
+-- What is known of the attempts that a provider took. An SMTP server may answer every email in the
+-- same words, and then only the last attempt that got those words counts.
+create or replace function reported_attempts(delivery_id bigint) returns setof attempts
+language sql stable as $$
+    select * from attempts a
+    where a.delivery_id = $1 and a.provider_id is not null and not exists (
+        select from attempts later
+        where later.delivery_id = $1 and later.provider_id = a.provider_id
+          and later.outcome = 'sent' and later.at > a.at
+    )
+$$;

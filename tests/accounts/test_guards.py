@@ -2,6 +2,7 @@
 
 import json
 from ipaddress import ip_network
+from uuid import UUID
 
 import asyncpg
 import pytest
@@ -9,7 +10,8 @@ from attrs import evolve
 
 from actors.rules.catalog.current import CurrentCatalog
 from actors.rules.policy.fence import Fence
-from storage.delivery import deliveries
+from storage.delivery import deliveries, receipts
+from storage.operations.recovery import Filter, revive_addresses
 from storage.records import Content, Section
 from tests.accounts.test_sending import CATALOG
 from tests.email.outbox import Outbox, deliver
@@ -119,6 +121,15 @@ async def test_a_secret_stays_with_the_operator_whatever_carries_it(app, databas
     medium = make_email(database, sender="a@example.org", catalog=SENSITIVE)
     routes = await medium.dispatcher.accounts.routes([evolve(d, workspace="acme") for d in batch])
     assert [[account.workspace for account in route] for _, route in routes] == [["acme"], [], []]
+
+
+async def test_revive_lifts_what_a_workspaces_account_suppressed(app, database):
+    for workspace, reason in (None, "stop"), ("a", "landline"), ("b", "landline"), ("c", "stop"):
+        await receipts.suppress(database, UUID(int=1), workspace, reason)
+    revived = await revive_addresses("sms", ["landline"], database, Filter(), dry_run=False)
+    assert revived.total() == 2
+    for table in "suppressions", "workspace_suppressions":
+        assert await app.column(f"select reason from tocsin.{table}") == ["stop"]
 
 
 async def test_the_scan_does_not_grow_with_the_workspaces_whose_mail_waits(app, database):

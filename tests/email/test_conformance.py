@@ -22,6 +22,7 @@ from icalendar import Calendar
 from actors.media.email.providers import PROVIDERS
 from actors.rules.parsing.addresses import address_hash
 from commands.sandbox import Answer, Error, Hang, LoseReply, open_sandbox
+from storage.operations.recovery import Filter, retry_deliveries
 from tests.support.batches import HTTP
 from tests.support.daemon import QUICK, tocsin
 
@@ -81,8 +82,8 @@ WEBHOOK_KEYS = {
 class Trial:
     """`reporter` is the stand-in itself, or for SMTP the service whose server it stands for."""
 
-    def __init__(self, app, daemon, stand_in, impostors):
-        self.app, self.daemon, self.impostors = app, daemon, impostors
+    def __init__(self, app, database, daemon, stand_in, impostors):
+        self.app, self.database, self.daemon, self.impostors = app, database, daemon, impostors
         self.stand_in = self.reporter = stand_in
         self.name = stand_in.name
         self._numbers = itertools.count()
@@ -317,18 +318,28 @@ async def a_bounce_fails_its_recipient_and_suppresses_that_address_alone(trial):
     assert await trial.app.value(drops, await trial.column("id", to)) == 1
 
 
-async def another_failure_keeps_the_address(trial):
-    email = await trial.sent()
-    assert await trial.post(trial.report("rejected", email)) == 200
-    assert (await trial.ending(email.address))[0] == "failed"
-    assert await trial.suppressed(email.address) == [None]
+async def another_failure_keeps_the_address_and_may_follow_a_retry(trial):
+    to, earlier = await trial.enqueue(), []
+    for copies in 1, 2:
+        assert await trial.ending(to) == ("sent", None)
+        assert len(trial.arrivals(to)) == copies
+        for hook in earlier:  # A repeat of this is no news of the retry.
+            assert (await trial.post(hook), await trial.ending(to)) == (200, ("sent", None))
+        earlier.append(trial.report("rejected", trial.arrivals(to)[-1]))
+        assert await trial.post(earlier[-1]) == 200
+        assert (await trial.ending(to))[0] == "failed"
+        if copies == 1:
+            only = Filter(event=await trial.column("event_id", to))
+            await retry_deliveries(trial.database, only, dry_run=False)
+    assert await trial.suppressed(to) == [None]
 
 
-async def a_report_that_overtakes_the_reply_is_not_lost(trial):
+async def a_report_that_overtakes_the_reply_is_not_lost(trial, *, is_tagged=True):
     trial.stand_in.inject(hang := Hang(accept_first=True), address=(to := trial.address()))
     await trial.enqueue(to)
     [email] = await trial.stand_in.wait_for(lambda each: each.address == to)
-    status = await trial.post(hook := trial.report("bounced", email))
+    known = email if is_tagged else evolve(email, metadata={})
+    status = await trial.post(hook := trial.report("bounced", known))
     hang.release()
     await trial.ending(to)
     if status == 503:  # The provider is asked to call again.
@@ -366,7 +377,7 @@ REPORTS = [
     a_delivery_is_recorded_once,
     a_forged_report_changes_nothing,
     a_bounce_fails_its_recipient_and_suppresses_that_address_alone,
-    another_failure_keeps_the_address,
+    another_failure_keeps_the_address_and_may_follow_a_retry,
     a_report_that_overtakes_the_reply_is_not_lost,
 ]
 # These leave the account slowed down.
@@ -374,7 +385,7 @@ SETBACKS = [throttling_costs_no_attempt, a_lost_reply_sends_once_or_at_most_thre
 
 
 @pytest.mark.parametrize("name", NAMES)
-async def test_a_provider_conforms(app, sandbox, daemons, tmp_path, name):
+async def test_a_provider_conforms(app, database, sandbox, daemons, tmp_path, name):
     stand_in = getattr(sandbox, name)
     stand_in.domains, stand_in.rate = {"example.org"}, 1000
     email = sandbox.configuration(email=name)["email"]
@@ -387,16 +398,23 @@ async def test_a_provider_conforms(app, sandbox, daemons, tmp_path, name):
     daemon = await daemons.start(HTTP, catalog=CATALOG)
 
     async with open_sandbox(tmp_path / "impostors") as impostors:
-        trial = Trial(app, daemon, stand_in, impostors)
+        trial = Trial(app, database, daemon, stand_in, impostors)
         for case in SENDING:
             await case(trial)
-        for trial.reporter, case in itertools.product(reporters, REPORTS):
-            await case(trial)
         if name == "smtp":
+            # Each service's own trial shows what its reports do. Here they must find their email.
+            for trial.reporter in reporters:
+                await a_delivery_is_recorded_once(trial)
             trial.reporter = sandbox.ses
             await a_report_with_only_the_id_from_the_smtp_reply_finds_its_email(trial)
+            # Mailgun's server gives no id, so it is the hardest to follow.
+            trial.reporter, stand_in.accepts_with = sandbox.mailgun, "Great success"
         else:
             await a_reply_comes_back_once(trial)
+        for case in REPORTS:
+            await case(trial)
+        if name == "ses":  # As when it reports for an identity, with no configuration set.
+            await a_report_that_overtakes_the_reply_is_not_lost(trial, is_tagged=False)
         for case in SETBACKS:
             await case(trial)
     assert impostors.ses.requests == []

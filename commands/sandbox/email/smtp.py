@@ -57,6 +57,7 @@ class SmtpServer(StandIn[MimeEmail]):
         self.max_message = 35 * 2**20
         self.quota: int | None = None  # Messages left for today, as at Gmail's relay.
         self.domains: set[str] | None = None  # That senders may have. None is any.
+        self.accepts_with = "2.0.0 OK: queued as {id}"
 
     @property
     def url(self) -> str:
@@ -158,7 +159,7 @@ class SmtpServer(StandIn[MimeEmail]):
                 message=message,
             )
         )
-        return Answer(250, f"2.0.0 OK: queued as {secrets.token_hex(6).upper()}")
+        return Answer(250, self.accepts_with.format(id=secrets.token_hex(6).upper()))
 
     async def _serve(self, scheme: str, socket: trio.SocketStream) -> None:
         self.connections += 1
