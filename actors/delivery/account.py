@@ -67,11 +67,18 @@ class Account(Generic[M]):
 
     async def send(self, sends: Sequence[Send[M]], *, can_fail_over: bool) -> None:
         """While it is paused, it turns away all but a probe. So it does while it is failing, if
-        another account can have them.
+        another account can have them, or if one more attempt with no answer would fail them.
         """
-        if self.breaker.state != "paused" and not (can_fail_over and self.breaker.setbacks):
+        if self.breaker.state == "paused" or (can_fail_over and self.breaker.setbacks):
+            await self._send_only_a_probe(sends)
+        elif self.breaker.setbacks and (last := list(filter(self._is_last_chance, sends))):
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(self._send_only_a_probe, last)
+                await self._send([x for x in sends if not self._is_last_chance(x)], is_probe=False)
+        else:
             await self._send(sends, is_probe=False)
-            return
+
+    async def _send_only_a_probe(self, sends: Sequence[Send[M]]) -> None:
         probe = _probe(sends) if self.is_ready and not self._is_probing else []
         for send in sends:
             if not any(send is each for each in probe):
@@ -162,9 +169,12 @@ class Account(Generic[M]):
             return NO_DATABASE
         outcome = await self.provider.send(prepared, partial(send.attempts.leaving, delivery))
         self.observe(outcome)
-        if outcome.may_have_arrived and self._is_spent(delivery.unconfirmed_attempts + 1):
+        if outcome.may_have_arrived and self._is_last_chance(send):
             return evolve(SPENT, reply=outcome.reason, may_have_arrived=True)
         return outcome
+
+    def _is_last_chance(self, send: Send[M]) -> bool:
+        return self._is_spent(send.delivery.unconfirmed_attempts + 1)
 
     def _is_spent(self, unconfirmed_attempts: int) -> bool:
         most = self.provider.limits.unconfirmed_attempts

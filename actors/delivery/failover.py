@@ -102,7 +102,7 @@ class ProviderDispatcher(Generic[M]):
         If the workspace `has_own` accounts, only those know its sender, so the operator's
         accounts use the operator's.
         """
-        account, later = route[place], route[place + 1 :]
+        earlier, account, later = route[:place], route[place], route[place + 1 :]
         claimed = {delivery.id: delivery for delivery in batch}
         passed_on: list[Delivery[Address]] = []
 
@@ -121,7 +121,11 @@ class ProviderDispatcher(Generic[M]):
             if _is_accounts_fault(outcome) and any(a.is_ready for a in others if a in later):
                 pass_on(delivery)
                 return
-            if _is_accounts_fault(outcome) and outcome.verdict is not Verdict.RETRY:
+            if account.provider.is_too_large(outcome) and _able(
+                earlier, send.delivery, send.message
+            ):
+                outcome = evolve(outcome, verdict=Verdict.RETRY)  # When its first choice is back.
+            elif _is_accounts_fault(outcome) and outcome.verdict is not Verdict.RETRY:
                 wait = min(each.breaker.probe_in for each in (account, *others))
                 if any(each.workspace for each in route):  # It may mend its account meanwhile.
                     wait = min(wait, LONGEST_PROBE_GAP)

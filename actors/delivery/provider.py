@@ -138,6 +138,10 @@ class Provider(Generic[M]):
         """False leaves the message to another provider, if there is one that takes it."""
         return True
 
+    def is_too_large(self, outcome: Outcome) -> bool:
+        """Whether it refused a message for its size, which another provider may allow."""
+        return False
+
     def cost(self, message: M) -> int:
         """How many calls the message counts as, against the rate."""
         return 1

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 import trio
 from attrs import evolve
 
+from actors.media.email.providers.postmark import PostmarkSettings
 from actors.media.email.providers.resend import ResendSettings
 from actors.media.email.providers.smtp import SmtpSettings
 from actors.transport.settings import OutboundSettings
@@ -38,6 +39,9 @@ class Outbox:
             sender=options.pop("sender", "Acme <notifications@example.org>"),
             resend=resend if "resend" in providers else ResendSettings(),
             smtp=smtp if "smtp" in providers else SmtpSettings(),
+            postmark=PostmarkSettings(**self.sandbox.postmark.settings)
+            if "postmark" in providers
+            else PostmarkSettings(),
             providers=options.pop("order", ()),
             public_url=options.pop("public_url", PUBLIC_URL),
             outbound=OutboundSettings(**{"ca_file": self.sandbox.ca_file, **options}),

@@ -4,7 +4,7 @@ import trio
 from actors.media.email.providers.resend import ResendSettings
 from actors.media.email.providers.smtp import SmtpSettings
 from actors.media.email.providers.smtp.server import Server
-from commands.sandbox.faults import Error, Hang, LoseReply
+from commands.sandbox.faults import Answer, Error, Hang, LoseReply
 from supervision.settings import SettingError
 from tests.email.outbox import deliver, health, names, until_probe, verdicts
 from tests.support.media import make_email
@@ -139,6 +139,34 @@ async def test_the_next_provider_takes_over_in_an_outage(outbox, sandbox, closed
         for name in "eve", "fay":
             assert await verdicts(dispatcher, await outbox.add(name)) == ["sent"]
     assert (names(sandbox.smtp), names(sandbox.resend)) == (["ada", "dee"], ["eve", "fay"])
+
+
+async def test_an_outage_takes_the_last_attempt_of_only_a_probe(outbox, sandbox):
+    sandbox.postmark.inject(Answer(502))
+    async with outbox.dispatcher("postmark") as dispatcher:
+        batch = await outbox.add("ada", "bob", "cy")
+        assert await verdicts(dispatcher, batch) == ["retry"] * 3
+        await until_probe(health(dispatcher, "postmark"))
+        last = await outbox.reclaim(*batch, copies=2) + await outbox.add("dee")
+        ended = await verdicts(dispatcher, last)
+        assert ended == ["drop", "deferred", "deferred", "retry"]
+
+        sandbox.postmark.clear_faults()
+        assert await verdicts(dispatcher, await outbox.add("eve")) == ["sent"]
+        waited = await outbox.reclaim(*batch[1:], copies=2)
+        assert await verdicts(dispatcher, waited) == ["sent"] * 2
+
+
+async def test_mail_too_large_for_the_next_provider_waits_for_the_first(outbox, sandbox):
+    sandbox.resend.quota, sandbox.postmark.largest_request = 0, 10
+    async with outbox.dispatcher("resend", "postmark") as dispatcher:
+        (outcome,) = await deliver(dispatcher, batch := await outbox.add("ada"))
+        assert (outcome.verdict, outcome.reason) == ("retry", "attachments_too_large")
+        sandbox.resend.quota = None
+        await until_probe(health(dispatcher, "resend"))
+        assert await verdicts(dispatcher, await outbox.reclaim(*batch)) == ["sent"]
+    async with outbox.dispatcher("postmark") as dispatcher:
+        assert await verdicts(dispatcher, await outbox.add("bob")) == ["drop"]
 
 
 async def test_the_order_of_providers_can_be_set(outbox, sandbox):

@@ -6,6 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from actors.delivery.provider import Context, Provider
+from actors.media.email.content.attachments import TOO_LARGE
 from actors.media.email.content.letters import Letter
 from actors.rules.parsing.addresses import hash_if_usable, is_private
 from storage.connection.database import DatabaseFailure
@@ -28,6 +29,9 @@ class EmailProvider(Provider[Letter]):
     def takes(self, message: Letter) -> bool:
         """A service on the internet cannot reach a private address."""
         return not any(map(is_private, (message.to, *message.copies)))
+
+    def is_too_large(self, outcome: Outcome) -> bool:
+        return outcome.reason == TOO_LARGE.reason
 
     def hash_of(self, address: str) -> UUID | None:
         # Not `parseaddr`, which recurses into each "(" and ":" until the stack runs out.
