@@ -3,7 +3,7 @@
 from collections import Counter, namedtuple
 
 from tests.chaos.audit_batches import check_counted_rows
-from tests.chaos.audit_emails import SPARE_FILES, check_reports
+from tests.chaos.audit_emails import MOST_COPIES, SPARE_FILES, check_reports
 from tests.chaos.audit_messengers import check_messengers
 from tests.chaos.audit_sends import check_sends
 from tests.chaos.report import Report
@@ -19,8 +19,12 @@ IRREGULARITIES = {
         select id, medium, error from tocsin.delivery_status
         where status not in ('sent', 'cancelled')
           and not (medium in ('email', 'sms', 'slack', 'telegram', 'whatsapp')
-              and status = 'failed' and error ~ '^outcome_unknown')
+              and status = 'failed' and error ~ '^outcome_unknown'
+              and provider is distinct from 'resend')
           and not (address like 'bounce+%' and error = 'bounced') is true""",
+    "email given up too soon": f"""
+        select id, copies from tocsin.deliveries
+        where medium = 'email' and error ~ '^outcome_unknown' and copies < {MOST_COPIES}""",
     "row before its time": """
         select i.id from tocsin.inbox i join tocsin.event_status e on e.id = i.event_id
         where i.created_at < e.run_at""",

@@ -17,10 +17,11 @@ DOUBTS = """
 GIVEN_UP = f"""
     select {REFERENCE} from tocsin.deliveries d
     where medium = 'email' and status = 'failed' and error ~ '^outcome_unknown'"""
-# The files of an email that has failed are kept for `tocsin retry`.
+# Only the files of an email that was given up may stay, for `tocsin retry`.
 SPARE_FILES = """
     select distinct event_id from tocsin.attachments
-    except select event_id from tocsin.deliveries where status = 'failed'"""
+    except select event_id from tocsin.deliveries
+    where medium = 'email' and status = 'failed' and error ~ '^outcome_unknown'"""
 RETRY = f"""
     update tocsin.deliveries d
     set status = 'pending', finished_at = null, copies = 0, due_at = now()

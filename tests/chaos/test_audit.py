@@ -28,6 +28,9 @@ HARM_TO_ROWS = {
     "delivery of a deleted user": "delete from tocsin.user_records where id = 'a-r1'",
     "failed event": "update tocsin.events set status = 'failed' where kind = 'club.news'",
     "failed delivery": "update tocsin.deliveries set status = 'failed' where medium = 'ios'",
+    "email given up too soon": """
+        update tocsin.deliveries set status = 'failed', error = 'outcome_unknown', copies = 2
+        where medium = 'email'""",
     "wrong count": "update tocsin.contents set count = count + 1",
     "batch doubled": "update tocsin.contents set body = body || ' ' || body where count > 0",
     "lost from a batch": "delete from tocsin.notifications where user_id like '%.patient'",

@@ -221,6 +221,24 @@ async def test_files_are_erased_with_their_mail(app, sandbox, daemons, store):
     assert "report.txt" not in str(daemon.logs)
 
 
+async def test_mail_that_was_given_up_keeps_its_files_for_a_retry(app, sandbox, daemons):
+    sandbox.smtp.inject(LoseReply(), times=3)
+    daemon = await daemons.start(by("smtp", sandbox), catalog=CATALOG)
+    for user in "ana", "bo":
+        await person(app, user)
+    event = await enqueue(app, "now", NOTE)
+    await app.delivered()
+    assert (await app.value(ENDING, event)).startswith("failed outcome_unknown")
+    await enqueue(app, "now", NOTE, users=["bo"])
+    await app.delivered()
+    await app.until("select array_agg(event_id) from tocsin.attachments", equals=[event])
+
+    await daemon.command("retry", "--reason", "outcome_unknown")
+    *_, again = await sandbox.smtp.wait_for(5)
+    assert files(again) == [("note.txt", "text/plain", b"Paid.")]
+    await app.until(STORED, equals=0)
+
+
 async def test_mail_retracted_during_a_fetch_is_cancelled(app, sandbox, daemons, store):
     store.inject(hang := Hang())
     await daemons.start(catalog=CATALOG)
