@@ -28,7 +28,7 @@ from actors.rules.catalog.kinds import Catalog
 from actors.rules.parsing.ids import as_id
 from storage.api import calls
 from storage.connection.database import Database
-from storage.records import Recipient
+from storage.records import Recipient, Workspace
 
 _WHOLE_NUMBER = re.compile("[0-9]{1,19}")
 _FLAGS = {"true": True, "1": True, "": True, "false": False, "0": False}
@@ -58,7 +58,7 @@ class Services:
     receivers: Mapping[str, Receiver]
     dispatchers: Sequence[ProviderDispatcher[Any]]  # For workspaces' own accounts.
     linkers: Mapping[str, Linker]  # By medium.
-    offered_media: Callable[[Recipient, str], list[str]]  # For a user and a category.
+    offered_media: Callable[[Recipient, str, Workspace], list[str]]  # For a user and a category.
     is_ready: Callable[[], bool]
     list_writer: RowWriter = field()
     user_rate: RateLimit = field()

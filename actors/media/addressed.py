@@ -76,12 +76,13 @@ class AddressedMedium(Medium):
         fields: dict[str, Any] = {self.address_field: address}
         return Recipient("", **fields)
 
-    def can_matter(self, who: Recipient, category: str) -> bool:
+    def can_matter(self, who: Recipient, category: str, workspace: Workspace) -> bool:
         """Chat has no envelopes. A category that no kind has is `notify`'s, which may ask."""
         if self.is_usual:
             return True
         # A contact is there to be used, perhaps only with workspaces' own accounts.
-        if not (self.configured or self.contact) or not self.address_of(who):
+        can_send = self.configured or self.contact or self.has_account(workspace)
+        if not can_send or not self.address_of(who):
             return False
         catalog = self.shared.catalog
         kinds = [each for each in catalog.kinds.values() if each.category == category]

@@ -9,7 +9,7 @@ from actors.delivery.failover import ProviderDispatcher
 from actors.media.addressed import AddressedMedium
 from actors.media.medium import Medium
 from storage.batches.records import Batch
-from storage.records import Device, Recipient
+from storage.records import Device, Recipient, Workspace
 
 M = TypeVar("M", bound=Medium)
 
@@ -39,9 +39,9 @@ class Media:
     def address_hash(self, batch: Batch, who: Recipient) -> UUID | None:
         return self[batch.key.medium].address_hash(batch, who)
 
-    def offered(self, who: Recipient, category: str) -> list[str]:
+    def offered(self, who: Recipient, category: str, workspace: Workspace) -> list[str]:
         """The columns of the preference grid that are worth showing in a category's row."""
-        return [medium.name for medium in self if medium.can_matter(who, category)]
+        return [medium.name for medium in self if medium.can_matter(who, category, workspace)]
 
     def of(self, kind: type[M]) -> M:
         """For an HTTP route that belongs to one medium."""

@@ -237,7 +237,7 @@ class Medium:
         fence = self.shared.fence
         return not fence.is_up or self.is_allowed(fence, user_id, address)
 
-    def can_matter(self, who: Recipient, category: str) -> bool:
+    def can_matter(self, who: Recipient, category: str, workspace: Workspace) -> bool:
         """Whether a screen of preferences should offer this user its cell for the category."""
         return self.has_switch
 

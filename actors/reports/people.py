@@ -36,6 +36,9 @@ def notes(user: Json) -> Iterator[tuple[bool, str]]:
         yield from (said := list(medium.notes(user)))
         if medium.has_switch and (medium.is_usual or said):
             media.append(medium.name)
+    for each in user["suppressed_in"]:
+        where = f"in the workspace {each['workspace']}, by its own account"
+        yield True, f"{each['address']} is suppressed {where} ({each['reason']})"
 
     for wants in user["preferences"]:
         where = f" in the workspace {wants['workspace']}" if "workspace" in wants else ""

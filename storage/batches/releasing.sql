@@ -194,7 +194,8 @@ delete from batches where id = any ($1::bigint[]);
 
 -- name: release
 -- A batch goes to its address or, if it has none, to each of its user's devices. An email takes
--- the concurrency key of its newest member with files, or else of its newest.
+-- the concurrency key of its newest member with files, or else of its newest. What is sensitive
+-- may go past the workspace's own account, and so must not queue behind that account's messages.
 with released as (
     update batches b
     set is_open = false, due_at = null, held_by = null, address = null, size = sent.size,
@@ -218,12 +219,18 @@ with released as (
         target.*
     from released r
     cross join lateral (
-        select r.platform::medium, address_concurrency_key(r.platform, r.workspace, (
+        select r.platform::medium, address_concurrency_key(r.platform, r.workspace, nullif(concat_ws(':', (
+            select 'sensitive' from workspace_settings w
+            where w.id = r.workspace and cardinality(w.providers) > 0 and exists (
+                select from batch_members m
+                where m.batch_id = r.id and (select holds_secret from events where id = m.event_id)
+            )
+        ), (
             select c.extras ->> 'concurrency_key' from batch_members m
             join contents c on c.event_id = m.event_id and c.variant = m.variant
             where m.batch_id = r.id and r.purpose in ('batch', 'delay')
             order by c.extras ? 'attachments' is true desc, m.event_id desc limit 1
-        )) collate "C", null::bigint
+        )), '')) collate "C", null::bigint
         where r.address is not null
         union all
         select d.platform, d.concurrency_key collate "C", d.id from live_devices d

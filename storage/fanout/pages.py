@@ -99,9 +99,9 @@ class Page:
     counted: dict[Arrival, list[str]] = field(factory=lambda: defaultdict(list))
     readers: dict[str, Reader] = field(factory=dict)  # Of the counted rows.
     kept_payload: KeptPayload | None = None
-    # Users, with the medium, whose message goes by itself, so that their digest need not list it.
     # The media whose sends go past the workspace's own account, and so must not queue behind it.
     past_accounts: set[str] = field(factory=set)
+    # Users, with the medium, whose message goes by itself, so that their digest need not list it.
     past_digests: list[tuple[str, str]] = field(factory=list)
     to_addresses: list[AddressedSend] = field(factory=list)
     files: dict[UUID, bytes] = field(factory=dict)  # That its texts name, by their keys.

@@ -64,6 +64,14 @@ select u.id, u.name, u.email, u.phone, u.timezone, u.is_bot, u.is_active,
     ) as removed_from,
     (select reason from suppressions where address_hash = address_hash(u.email)) as suppressed,
     (select reason from suppressions where address_hash = phone_hash(u.phone)) as phone_suppressed,
+    to_jsonb(array(
+        select jsonb_build_object('address', known.address, 'reason', x.reason, 'workspace', s.id)
+        from (values (u.email, address_hash(u.email)), (u.phone, phone_hash(u.phone)))
+            known (address, hash)
+        join workspace_suppressions x on x.address_hash = known.hash
+        join workspace_settings s on s.id_hash = x.workspace_hash
+        order by s.id, known.address limit $2
+    )) as suppressed_in,
     array(
         select category from unsubscribes where address_hash = address_hash(u.email)
         union all

@@ -5,7 +5,7 @@ import trio
 
 from commands.sandbox.faults import Answer, Error, Hang
 from tests.sms.support import HOOK, HTTP, number, tell, text
-from tests.support.api import AS_SERVER
+from tests.support.api import AS_SERVER, Client, as_user
 
 CATALOG = """
 [kinds.reset]
@@ -14,6 +14,10 @@ sensitive = true
 user = "user"
 subject = "reset"
 text = "Your code is 1234."
+
+[kinds.delayed]
+sensitive = true
+email = [{ user = "user", subject = "delayed", text = "Your code is 1234.", delay = 1 }]
 
 [kinds.ticket]
 sensitive = true
@@ -70,6 +74,8 @@ async def test_a_workspaces_mail_goes_by_its_own_server(app, sandbox, daemons):
         skipped = await app.send("notify", notice("skipped", "acme", "bob"))
         reasons = "select reason from tocsin.skips where event_id = $1 and reason <> 'no_device'"
         assert await app.column(reasons, skipped["id"]) == ["suppressed"]
+        told = (await daemon.command("explain", "--user", "bob")).stdout
+        assert "bob@example.org is suppressed in the workspace acme" in told
         assert await ending(app, await mail(app, "bob", "other", "bob")) == ("sent", "resend")
 
         # A server that refuses, and quotes the password, holds its own mail and no password reset.
@@ -118,6 +124,11 @@ async def test_a_tenants_hook_reaches_only_its_own_workspace(app, sandbox, daemo
     assert await ending(app, await mail(app, "again", "other")) == ("sent", "resend")
 
     await text(app, "ana", number(1), workspace="a/b")
+    async with Client(daemon.url) as client:
+        for workspace, can_text in ("a/b", True), ("other", False):
+            asked = {"params": {"workspace": workspace}, "headers": as_user("ana")}
+            labels = (await client.get("/v1/me/preferences", **asked)).json()["labels"]
+            assert any("sms" in each["media"] for each in labels.values()) is can_text
     [sent] = await sandbox.twilio.wait_for(1)
     assert sent.fields["StatusCallback"].startswith(f"{HOOK}/a%2Fb?send=")
     assert await tell(daemon, sandbox.twilio.callback(sent, "delivered")) == 200
@@ -153,7 +164,7 @@ async def test_tenants_that_hang_delay_only_themselves(app, sandbox, daemons):
         from generate_series(1, 20) n"""
     )
     sandbox.smtp.inject(hang := Hang(), stage="GREETING")
-    await daemons.start({"email": {"batch_size": 4}, "outbound": {"timeout": 300}})
+    await daemons.start({"email": {"batch_size": 4}, "outbound": {"timeout": 300}}, catalog=CATALOG)
     users = [f"u{n}" for n in range(1, 21)]
     for n in range(1, 11):
         await app.call(
@@ -163,6 +174,9 @@ async def test_tenants_that_hang_delay_only_themselves(app, sandbox, daemons):
 
     for workspace in "good", "other":
         assert await ending(app, await mail(app, "quick", workspace, "u1")) == ("sent", "resend")
+    for kind in "reset", "delayed":  # These go by the operator's account.
+        event = await app.call("enqueue", kind, {"user": "u1", "workspace": "w1"})
+        assert await ending(app, event) == ("sent", "resend")
     assert sandbox.smtp.accepted == []
     assert sandbox.smtp.connections <= 10 * 4
 

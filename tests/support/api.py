@@ -143,7 +143,7 @@ def make_server(
         "vapid_public_key": None,
         "receivers": make_email(resend=ResendSettings(webhook_secret=RESEND_SECRET)).receivers,
         "linkers": {},
-        "offered_media": lambda who, category: ["push", "email"],
+        "offered_media": lambda who, category, workspace: ["push", "email"],
         "is_ready": lambda: True,
     }
     usual = {

@@ -16,7 +16,8 @@ from actors.rules.policy.preferences import ENABLED, Cell, choice, preferences_o
 from actors.rules.policy.timing import WEEKDAYS
 from storage.api import calls, inbox
 from storage.api.calls import StoredPreferences
-from storage.records import Recipient
+from storage.directory import workspaces
+from storage.records import Recipient, Workspace
 
 # A token may name any workspace, and each new one is a row.
 MOST_OWN_WORKSPACES = 500
@@ -31,7 +32,8 @@ async def get_preferences(call: Call) -> Response:
         else []
     )
     uses_chat = await inbox.uses_chat(call.database)
-    return JSONResponse(in_effect(stored, left, call.services, uses_chat=uses_chat))
+    workspace = (await workspaces.settings(call.database, [call.workspace]))[call.workspace]
+    return JSONResponse(in_effect(stored, left, workspace, call.services, uses_chat=uses_chat))
 
 
 async def set_preferences(call: Call) -> Response:
@@ -43,7 +45,12 @@ async def set_preferences(call: Call) -> Response:
 
 
 def in_effect(
-    stored: StoredPreferences, unsubscribed: list[str], services: Services, *, uses_chat: bool
+    stored: StoredPreferences,
+    unsubscribed: list[str],
+    workspace: Workspace,
+    services: Services,
+    *,
+    uses_chat: bool,
 ) -> dict[str, Any]:
     catalog = services.catalog
     who = Recipient(
@@ -78,7 +85,7 @@ def in_effect(
         "media": {name: {medium: cell(name, medium) for medium in columns} for name in rows},
         "labels": {
             name: _label(catalog, name, stored.locale)
-            | {"media": services.offered_media(who, name), "used": name not in unused}
+            | {"media": services.offered_media(who, name, workspace), "used": name not in unused}
             for name in rows
         },
         "contacts": {

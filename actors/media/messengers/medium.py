@@ -31,7 +31,7 @@ from storage.delivery import messages
 from storage.delivery.messages import Revision
 from storage.fanout import facts
 from storage.fanout.pages import AddressedSend, Page, Skip
-from storage.records import Address, Content, Delivery, Outcome, Recipient, Verdict
+from storage.records import Address, Content, Delivery, Outcome, Recipient, Verdict, Workspace
 from supervision.settings import positive
 
 IN_FLIGHT = 100
@@ -91,7 +91,7 @@ class Messenger(InboxFollower, AddressedMedium):
         """For the preview: what is left of a post once it has been cut to the service's limits."""
         raise NotImplementedError
 
-    def can_matter(self, who: Recipient, category: str) -> bool:
+    def can_matter(self, who: Recipient, category: str, workspace: Workspace) -> bool:
         return self.address_of(who) is not None
 
     def is_allowed(self, fence: Fence, user_id: str | None, address: str | None) -> bool:
