@@ -14,6 +14,7 @@ from actors.rules.catalog.kinds import Catalog, Kind
 from actors.rules.errors import PlanError, quoted
 from actors.rules.localization.zones import zone_of
 from actors.rules.planning.batches import lists_events
+from actors.rules.policy.gate import Reason
 from actors.rules.routes import SENSITIVE_ROW_LIFE
 from actors.rules.text.phrasing import counted, duration, in_a_row, some_of
 from actors.rules.wordings.checking import check_texts, editable_kind
@@ -52,9 +53,13 @@ async def check_stored(database: Database, catalog: Catalog, version: int) -> Fi
 
 
 async def _times(database: Database, catalog: Catalog, version: int) -> Findings:
+    suppressing = without_zone = 0
     try:
         zones = await survey(database, "zones")
-        [(suppressing, without_zone)] = await survey(database, "quiet_hours")
+        if version < HOLDS_SINCE:
+            [(suppressing,)] = await survey(database, "suppressing_users")
+        else:
+            [(without_zone,)] = await survey(database, "quiet_users_without_zone")
         overdue = await survey(database, "overdue_events", STALE_AFTER)
     except QueryTooSlow:
         message = "there was no time to check time zones, quiet hours and overdue events"
@@ -68,8 +73,8 @@ async def _times(database: Database, catalog: Catalog, version: int) -> Findings
         yield Finding("users", True, message, GIVE_A_ZONE)
     if without_zone:
         message = f"{_users_have(without_zone)} quiet hours but no time zone to keep them by"
-        yield Finding("users", True, message, GIVE_A_ZONE)
-    if suppressing and version < HOLDS_SINCE:
+        yield Finding("users", True, message, f"{GIVE_A_ZONE}, or give one to set_workspace")
+    if suppressing:
         message = (
             f"{_users_have(suppressing)} quiet hours that suppress, "
             "which will hold after the migration"
@@ -226,6 +231,7 @@ async def check_hourly_limit(database: Database, medium: Medium) -> list[Finding
 async def check_accounts(dispatcher: ProviderDispatcher[Any]) -> list[Finding]:
     """One that fails is only a warning, since it stops nobody else's messages."""
     checked = await dispatcher.check_tenants()
+    fenced = {account for account, finding in checked if finding.message == Reason.NOT_ALLOWED_HERE}
     findings = [
         Finding(
             "accounts",
@@ -234,8 +240,11 @@ async def check_accounts(dispatcher: ProviderDispatcher[Any]) -> list[Finding]:
             "correct it with set_account, or remove it with delete_account",
         )
         for account, finding in checked
-        if not finding.ok
+        if not finding.ok and account not in fenced
     ]
+    if fenced:
+        message = f"outbound.only keeps {counted(len(fenced), 'account')} from being used or tried"
+        findings.append(Finding("accounts", True, message))
     if good := [account.name for account, finding in checked if finding.ok]:
         message = f"{counted(len(good), 'account')} passed: {', '.join(sorted(set(good)))}"
         findings.append(Finding("accounts", True, message))

@@ -129,18 +129,23 @@ select id from webhooks where workspace is not null and kinds is null and channe
 select (select count(distinct id_hash) from deleted_users),
     (select count(*) from unsubscribes where exists (select from events where workspace is not null));
 
--- name: quiet_hours
--- How many users have quiet hours that suppress, and how many have them without a time zone.
-select count(distinct p.user_id) filter (where p.quiet_hours ->> 'mode' = 'suppress'),
-    count(distinct p.user_id) filter (where coalesce(own.timezone, u.timezone, '') = '')
-from preferences p
-join users u on u.id = p.user_id
--- Read as JSON, since release 1.0 had no such column.
-left join lateral (
-    select to_jsonb(profiles) ->> 'timezone' as timezone from profiles
-    where user_id = p.user_id and workspace = p.workspace
-) own on true
-where p.quiet_hours ->> 'start' <> p.quiet_hours ->> 'end' or p.quiet_hours ? 'days';
+-- name: suppressing_users
+-- How many users have quiet hours that suppress. It is for the time before an upgrade.
+select count(distinct user_id) from preferences
+where quiet_hours ->> 'mode' = 'suppress'
+  and (quiet_hours ->> 'start' <> quiet_hours ->> 'end' or quiet_hours ? 'days');
+
+-- name: quiet_users_without_zone
+-- How many have quiet hours but no time zone to keep them by. Without one of their own, a user
+-- needs one in each workspace where those hours apply.
+select count(distinct q.user_id)
+from preferences q join users u on u.id = q.user_id
+where (q.quiet_hours ->> 'start' <> q.quiet_hours ->> 'end' or q.quiet_hours ? 'days')
+  and coalesce(u.timezone, '') = '' and (
+      select bool_and(coalesce(nullif(p.timezone, ''), w.timezone) is not null)
+      from profiles p left join workspaces w on w.id = p.workspace
+      where p.user_id = q.user_id and coalesce(p.workspace = q.workspace, p.is_member)
+  ) is not true;
 
 -- name: overdue_events
 -- How many events of each kind have been due for over $1 seconds, commonest first.

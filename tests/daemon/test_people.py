@@ -60,9 +60,15 @@ async def test_doctor_counts_those_whose_quiet_hours_have_no_zone(app, daemons):
     for user, workspace in ("ana", None), ("ana", "acme"), ("bo", "acme"), ("cy", "acme"):
         await app.call("set_preferences", user, night, workspace)
     await app.call("set_user", "cy", {"timezone": "Asia/Tokyo"}, "acme")
+    await app.call("set_workspace", "zoned", {"timezone": "Asia/Tokyo"})
+    await app.call("set_preferences", "eve", night, "zoned")
+    for user, workspaces in ("flo", ["zoned"]), ("gil", ["zoned", "acme"]):
+        await app.call("set_preferences", user, night)
+        for workspace in workspaces:
+            await app.call("set_user", user, {}, workspace)
     await app.call("set_preferences", "di", {"quiet_hours": {"start": "0:00", "end": "0:00"}})
 
     done = await tocsin("doctor", "--config", daemons.configure(), check=False)
 
-    assert "2 users have quiet hours but no time zone" in done.stdout
+    assert "3 users have quiet hours but no time zone" in done.stdout  # Ana, Bo and Gil.
     assert "suppress" not in done.stdout

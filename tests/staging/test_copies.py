@@ -196,7 +196,11 @@ async def test_every_report_says_that_it_is_not_production(app, sandbox, daemons
 
     warning, why = "This is staging, not production.", "outbound.only does not allow its"
     assert warning in (await daemon.command("status")).stdout
-    assert warning in (await daemon.command("doctor", check=False)).stdout
+    await app.call("set_account", "acme", "smtp", {"url": sandbox.smtp.url})
+    doctor = (await daemon.command("doctor", check=False)).stdout
+    assert warning in doctor
+    assert "outbound.only keeps 1 account from being used or tried" in doctor
+    assert ("delete_account" in doctor, sandbox.smtp.request_count) == (False, 0)
     assert why in (await daemon.command("explain", event)).stdout
     async with httpx.AsyncClient(auth=("anyone", KEY), trust_env=False) as browser:
         for query in "", "?view=deliveries", "?view=kinds", f"?event={event}":
