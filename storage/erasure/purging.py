@@ -97,6 +97,7 @@ class Erasure:
         for query in "clear_unsent", "clear_skips", "erase_texts":
             await self._walk(query, ids)
         await self._run("erase_replies", ids)
+        await self._run("erase_fingerprints", ids)
         cleared = [each for each in ids if each not in locked]
         await self._run("clear_events", cleared, self.sensitive_kinds())
         return False
@@ -111,6 +112,7 @@ class Erasure:
         if ended := await self._run("erase_payloads", ids):
             await self._walk("erase_texts", ended)
             await self._run("erase_replies", ended)
+            await self._run("erase_fingerprints", ended)
             await self._run("clear_secrets", ended)
         return False
 

@@ -71,6 +71,33 @@ with payloads as (
 update attempts set error = split_part(error, ': ', 1)
 where delivery_id = any (array(select id from calls));
 
+-- name: erase_fingerprints
+-- For cancelled events too. A short secret could be found from its payload's hash by trying every
+-- value. A reminder keeps its hash, or saving its booking again would send it again.
+-- A replacement's goes when no event has it, since it would otherwise replace that one.
+with ended as materialized (
+    select e.id, e.key_hash, coalesce(e.workspace, '') as workspace
+    from unnest($1::bigint[]) asked (id)
+    cross join lateral (select * from events e where e.id = asked.id offset 0) e
+    where e.run_at is null or e.status = 'cancelled'
+), erased as (
+    update events set fingerprint = '' where id = any (array(select id from ended)) and fingerprint <> ''
+)
+update replacements set fingerprint = '' where event_id = any (array(
+    select r.event_id
+    from (select distinct key_hash, workspace from ended) k
+    cross join lateral (
+        select event_id from replacements r
+        where r.key_hash = k.key_hash and r.workspace = k.workspace and r.fingerprint <> ''
+          and r.fingerprint not in (
+              select coalesce(o.fingerprint, fingerprint_of(o.kind, o.payload, o.run_at))
+              from events_with_key(k.workspace, k.key_hash) o
+              where o.id not in (select id from ended)
+          )
+        offset 0
+    ) r
+));
+
 -- name: clear_secrets
 -- Unless the rows have expired meanwhile, and left something more to erase.
 update events e set holds_secret = false

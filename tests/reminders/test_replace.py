@@ -10,7 +10,7 @@ from commands.sandbox import Answer
 from tests.support.api import API_KEY, Client
 from tests.support.batches import HTTP, WAITING, person, reasons, ripen, rows, subjects
 
-LATER = datetime(2099, 1, 1, tzinfo=UTC)
+EARLIER, LATER = datetime(2020, 1, 1, tzinfo=UTC), datetime(2099, 1, 1, tzinfo=UTC)
 OUTBOX = "select payload ->> 'title' from tocsin.outbox"
 ENDING = "select array[status, error] from tocsin.event_status where id = $1"
 CATALOG = """
@@ -22,6 +22,11 @@ user = "user"
 subject = "{% for each in batch.events %}{{ each.title }}{% endfor %}"
 text = "Moved."
 batch = { window = 3600 }
+"""
+SECRET = """
+[kinds.code]
+sensitive = true
+email = [{ user = "user", subject = "{{ title }}", text = "Keep it to yourself." }]
 """
 
 
@@ -154,6 +159,33 @@ async def test_it_needs_a_key_and_a_domain_event(app):
             await put(app, "A", key=key)
     with pytest.raises(asyncpg.InvalidParameterValueError, match="use message_edited"):
         await put(app, "A", kind="dm_message", channel="c", message_id=1, sender="bo", text="Hi")
+
+
+async def test_the_hash_of_a_code_goes_with_its_last_send(app, sandbox, daemons):
+    await person(app, "ana")
+    settings = {"email": {"retry_base": 3600, "retry_cap": 7200}}
+    await daemons.start(settings, catalog=SECRET)
+    hashes = """select count(*) from (
+        select fingerprint from tocsin.events union all select fingerprint from tocsin.replacements
+    ) kept where fingerprint <> ''"""
+    secrets = "select count(*) from tocsin.events where holds_secret"
+
+    sandbox.resend.inject(Answer(503, {"name": "service_unavailable", "message": "No."}), times=1)
+    await put(app, "123456", kind="code")
+    await app.until("select status = 'pending' and attempts = 1 from tocsin.delivery_status")
+    await app.finished(await put(app, "123456", kind="code"))
+    await app.until(secrets, equals=1)  # The repeat is erased, and must not stop the first.
+    await app.execute("update tocsin.deliveries set due_at = now()")
+    await app.delivered()
+    await app.until(hashes, equals=0)
+
+    for _ in range(2):
+        await put(app, "Dentist", kind="code", key="reminder", run_at=EARLIER)
+        await app.delivered()
+        await app.until(secrets, equals=0)
+    assert subjects(sandbox) == ["123456", "Dentist"]
+    await app.call("retract", "reminder")
+    await app.until(hashes, equals=0)
 
 
 async def test_its_record_goes_with_its_workspace_and_with_retention(app, daemons):
