@@ -54,7 +54,7 @@ async def dry_run(
     if not dedup_key and (key := policy.catalog.dedup_key(kind, fields)):
         event = await events.preview(database, kind, payload, key)
     if frees_key:
-        event = evolve(event, key_hash=None)
+        event = evolve(event, key_hash=None, once_scope="")
     sender, channel = origin(policy.catalog, kind, fields)
     event = evolve(event, sender=sender or event.sender, channel=channel or event.channel)
 
