@@ -181,3 +181,24 @@ async def test_doctor_names_the_cause_where_it_is_advised(app, sandbox, daemons,
 
     assert re.search("FAIL.*API key is invalid", said)
     assert "sms.twilio" in said
+
+
+async def test_an_address_of_any_medium_is_restored_as_advised(app, sandbox, daemons, database):
+    await app.call("set_user", "ana", {"phone": "+1 (415) 555-0131"})
+    await app.call("set_contact", "ana", "slack", sandbox.slack_api.team.member().address)
+    await app.call("set_contact", "ana", "telegram", sandbox.telegram.chat().address)
+    sandbox.twilio.inject(Answer(400, {"code": 21211, "message": "Invalid number"}))
+    sandbox.slack_api.inject(Answer(200, {"ok": False, "error": "user_not_found"}))
+    sandbox.telegram.inject(Answer(400, {"ok": False, "description": "chat not found"}))
+    daemon = await daemons.start(catalog=CATALOG.replace('phone = "to"', 'user = "to"'))
+    await app.send("code", {"to": "ana"})
+    await app.send("notify", {"user": "ana", "title": "Hi"})
+    await app.until("select count(*) from tocsin.suppressions", equals=3)
+    sandbox.clear_faults()
+
+    for who in (await ask(database, user="ana"))["recipients"]:
+        for send in who["deliveries"]:
+            await take(app, daemon, send["remedy"])
+    await take(app, daemon, (await trouble(daemon, "3 sends failed"))["remedy"])
+
+    await app.until(SENT, equals=3)
