@@ -69,15 +69,17 @@ h3 { padding: 6px 0 2px; color: var(--muted); font-size: 12px; font-weight: 600;
 .locked { display: flex; align-items: center; gap: 4px; }
 .locked svg { width: 13px; height: 13px; }
 @container (max-width: 460px) {
+  .topic:has(.cells > :nth-child(4)) { grid-template-columns: minmax(0, 1fr); }
+  .cells:has(> :nth-child(4)) { order: 1; margin-top: 2px; }
+}
+@container (max-width: 350px) {
   .topic:has(.contact) { grid-template-columns: minmax(0, 1fr); }
-  .topic[role]:has(.contact) { padding-block: 8px; row-gap: 2px; }
-  .topic:has(.contact) .cells { order: 1; }
+  .cells:has(.contact) { order: 1; }
 }
 @container (max-width: 320px) {
   .topic:has(.sms) { grid-template-columns: minmax(0, 1fr); }
-  .topic:has(.sms) .cells { order: 1; }
+  .cells:has(.sms) { order: 1; }
   .topic[role] + .topic { border-top: 1px solid var(--line); }
-  .cells:has(.contact) { flex-wrap: wrap; }
   /* The grid is long here, and on a full page its headings cannot stay in view. */
   .topic:not([role]) { position: static; }
   .topic:not([role]) .cells { display: none; }
