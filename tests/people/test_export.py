@@ -82,7 +82,7 @@ NOT_EXPORTED = {
         inbox_changes.change""",
     "another spelling of what is exported": "user_records.phone_key",
     "hashes": """batch_members.recipient batches.recipient events.addressee
-        former_recipients.recipient throttles.recipient""",
+        events.fingerprint former_recipients.recipient throttles.recipient""",
 }
 TEXT_COLUMNS = """
     select c.relname::text, array_agg(a.attname::text) filter (
