@@ -45,12 +45,12 @@ async def test_a_page_ends_when_its_personal_texts_fill_it(app, daemons):
     assert 50 < await app.value(LARGEST_PAGE) < 110
 
 
-async def test_one_claim_takes_few_large_events_however_many_lines_offer_one(app, database):
+async def test_one_claim_takes_few_large_events_however_many_partitions_offer_one(app, database):
     for number in range(20):
         payload = {"workspace": number, "user": "bo", "title": "Hi", "data": {"x": MEGABYTE}}
         await app.call("enqueue", "notify", payload)
-    lines = await app.column("select distinct line from tocsin.events")
-    shares = [Share(EventQueue("direct", line), (BEGINNING, 0), 2) for line in lines]
+    partitions = await app.column("select distinct partition from tocsin.events")
+    shares = [Share(EventQueue("direct", each), (BEGINNING, 0), 2) for each in partitions]
 
     assert len(await events.claim(database, shares, ())) == 3
 

@@ -21,6 +21,8 @@ async def test_the_applications_own_views_and_prepared_statements_survive(app):
             select user_id, count(*) from public.bell group by 1;
         create function public.welcome(id text) returns bigint
             return tocsin.enqueue('notify', jsonb_build_object('user', id, 'title', 'Welcome'));
+        create function public.regret(key text) returns void
+            begin atomic select tocsin.retract(key); end;
         prepare newest (text) as select id, title from tocsin.inbox where user_id = $1 order by 1"""
     )
     queries = ["select * from public.bell order by id", "execute newest ('hoarder')"]
@@ -40,4 +42,7 @@ async def test_the_applications_own_views_and_prepared_statements_survive(app):
     assert [await in_asyncio(statement.fetch) for statement in statements] == before
     assert await in_asyncio(enqueue.fetchval, "notify", {"user": "ana", "title": "After"})
     assert await app.value("select public.welcome('ana')")
+    regretted = await app.call("enqueue", "notify", {"user": "ana", "title": "Oops"}, "oops")
+    await app.execute("select public.regret('oops')")
+    assert (await app.call("summary", regretted))["status"] == "cancelled"
     await app.execute("refresh materialized view public.busiest")

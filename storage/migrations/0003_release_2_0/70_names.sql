@@ -98,9 +98,7 @@ create index used_names_by_hash on used_names (name_hash);
 drop view known_messages; -- Only daemons read it.
 
 -- step: drop_functions_without_workspaces, with the schema
-drop function retract(text), delete_channel(text), set_member(text, text, jsonb),
-    remove_member(text, text), add_to_group(text, text), remove_from_group(text, text),
-    ensure_channel(text);
+drop function ensure_channel(text);
 drop function if exists repliers(text, bigint, text, integer);
 create table placed_events as
 select 0::bigint as id, coalesce(pg_sequence_last_value('events_id_seq'), 0) as last_id;

@@ -11,7 +11,3 @@ create table replacements (
 );
 create index replacements_by_key on replacements (key_hash, workspace, event_id);
 create index replacements_to_carry_out on replacements (event_id) where not is_carried_out;
-
--- step: set_old_enqueue_aside, with the schema
--- It gains an argument. A call that has already looked it up would fail if it were dropped now.
-alter function enqueue(text, jsonb, text, timestamptz) rename to old_enqueue;

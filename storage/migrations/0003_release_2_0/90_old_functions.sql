@@ -15,4 +15,20 @@ drop function if exists rename_in_use, addresses_of(record), may_be_in, workspac
     mailbox_hashes, fill_new_columns, line_of, address_lane, hush, hush_left, hush_length,
     patched_preferences(jsonb, jsonb);
 drop sequence events_hushed_at, labels_hushed_at, tombstones_hushed_at, inbox_hushed_at;
-drop function old_enqueue;
+
+-- step: drop_forwarding_functions, after the schema
+-- One stays if something of the application's is bound to it.
+do $$
+declare
+    old regprocedure;
+begin
+    for old in
+        select oid from pg_proc p
+        where pronamespace = 'tocsin'::regnamespace and prosecdef and proname ^@ 'old_'
+          and not exists (
+              select from pg_depend where refclassid = 'pg_proc'::regclass and refobjid = p.oid
+          )
+    loop
+        execute format('drop function %s', old);
+    end loop;
+end $$;
