@@ -19,7 +19,7 @@ from tests.support.database import PATIENCE, connect
 
 DAEMONS = 3
 # These have a step of work only while a client asks for one, or none at all.
-IDLE_ACTORS = ("api", "streams", "control", "listener")
+IDLE_ACTORS = ("api", "streams", "control", "listener", "still")
 
 STATEMENT_TIMEOUT = "statement_timeout=2000"
 STALLS = 5

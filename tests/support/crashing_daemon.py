@@ -34,7 +34,7 @@ from supervision.supervisor import Actor, Supervisor
 CRASHING = ("-m", "tests.support.crashing_daemon")
 MOMENTS = ("now", "during", "after")
 SOCKET = "crash.sock"
-PIPELINES = ("push", "email", "sms", "webhooks")
+PIPELINES = ("push", "email", "sms", "slack", "telegram", "whatsapp", "webhooks")
 
 # Each actor's step of work, and how to tell from its result that it had some.
 # A sender's step is a request. The listener, the API and `still` have none.
