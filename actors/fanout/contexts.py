@@ -41,7 +41,8 @@ async def context_of(
         return await database.retrying(facts.were_duplicates, database, event, round_.medium, ids)
 
     active: Set[str] = frozenset()
-    asks_presence = policy.media.active_delay and round_.medium == INBOX and not route.critical
+    heeds_presence = round_.medium == INBOX or policy.media.addressed[round_.medium].heeds_presence
+    asks_presence = policy.media.active_delay and heeds_presence and not route.critical
     if asks_presence and (asked := [who.id for who in recipients if who.platforms or who.contacts]):
         active = await store.active.ask(asked)
     return RoundContext(

@@ -127,11 +127,17 @@ class AddressedMedium(Medium):
                 page.wait(recipient, own_key, gathering[1], variant, given)
                 continue
             hold = gate.held(who, wants)
+            is_active = who.id in context.active
             if (hold or waiting.pacing.waits) and self.has_gone_stale(page, who, wants, context):
                 self.skip(page, who, Reason.EXPIRED)
                 continue
             self.count(page.tally, None)
             page.files.update(context.round.files)
+            if is_active:
+                own_key, pacing = context.for_the_active(key)
+                own_terms = pacing.for_message(gate.at, gate.now, page.priority)
+                page.wait(recipient, own_key, own_terms, variant, given)
+                continue
             if waiting.pacing.waits:
                 page.wait(recipient, key, terms, variant, given)
                 continue

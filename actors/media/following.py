@@ -66,10 +66,7 @@ class InboxFollower(Medium):
         if is_paced:
             key = waiting.batch_key(self.name, page.workspace)
             if is_active:
-                if not (pacing.delay or pacing.window):
-                    key = key._replace(purpose=Purpose.PRESENCE)
-                delay = max(pacing.delay, context.active_delay)
-                pacing = evolve(pacing, delay=delay, unless_read=True)
+                key, pacing = context.for_the_active(key)
             page.wait(who.id, key, self.pacing_of(pacing).for_row(gate.at, gate.now, page.priority))
         elif gathering:
             page.wait(who.id, BatchKey(self.name, gathering[0], page.workspace), gathering[1])

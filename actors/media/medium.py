@@ -154,6 +154,8 @@ class Medium:
     # The platforms that have credentials.
     configured: frozenset[str]
     follows_inbox = False
+    # Whether its own envelopes wait for an active user, as what follows the inbox does.
+    heeds_presence = False
     # Seconds that an active user is given to read a row, before any medium follows it.
     active_delay: float = 0
 

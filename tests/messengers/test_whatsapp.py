@@ -2,6 +2,7 @@
 
 from tests.messengers.support import endings
 from tests.sms.support import HTTP, PUBLIC_URL, tell
+from tests.support.batches import ripen
 
 EN, FR = "HX" + "e" * 32, "HX" + "f" * 32
 CATALOG = f"""
@@ -80,3 +81,19 @@ async def test_what_whatsapp_hands_back_in_a_callback_goes_again(app, daemons, s
     assert daemon.logged("provider paused") == []
     assert await tell(daemon, twilio.callback(twilio.accepted[-1], 63007)) == 200
     await daemon.wait_for_log("provider paused", reason="bad_whatsapp_sender")
+
+
+async def test_it_waits_for_an_active_user_and_goes_only_if_still_unread(app, daemons, sandbox):
+    with_rows = CATALOG + '[[kinds.shipped.in_app]]\nusers = "users"\ntitle = "Shipped"'
+    for user, number in ("ana", ANA), ("ben", BEN):
+        await app.call("set_contact", user, "whatsapp", number)
+    await daemons.start(HTTP | {"push": {"active_delay": 600}}, catalog=with_rows)
+    for user in "ana", "ben":
+        await app.call("mark_active", user)
+    await app.send("shipped", {"users": ["ana", "ben"], "note": "Hi"})
+    assert await app.value("select count(*) from tocsin.deliveries") == 0
+
+    await app.call("mark_read", "ana")
+    await ripen(app)
+
+    assert [each.address for each in sandbox.twilio.accepted] == [BEN]

@@ -1,1 +1,1 @@
-"""Email, through Resend or SMTP."""
+"""Email, through any of the services in `providers/`."""

@@ -44,6 +44,7 @@ class WhatsApp(AddressedMedium):
         rewrites=((f"^{PREFIX}", ""), *DIGIT_REWRITES, *NUMBER_REWRITES),
     )
     is_usual = False
+    heeds_presence = True
     revivable = ("not_on_whatsapp", "invalid_number")
     final_suppressions = OPTED_OUT
     reasons: ClassVar = {
