@@ -144,7 +144,7 @@ async def test_a_setting_that_kills_every_token_raises_a_warning(sandbox):
     batch = [to_ios(sandbox.apns.register(environment="sandbox")) for _ in range(10)]
     async with (dispatcher := push_dispatcher(sandbox)).connect():
         assert await verdicts(dispatcher, batch) == [Verdict.GONE] * 10
-    assert "revive" in health(dispatcher, "apns").warning
+    assert health(dispatcher, "apns").warning.endswith("sends found a dead address")
 
 
 async def test_checking_credentials_notifies_nobody(sandbox):
