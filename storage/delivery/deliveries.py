@@ -150,7 +150,7 @@ def _claimed(row: Row, queue: DeliveryQueue, shared: _Shared) -> Claimed:
         channel=shared.channel,
         workspace=shared.workspace,
         enqueued_at=shared.enqueued_at,
-        unconfirmed_attempts=row["copies"],
+        unconfirmed_attempts=row["unconfirmed"],
         provider=row["provider"],
         provider_workspace=row["provider_workspace"],
         revises=row["revises"],

@@ -97,7 +97,7 @@ with offered as (
 )
 select d.id, d.claim, d.weight, d.due_at, d.event_id, d.variant, d.medium::text,
     d.concurrency_key, d.priority,
-    d.attempts, d.copies, d.user_id, d.notification_id, d.batch_id,
+    d.attempts, d.unconfirmed, d.user_id, d.notification_id, d.batch_id,
     coalesce(d.expires_at, d.stale_at) as expires_at,
     case
         when checked.id is null then 'user_deleted'
@@ -167,7 +167,7 @@ from events e
 where d.id = $1 and d.claim = $2 and e.id = d.event_id;
 
 -- name: count_unconfirmed
-update deliveries set copies = $3, provider = $4, provider_workspace = $5
+update deliveries set unconfirmed = $3, provider = $4, provider_workspace = $5
 where id = $1 and claim = $2
 returning id;
 
@@ -179,7 +179,7 @@ with recorded as (
         wait_reason = o.wait_reason::wait_reason,
         provider_id = coalesce(o.provider_id, d.provider_id),
         attempts = d.attempts - (not o.spends_attempt)::integer,
-        copies = coalesce(o.copies, d.copies),
+        unconfirmed = coalesce(o.unconfirmed, d.unconfirmed),
         receipt_due_at = now() + make_interval(secs => o.receipt_in),
         registration = case when o.receipt_in is not null then o.revision end,
         due_at = case when o.status = 'pending' then now() + make_interval(secs => o.wait)
@@ -192,7 +192,7 @@ with recorded as (
         $14::text[]
     ) as o (
         id, claim, status, spends_attempt, wait, error, provider_id, logged_as, dead_because,
-        revision, copies, receipt_in, stale_after, wait_reason
+        revision, unconfirmed, receipt_in, stale_after, wait_reason
     )
     where d.id = o.id and d.claim = o.claim
     returning d.id, d.device_id, d.webhook_number, d.address_hash, o.error, o.provider_id,

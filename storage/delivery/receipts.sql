@@ -96,7 +96,7 @@ update deliveries d
 set status = 'pending', finished_at = null, attempts = greatest(d.attempts - 1, 0),
     wait_reason = 'retry',
     -- This one is known not to have arrived, but an earlier one that got no answer may have.
-    copies = least(d.copies, (
+    unconfirmed = least(d.unconfirmed, (
         select count(*) from attempts a where a.delivery_id = $1 and a.outcome in ('retry', 'lost')
     )),
     due_at = now() + interval '1 second' * (

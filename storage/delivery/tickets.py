@@ -34,5 +34,5 @@ def _delivery(row: Row) -> Delivery[Device]:
         attempts=row["attempts"],
         target=Device(row["device_id"], row["registration"], row["finished_at"], ""),
         content=Content("", None, ""),
-        unconfirmed_attempts=row["copies"],
+        unconfirmed_attempts=row["unconfirmed"],
     )

@@ -11,7 +11,8 @@ where id = any (array(
     where receipt_due_at <= now() and medium::text = $1 and status = 'sent'
     order by receipt_due_at limit $2 for update skip locked
 ))
-returning medium::text, concurrency_key, priority, id, claim, event_id, attempts, copies, device_id,
+returning medium::text, concurrency_key, priority, id, claim, event_id, attempts, unconfirmed,
+    device_id,
     registration, finished_at, provider_id;
 
 -- name: close

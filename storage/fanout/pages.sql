@@ -135,7 +135,8 @@ with send as (
     set event_id = send.event_id, variant = send.variant, priority = send.priority,
         user_id = send.user_id, address = send.address, expires_at = send.expires_at,
         due_at = greatest(send.held_until, now()), status = 'pending', attempts = 0, stalls = 0,
-        copies = 0, finished_at = null, error = send.error, batch_key = null, batch_position = null,
+        unconfirmed = 0, finished_at = null, error = send.error, batch_key = null,
+        batch_position = null,
         public_id = gen_random_uuid(), concurrency_key = send.concurrency_key,
         stale_at = send.stale_at, wait_reason = send.wait_reason
     from send

@@ -15,7 +15,7 @@ language sql stable as $$
       and not exists (
           select from tocsin.deliveries d
           where d.id = h.delivery_id and d.claim is distinct from h.claim and d.status <> 'sent'
-            and d.copies = 0 and d.stalls = 0 and d.provider_id is null
+            and d.unconfirmed = 0 and d.stalls = 0 and d.provider_id is null
           offset 0
       )
     order by h.at desc offset most - 1 limit 1

@@ -23,8 +23,8 @@ IRREGULARITIES = {
               and provider is distinct from 'resend')
           and not (address like 'bounce+%' and error = 'bounced') is true""",
     "email given up too soon": f"""
-        select id, copies from tocsin.deliveries
-        where medium = 'email' and error ~ '^outcome_unknown' and copies < {MOST_COPIES}""",
+        select id, unconfirmed from tocsin.deliveries
+        where medium = 'email' and error ~ '^outcome_unknown' and unconfirmed < {MOST_COPIES}""",
     "row before its time": """
         select i.id from tocsin.inbox i join tocsin.event_status e on e.id = i.event_id
         where i.created_at < e.run_at""",

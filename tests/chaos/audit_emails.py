@@ -24,7 +24,7 @@ SPARE_FILES = """
     where medium = 'email' and status = 'failed' and error ~ '^outcome_unknown'"""
 RETRY = f"""
     update tocsin.deliveries d
-    set status = 'pending', finished_at = null, copies = 0, due_at = now()
+    set status = 'pending', finished_at = null, unconfirmed = 0, due_at = now()
     where {REFERENCE} = any ($1)"""
 REPORTED = f"""
     select {REFERENCE}, s.provider_id, s.delivered_at is not null, s.error

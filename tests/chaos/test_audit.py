@@ -29,7 +29,8 @@ HARM_TO_ROWS = {
     "failed event": "update tocsin.events set status = 'failed' where kind = 'club.news'",
     "failed delivery": "update tocsin.deliveries set status = 'failed' where medium = 'ios'",
     "email given up too soon": """
-        update tocsin.deliveries set status = 'failed', error = 'outcome_unknown', copies = 2
+        update tocsin.deliveries set status = 'failed', error = 'outcome_unknown',
+            unconfirmed = 2
         where medium = 'email'""",
     "wrong count": "update tocsin.contents set count = count + 1",
     "batch doubled": "update tocsin.contents set body = body || ' ' || body where count > 0",

@@ -109,7 +109,7 @@ async def test_a_retry_follows_a_new_address_unless_the_first_call_arrived(
     await daemons.start(PATIENT)
     await app.until(RETRYING, equals=2)
     if not is_noted:  # As after a crash, or a 503 from a proxy that had passed the call on.
-        await app.execute("update tocsin.deliveries set copies = 0")
+        await app.execute("update tocsin.deliveries set unconfirmed = 0")
 
     await app.call("set_user", "ana", {"email": "new@example.org"})
     await retry_now(app)

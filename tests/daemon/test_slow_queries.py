@@ -115,7 +115,9 @@ async def test_a_text_that_is_too_slow_to_count_waits_alone(app, sandbox, daemon
     users = ["ana", "bo"]
     for index, user in enumerate(users):
         await app.call("set_user", user, {"phone": number(index)})
-    await stall_once(app, "update of copies on tocsin.deliveries", "new.copies > old.copies")
+    await stall_once(
+        app, "update of unconfirmed on tocsin.deliveries", "new.unconfirmed > old.unconfirmed"
+    )
     daemon = await daemons.start()
 
     await app.send("notify", {"users": users, "title": "Hello", "sms": True})

@@ -1,6 +1,7 @@
--- Gives three columns, and what goes with them, the names that job queues commonly use.
+-- Gives five columns, and what goes with them, the names that job queues commonly use.
 
--- step: rename_deliveries_lane
+-- step: rename_delivery_columns
+alter table deliveries rename copies to unconfirmed;
 alter table deliveries rename lane to concurrency_key;
 
 -- step: rename_stored_lanes, outside a transaction

@@ -7,4 +7,5 @@ update deliveries set provider = 'resend' where batch_key is not null and status
 
 -- step: name_providers_of_unconfirmed_sends
 update deliveries set provider = case medium::text when 'email' then 'smtp' else 'twilio' end
-where finished_at is null and copies > 0 and provider is null and medium::text in ('email', 'sms');
+where finished_at is null and unconfirmed > 0 and provider is null
+  and medium::text in ('email', 'sms');

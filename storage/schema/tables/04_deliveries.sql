@@ -38,7 +38,7 @@ create table deliveries (
     error text,
     provider_id text,
     -- The attempts that may have arrived although the provider never said so.
-    copies integer not null default 0,
+    unconfirmed integer not null default 0,
     -- For a push whose provider says only later what became of it: when to ask, and which
     -- registration of the device it went to.
     receipt_due_at timestamptz,
