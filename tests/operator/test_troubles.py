@@ -123,7 +123,7 @@ async def test_a_probe_under_way_does_not_hide_why_a_send_waits(app, sandbox, da
     sandbox.resend.inject(Error("invalid_api_key") if refused == "key" else Delay(0), times=1)
     probe = Hang()
     sandbox.resend.inject(probe)
-    daemon = await daemons.start()
+    daemon = await daemons.start({"outbound": {"timeout": 600}})  # However slowly `explain` starts.
     await app.send("notify", {"user": "ana", "title": "Hi", "email": True, "workspace": "acme"})
     await probe.wait_for()
     if refused == "key":
