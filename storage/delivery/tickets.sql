@@ -12,8 +12,7 @@ where id = any (array(
     order by receipt_due_at limit $2 for update skip locked
 ))
 returning medium::text, concurrency_key, priority, id, claim, event_id, attempts, unconfirmed,
-    device_id,
-    registration, finished_at, provider_id;
+    device_id, registration, finished_at, provider_id;
 
 -- name: close
 update deliveries set claim = null, receipt_due_at = null

@@ -136,9 +136,9 @@ with send as (
         user_id = send.user_id, address = send.address, expires_at = send.expires_at,
         due_at = greatest(send.held_until, now()), status = 'pending', attempts = 0, stalls = 0,
         unconfirmed = 0, finished_at = null, error = send.error, batch_key = null,
-        batch_position = null,
-        public_id = gen_random_uuid(), concurrency_key = send.concurrency_key,
-        stale_at = send.stale_at, wait_reason = send.wait_reason
+        batch_position = null, public_id = gen_random_uuid(),
+        concurrency_key = send.concurrency_key, stale_at = send.stale_at,
+        wait_reason = send.wait_reason
     from send
     where d.id = send.failed_id and d.id = any (array_remove($11, null)) and d.status = 'failed'
     returning d.id

@@ -59,8 +59,8 @@ with found as (
     for update of d
 ), queued as (
     update deliveries d
-    set status = 'pending', attempts = 0, stalls = 0, unconfirmed = 0, error = null, finished_at = null,
-        wait_reason = null, due_at = now(),
+    set status = 'pending', attempts = 0, stalls = 0, unconfirmed = 0, error = null,
+        finished_at = null, wait_reason = null, due_at = now(),
         -- An email that was reported to have failed goes as a new one, with reports of its own.
         public_id = case when d.medium = 'email' and exists (
             select from reported_attempts(d.id) a where a.error = d.error
