@@ -105,7 +105,9 @@ select revise_messages(array(
             where b.recipient = leaving.recipient
               and b.medium = any ((select revising_media())::text[])
               and b.key_hash = (select key_hash from batches where id = m.batch_id)
-        ) and user_id = leaving.recipient and counted_in = m.batch_id
+        ) and user_id = leaving.recipient
+          -- One that is under way may have read the row, and not yet have noted which it shows.
+          and (counted_in = m.batch_id or status = 'sending' and batch_id is not null)
         offset 0
     ) d
 ));

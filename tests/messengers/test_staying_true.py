@@ -89,6 +89,31 @@ async def test_thirty_comments_are_one_message_that_counts_up_and_down(app, daem
     assert [each for each in await endings(app) if each[1] == "failed"] == []
 
 
+async def test_a_retraction_reaches_a_message_that_was_just_composed(app, daemons, sandbox):
+    chat = sandbox.slack_api.team.member()
+    await app.call("set_contact", "sam", "slack", chat.address)
+    await daemons.start(catalog=CATALOG)
+    await app.call("enqueue", "commented", {"users": ["sam"], "n": 1})
+    await showing(sandbox, [chat], "Comments: 1.")
+    await app.until(SETTLED)
+    await app.execute("update tocsin.deliveries set finished_at = now() - interval '2 hours'")
+    sandbox.slack_api.inject(hang := Hang(), times=1)
+    await app.call("enqueue", "commented", {"users": ["sam"], "n": 2})
+    await hang.wait_for(1)
+
+    # As it is between reading the counted row and noting which row that was.
+    noted = "update tocsin.deliveries set counted_in = $1 where status = 'sending'"
+    row = await app.value("select counted_in from tocsin.deliveries where status = 'sending'")
+    await app.execute(noted, None)
+    await app.call("retract", "comment:1")
+    await app.until("select count(*) from tocsin.batch_members where event_id = 1", equals=0)
+    await app.execute(noted, row)
+    hang.release()
+
+    await endings(app)
+    assert ["Comments: 1." in text for text in chat.texts] == [True, True]
+
+
 async def test_what_quiet_hours_held_is_one_summary_that_stays_true(app, daemons, sandbox):
     chats = await connect_both(app, sandbox)
     await daemons.start()
