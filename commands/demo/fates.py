@@ -38,7 +38,8 @@ def _steps(who: Json, held: dict[str, Fate]) -> Iterator[Fate]:
     if who["reason"]:
         yield Fate(user, INBOX, "skipped", who["reason"])
     for stop in who["stopped"]:
-        if stop["reason"] != Reason.IN_DIGEST:  # That one is among what waits.
+        # A digest is among what waits, and it is no news that most people have no WhatsApp.
+        if stop["reason"] not in (Reason.IN_DIGEST, Reason.INVALID_ADDRESS):
             medium = stop["medium"]
             yield Fate(user, medium, "dropped" if medium in held else "skipped", stop["reason"])
     for wait in who["held"]:

@@ -17,7 +17,7 @@ function drawEntry({ at, call, headline, text }) {
     "li",
     { class: "entry" },
     h("header", {}, h("b", {}, headline), h("code", {}, call), clock(new Date(at * 1000))),
-    text && h("p", { class: "quote", dir: "auto" }, text),
+    text && h("p", { class: call === "retract" ? "retracted" : "quote", dir: "auto" }, text),
     h("ul"),
   );
 }
