@@ -163,8 +163,6 @@ def _unmerged(kind: Kind, is_digested: bool) -> set[str]:
             notes.add("digests carry its whole text, since it has no inbox row")
         if is_digested and keys and (keys.attachments or keys.cc or keys.bcc or keys.calendar):
             notes.add("an email with files or copies goes by itself, and not in a digest")
-        if is_digested and keys and keys.takes_replies:
-            notes.add("an email that takes replies goes by itself, and not in a digest")
         if rule.batch_key and not has_rows and lists_events(rule):
             notes.add("a long batch is several emails, since it has no inbox row")
         if rule.batch_key and keys and (keys.sender or keys.reply_to or keys.cc or keys.bcc):

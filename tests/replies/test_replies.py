@@ -153,7 +153,7 @@ async def test_each_providers_hook_takes_replies(app, sandbox, daemons):
     sections = {name: sandbox.configuration(email=name)["email"][name] for name in names}
     settings = SETTINGS | {"email": SETTINGS["email"] | sections}
     daemon = await daemons.start(settings, catalog=CATALOG)
-    await person(app, "ana", media={"help": {"email": "daily"}})  # No digest can be answered.
+    await person(app, "ana")
     to = (await mail(app, sandbox, "ticket", {"user": "ana"}))[1].json["reply_to"]
     for name in names:
         for headers in {"Auto_Submitted": "auto-replied"}, {}, {}:

@@ -87,7 +87,7 @@ class Extras:
 
     @property
     def fit_a_digest(self) -> bool:
-        return not (self.attachments or self.copies or self.invitation or self.takes_replies)
+        return not (self.attachments or self.copies or self.invitation)
 
     def with_reply_address(self, address: str) -> Self:
         others = [each for each in (self.reply_to or "").splitlines() if each != address]
