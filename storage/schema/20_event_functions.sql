@@ -117,8 +117,7 @@ declare
 begin
     insert into events (
         kind, payload, run_at, due_at, weight, dedup_key, key_hash, size_class, partition,
-        needs_label,
-        message_id, parent_id, sender, channel, workspace
+        needs_label, message_id, parent_id, sender, channel, workspace
     ) values (
         kind, payload, run_at, greatest(run_at, clock_timestamp()), event.weight, event.dedup_key,
         event.key_hash, 'direct', event.partition, event.needs_label,
