@@ -65,6 +65,9 @@ async def record(database: Database, receipt: Receipt) -> tuple[Effect, str | No
 
 async def _record(connection: Connection, receipt: Receipt) -> tuple[Effect, str | None]:
     who, failure, workspace = receipt.address_hash, receipt.failure, receipt.workspace
+    # Asked before the look-up, or an answer that is recorded between the two would hide from both.
+    is_by_id = receipt.provider_id and not receipt.send
+    was_awaited = is_by_id and await connection.fetchval(SQL["awaits_answer"], who, workspace)
     if receipt.send:
         send = await connection.fetchrow(SQL["lock_send"], *receipt.send, workspace)
     else:
@@ -83,8 +86,7 @@ async def _record(connection: Connection, receipt: Receipt) -> tuple[Effect, str
             await connection.execute(SQL["suppress"], who, workspace, receipt.suppress_as, None)
         if send and who and failure:
             await connection.execute(SQL["refuse_copy"], send["id"])
-        is_by_id = send is None and receipt.provider_id and not receipt.send
-        is_early = is_by_id and await connection.fetchval(SQL["awaits_answer"], who, workspace)
+        is_early = send is None and was_awaited
         if failure and failure.reason == BOUNCED and not is_early:
             await _add_feedback(connection, receipt, send["id"] if send else None)
         return Effect.TOO_EARLY if is_early else Effect.NONE, None
