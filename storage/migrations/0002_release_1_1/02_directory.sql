@@ -74,7 +74,3 @@ create table presence (
 );
 create index presence_by_user on presence (user_id, until);
 create index presence_ending on presence (until);
-
--- step: drop_checked_clock, with the schema
--- `schema/` has it with other arguments.
-drop function checked_clock(text, text);

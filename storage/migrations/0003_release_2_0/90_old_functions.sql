@@ -13,7 +13,7 @@ alter table devices drop column lane;
 -- step: drop_old_functions, after the schema
 drop function if exists rename_in_use, addresses_of(record), may_be_in, workspace_of, chat_line,
     mailbox_hashes, fill_new_columns, line_of, address_lane, hush, hush_left, hush_length,
-    patched_preferences(jsonb, jsonb);
+    patched_preferences(jsonb, jsonb), checked_clock(text, text);
 drop sequence events_hushed_at, labels_hushed_at, tombstones_hushed_at, inbox_hushed_at;
 
 -- step: drop_forwarding_functions, after the schema
