@@ -20,8 +20,8 @@ def sweeper_jobs(database: Database, settings: SweeperSettings) -> list[Job]:
         Job("stale sends", partial(sweeps.expire_stale, database, all_platforms())),
         Job("pruning", partial(sweeps.prune_events, database, retention)),
         *(
-            Job(name.replace("_", " "), partial(sweeps.prune, database, query, retention))
-            for name, query in sweeps.PRUNING.items()
+            Job(name.replace("_", " "), partial(sweeps.prune, database, name, retention))
+            for name in (*sweeps.PRUNING, *sweeps.LIFETIMES)
         ),
     ]
 

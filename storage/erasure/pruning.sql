@@ -1,5 +1,5 @@
 -- Each query here is one of the sweeper's jobs. It clears away up to $1 rows, and returns a row for
--- each. One that needs `sweeper.retention_days` takes it as $2, in seconds.
+-- each. A table whose rows go by their age alone needs no query, only a line in `sweeps.py`.
 
 -- name: expiry
 -- A claim would cancel these too, but none comes while their provider is paused.
@@ -27,13 +27,6 @@ where before_event = any (array(
 ))
 returning 1;
 
--- name: presence
-delete from presence
-where ctid = any (array(
-    select ctid from presence where until < now() order by until limit $1 for update skip locked
-))
-returning 1;
-
 -- name: daemons
 -- One that still has claims stays, since its row is how they are found.
 delete from daemons
@@ -58,51 +51,6 @@ delete from throttles
 where ctid = any (array(select ctid from ended)) and not exists (
     select from unfinished_events where created_at < (select max(expires_at) from ended)
 )
-returning 1;
-
--- name: hourly_limits
-delete from hourly_sends
-where ctid = any (array(
-    select ctid from hourly_sends where at < now() - interval '1 hour'
-    order by at limit $1 for update skip locked
-))
-returning 1;
-
--- name: replies
-delete from heard_replies where provider_id = any (array(
-    select provider_id from heard_replies where at < now() - make_interval(secs => $2)
-    order by at limit $1 for update skip locked
-))
-returning 1;
-
--- name: feedback
-delete from feedback_records where id = any (array(
-    select id from feedback_records where at < now() - make_interval(secs => $2)
-    order by at limit $1 for update skip locked
-))
-returning 1;
-
--- name: invitations
-delete from invitations where ctid = any (array(
-    select ctid from invitations where expires_at < now()
-    order by expires_at limit $1 for update skip locked
-))
-returning 1;
-
--- name: contact_links
-delete from contact_links
-where ctid = any (array(
-    select ctid from contact_links where created_at < now() - interval '1 hour'
-    limit $1 for update skip locked
-))
-returning 1;
-
--- name: webhook_nonces
--- By now the signature is too old to be taken.
-delete from webhook_nonces where signature = any (array(
-    select signature from webhook_nonces where at < now() - interval '1 day'
-    order by at limit $1 for update skip locked
-))
 returning 1;
 
 -- name: account_states

@@ -21,6 +21,17 @@ SQL = replacements.SQL | load_queries(
 ROWS_PER_STEP = 1000
 EVENTS_PER_STEP = 200
 
+_OF_USER = "user_id = any (array(table gone_users))"
+_OF_CHANNEL = "channel = any (array(table gone_channels))"
+STRAYS = (
+    *((table, _OF_USER) for table in ("devices", "profiles", "group_members", "inbox_changes")),
+    ("memberships", _OF_USER),
+    ("memberships", _OF_CHANNEL),
+    ("webhooks", _OF_CHANNEL),
+    # This queue has no index by user. `is true` has it read once, against a hash of the ids.
+    ("hold_reviews", "exists (table gone_users) and (user_id in (table gone_users)) is true"),
+)
+
 
 @frozen
 class Erasure:
@@ -70,7 +81,11 @@ class Erasure:
             "erase_received", ids, step=partial(self._erase_received, ids)
         )
         await self._repeat("erase_feedback", ids)
-        await self._repeat("erase_strays", ids)
+        for table, is_stray in STRAYS:
+            query = SQL["erase_strays"].format(table=table, is_stray=is_stray)
+            await self._repeat(
+                "erase_strays", ids, step=partial(self.database.fetch_value, query, ids)
+            )
         await self._repeat("erase_traces", ids)
         if settled:
             await self._run("drop_tombstones", settled)

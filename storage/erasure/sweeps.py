@@ -17,6 +17,17 @@ PRUNING = load_queries("erasure/pruning")
 # Pruning takes one event for each this many rows of a batch.
 ROWS_PER_EVENT = 5
 MOST_COUNTED = 4**12
+# The column that dates a table's rows, and the seconds for which they stay after that.
+# None stands for `sweeper.retention_days`.
+LIFETIMES = {
+    "presence": ("until", 0),
+    "invitations": ("expires_at", 0),
+    "hourly_sends": ("at", 3600),
+    "contact_links": ("created_at", 3600),
+    "webhook_nonces": ("at", 86_400),  # By then the signature is too old to be taken.
+    "heard_replies": ("at", None),
+    "feedback_records": ("at", None),
+}
 
 
 @frozen
@@ -46,10 +57,13 @@ async def rescue(
     return [has_failed for (has_failed,) in await database.fetch(SQL[f"rescue_{work}"], *terms)]
 
 
-async def prune(database: Database, query: str, retention: float, size: int) -> bool:
-    """Runs one of the `PRUNING` queries. True if there may be more, as for those below."""
-    terms = (size, retention) if "$2" in query else (size,)
-    return len(await database.fetch(query, *terms)) == size
+async def prune(database: Database, name: str, retention: float, size: int) -> bool:
+    """`name` is in `PRUNING` or `LIFETIMES`. True if there may be more, as for those below."""
+    if name in PRUNING:
+        return len(await database.fetch(PRUNING[name], size)) == size
+    time, seconds = LIFETIMES[name]
+    query = SQL["old_rows"].format(table=name, time=time)
+    return len(await database.fetch(query, size, retention if seconds is None else seconds)) == size
 
 
 async def expire_stale(database: Database, platforms: Collection[str], size: int) -> bool:

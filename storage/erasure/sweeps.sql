@@ -66,6 +66,14 @@ where id = any (array(
 ))
 returning id;
 
+-- name: old_rows
+-- Deletes up to $1 of a table's rows whose time is more than $2 seconds ago.
+delete from {table} where ctid = any (array(
+    select ctid from {table} where {time} < now() - make_interval(secs => $2)
+    order by {time} limit $1 for update skip locked
+))
+returning 1;
+
 -- name: prunable
 select e.id from events e
 where e.finished_at < now() - make_interval(secs => $1) and not e.needs_purge

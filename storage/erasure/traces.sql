@@ -2,8 +2,8 @@
 -- up to $2 rows of each kind, and says whether there may be more.
 
 -- name: erase_strays
--- Rows whose user or channel is gone. A setter that runs beside a deletion still sees what is
--- being deleted, so it may add to it.
+-- A table's rows whose user or channel is gone. A setter that runs beside a deletion still sees
+-- what is being deleted, so it may add to it.
 with stone as (
     select scope, substr(subject, length(scope) + 2) as id, nullif(workspace, '') as workspace
     from tombstones, split_part(subject, ':', 1) scope where id = any ($1::bigint[])
@@ -15,62 +15,13 @@ with stone as (
     select key as id
     from stone, unnest(array[id, name_hash(workspace, 'channel', id)::text]) key
     where scope = 'channel' and not exists (select from channel_records c where c.id = key offset 0)
-), device_rows as (
-    delete from devices where ctid = any (array(
-        select ctid from devices where user_id = any (array(select id from gone_users))
-        limit $2 for update skip locked
-    ))
-    returning 1
-), profile_rows as (
-    delete from profiles where ctid = any (array(
-        select ctid from profiles where user_id = any (array(select id from gone_users))
-        limit $2 for update skip locked
-    ))
-    returning 1
-), group_rows as (
-    delete from group_members where ctid = any (array(
-        select ctid from group_members where user_id = any (array(select id from gone_users))
-        limit $2 for update skip locked
-    ))
-    returning 1
-), membership_rows as (
-    delete from memberships where ctid = any (array(
-        select ctid from memberships where user_id = any (array(select id from gone_users))
-        limit $2 for update skip locked
-    ))
-    returning 1
-), change_rows as (
-    delete from inbox_changes where ctid = any (array(
-        select ctid from inbox_changes where user_id = any (array(select id from gone_users))
-        limit $2 for update skip locked
-    ))
-    returning 1
-), review_rows as (
-    -- This queue has no index by user. `is true` has it read once, against a hash of the ids.
-    delete from hold_reviews where ctid = any (array(
-        select ctid from hold_reviews
-        where exists (table gone_users) and (user_id in (select id from gone_users)) is true
-        limit $2 for update skip locked
-    ))
-    returning 1
-), member_rows as (
-    delete from memberships where ctid = any (array(
-        select ctid from memberships where channel = any (array(select id from gone_channels))
-        limit $2 for update skip locked
-    ))
-    returning 1
-), webhook_rows as (
-    delete from webhooks where ctid = any (array(
-        select ctid from webhooks where channel = any (array(select id from gone_channels))
-        limit $2 for update skip locked
+), erased as (
+    delete from {table} where ctid = any (array(
+        select ctid from {table} where {is_stray} limit $2 for update skip locked
     ))
     returning 1
 )
-select count(*) >= $2 from (
-    table device_rows union all table profile_rows union all table group_rows
-    union all table membership_rows union all table change_rows union all table review_rows
-    union all table member_rows union all table webhook_rows
-) erased;
+select count(*) >= $2 from erased;
 
 -- name: erase_traces
 with stone as (

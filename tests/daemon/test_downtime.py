@@ -198,7 +198,7 @@ async def test_a_count_that_ended_during_downtime_still_judges_what_came_before(
     await app.execute("update tocsin.throttles set expires_at = now()")
 
     # The sweeper may get there before fan-out does.
-    await sweeps.prune(database, sweeps.PRUNING["throttles"], 0, 100)
+    await sweeps.prune(database, "throttles", 0, 100)
     await daemons.start(catalog=CATALOG)
     await app.finished(second)
 
