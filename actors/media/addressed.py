@@ -163,7 +163,10 @@ class AddressedMedium(Medium):
         gate, category, scope = context.gate, context.category, page.event.once_scope
         addresses = [self.address_of(who) for who in recipients]
         hashes = {address: self.hash_of(address) for address in addresses if address}
-        asked = [AddressRequest(each, category, page.workspace, scope) for each in hashes.values()]
+        asked = [
+            AddressRequest(each, category, page.workspace, self.name, scope)
+            for each in hashes.values()
+        ]
         statuses = dict(zip(hashes, await context.address_statuses(asked), strict=True))
         keys = [
             who.id or str(hashes.get(address or ""))
@@ -269,7 +272,9 @@ class AddressedMedium(Medium):
         users = [found[0] if found else None for found in people]
         sends = [await self._readdressed(*each) for each in zip(sends, users, strict=True)]
         asked = [
-            AddressRequest(self.hash_of(each.target.address), each.content.category, each.workspace)
+            AddressRequest(
+                self.hash_of(each.target.address), each.content.category, each.workspace, self.name
+            )
             for each in sends
         ]
         [statuses] = await facts.address_statuses(database, [asked])

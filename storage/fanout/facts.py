@@ -70,6 +70,7 @@ class AddressRequest(NamedTuple):
     address_hash: UUID
     category: str | None
     workspace: str | None
+    medium: str
     scope: str | None = None
 
 
@@ -164,7 +165,7 @@ async def address_statuses(
     database: Database, requests: Sequence[Sequence[AddressRequest]]
 ) -> list[list[AddressStatus]]:
     asked = [each for request in requests for each in request]
-    rows = await database.fetch(SQL["address_statuses"], *columns(asked, 4)) if asked else ()
+    rows = await database.fetch(SQL["address_statuses"], *columns(asked, 5)) if asked else ()
     found = (AddressStatus(row[0], row[1], list(map(EarlierSend._make, row[2]))) for row in rows)
     return [[next(found) for _ in request] for request in requests]
 

@@ -233,7 +233,7 @@ cross join lateral (
 where exists (select from live_events l where l.id = e.id and not is_replaced offset 0);
 
 -- name: address_statuses
-select exists (select from suppressed_in(a.hash, short_hash(a.workspace)) offset 0),
+select exists (select from suppressed_in(a.hash, short_hash(a.workspace), a.medium) offset 0),
     exists (
         select from unsubscribed_from(a.hash, short_hash(a.workspace)) u
         where u.category = a.category offset 0
@@ -246,6 +246,6 @@ select exists (select from suppressed_in(a.hash, short_hash(a.workspace)) offset
         where d.once_key = short_hash(a.scope || ' ' || a.hash)
           and exists (select from live_events e where e.id = d.event_id and not is_replaced offset 0)
     )
-from unnest($1::uuid[], $2::text[], $3::text[], $4::text[])
-    with ordinality as a (hash, category, workspace, scope, position)
+from unnest($1::uuid[], $2::text[], $3::text[], $4::text[], $5::text[])
+    with ordinality as a (hash, category, workspace, medium, scope, position)
 order by a.position;

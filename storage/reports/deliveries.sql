@@ -41,7 +41,8 @@ select s.id, s.event_id, s.user_id, s.medium, s.status, s.error, s.device_id, s.
     s.status = 'failed' and not exists (select from given_up_deliveries g where g.id = s.id)
         as found_dead_device,
     case when s.status = 'failed' then retry_obstacle(s.id) end as retry_obstacle,
-    (select reason from suppressed_in(d.address_hash, short_hash(e.workspace))) as suppressed,
+    (select reason from suppressed_in(d.address_hash, short_hash(e.workspace), s.medium))
+        as suppressed,
     (
         select jsonb_object_agg(provider, jsonb_build_object('state', state, 'reason', reason))
         from accounts a where a.workspace = e.workspace

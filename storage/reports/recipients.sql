@@ -78,7 +78,8 @@ select asked.event_id, asked.user_id,
         select jsonb_object_agg(medium, jsonb_build_object(
             'address', address,
             'suppressed', (
-                select reason from events e, suppressed_in(own.hash, short_hash(e.workspace))
+                select reason
+                from events e, suppressed_in(own.hash, short_hash(e.workspace), own.medium)
                 where e.id = asked.event_id
             )
         ))

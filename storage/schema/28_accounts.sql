@@ -91,11 +91,15 @@ begin
     where a.workspace = delete_account.workspace and a.provider = service.name;
 end $$;
 
--- Private: why a workspace's messages must not go to an address, if they must not.
-create or replace function suppressed_in(address_hash uuid, workspace_hash uuid)
-returns table (reason text)
+-- Private: why a workspace's messages must not go to an address, if they must not. An account that
+-- has the name of the `medium` has its own members, of whom the operator's account knows nothing.
+create or replace function suppressed_in(
+    address_hash uuid, workspace_hash uuid, medium text default null
+) returns table (reason text)
 language sql stable as $$
-    select s.reason from suppressions s where s.address_hash = $1
+    select s.reason from suppressions s where s.address_hash = $1 and not exists (
+        select from workspace_settings w where w.id_hash = $2 and $3 = any (w.providers) offset 0
+    )
     union all
     select w.reason from workspace_suppressions w
     where w.address_hash = $1 and w.workspace_hash = $2

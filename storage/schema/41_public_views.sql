@@ -126,7 +126,9 @@ cross join lateral (
         encode(substr(sha256(convert_to(own.workspace, 'UTF8')), 1, 16), 'hex')::uuid
 ) hash (address, workspace)
 left join lateral (
-    select reason, at from suppressions where address_hash = hash.address
+    select reason, at from suppressions where address_hash = hash.address and not exists (
+        select from workspace_settings w where w.id = own.workspace and c.key = any (w.providers)
+    )
     union all
     select reason, at from workspace_suppressions
     where address_hash = hash.address and workspace_hash = hash.workspace

@@ -62,7 +62,8 @@ language sql stable as $$
                 )
                 then 'webhook_disabled'
             when exists (
-                select from events e, suppressed_in(d.address_hash, short_hash(e.workspace))
+                select from events e,
+                    suppressed_in(d.address_hash, short_hash(e.workspace), d.medium::text)
                 where e.id = d.event_id offset 0
             ) then 'suppressed'
         end

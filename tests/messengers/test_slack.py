@@ -67,6 +67,28 @@ async def test_a_workspace_reaches_only_its_own_and_a_revoked_token_holds_it_alo
     await showing(sandbox, [acme], "Acme 1", "Acme 2")
 
 
+async def test_an_address_that_the_operators_slack_lacks_is_still_reached_in_a_workspaces(
+    app, daemons, sandbox
+):
+    slack, email = sandbox.slack_api, "ana@example.org"
+    ana = (team := slack.install()).member(email)
+    await app.call("set_contact", "ana", "slack", email)
+    await app.call("set_contact", "ana", "slack", email, "acme")
+    await daemons.start()
+    await app.send("notify", {"user": "ana", "title": "Too soon", "workspace": "acme"})
+    await app.until("select not bool_or(active) from tocsin.contacts")
+
+    await app.call("set_account", "acme", "slack", slack.settings(team))
+    active = "select workspace, active from tocsin.contacts order by 1"
+    assert await app.tuples(active) == [("acme", True), (None, False)]
+    for workspace in "acme", "globex":
+        await app.send("notify", {"user": "ana", "title": workspace, "workspace": workspace})
+    await showing(sandbox, [ana], "acme")
+    await app.until(SETTLED)
+    ends = "select status, error from tocsin.delivery_status order by id offset 1"
+    assert await app.tuples(ends) == [("sent", None), ("cancelled", "suppressed")]
+
+
 async def test_limits_spend_no_attempt_and_a_broadcast_lets_a_direct_message_by(
     app, daemons, sandbox
 ):

@@ -29,7 +29,7 @@ class CopyGate:
         usable = {text: each for text, each in addresses.items() if each and each.isascii()}
         reasons = {text: Reason.INVALID_ADDRESS for text in addresses if text not in usable}
         asked = [
-            AddressRequest(address_hash(each), content.category, workspace)
+            AddressRequest(address_hash(each), content.category, workspace, "email")
             for each in usable.values()
         ]
         for text, status in zip(usable, await self.address_statuses(asked), strict=True):
