@@ -40,11 +40,11 @@ def positive(default: float | None, *, at_most: float = math.inf) -> Any:
     return attrs.field(default=default, validator=check)
 
 
-def count(default: int, *, at_most: int) -> Any:
+def count(default: int | None, *, at_most: int) -> Any:
     """A count that may be 0."""
 
-    def check(_: object, field: "attrs.Attribute[Any]", value: int) -> None:
-        if not 0 <= value <= at_most:
+    def check(_: object, field: "attrs.Attribute[Any]", value: int | None) -> None:
+        if value is not None and not 0 <= value <= at_most:
             raise SettingError(field.name, f"must be from 0 to {at_most}, not {value}")
 
     return attrs.field(default=default, validator=check)

@@ -1,5 +1,6 @@
 """The processes that help encrypt a broadcast."""
 
+import io
 import os
 import signal
 from contextlib import asynccontextmanager
@@ -11,8 +12,7 @@ import trio.testing
 from attrs import evolve
 from structlog.testing import capture_logs
 
-from actors.media.push import encryption
-from actors.media.push.encryption import SMALLEST_JOB
+from actors.media.push import aes128gcm, encryption
 from actors.media.push.settings import PushSettings
 from storage.records import Outcome, Priority, Verdict
 from supervision import workers
@@ -22,6 +22,7 @@ from tests.support.database import PATIENCE
 from tests.support.dispatchers import push_dispatcher, send_all, to_browser
 
 SENT = Outcome(Verdict.SENT)
+SMALLEST_JOB, BURST = (encryption.SMALLEST_JOBS[each] for each in (Priority.BULK, Priority.DIRECT))
 
 
 @pytest.fixture(autouse=True)
@@ -39,8 +40,8 @@ def logs():
 @pytest.fixture
 def in_the_daemon(monkeypatch):
     """What the daemon has encrypted itself."""
-    done, encrypt = [], encryption.encrypt
-    monkeypatch.setattr(encryption, "encrypt", lambda *args: done.append(args) or encrypt(*args))
+    done, encrypt = [], aes128gcm.encrypt
+    monkeypatch.setattr(aes128gcm, "encrypt", lambda *args: done.append(args) or encrypt(*args))
     return done
 
 
@@ -89,9 +90,19 @@ async def test_a_worker_encrypts_a_broadcast_once_it_is_ready(sandbox, logs, in_
         assert len(in_the_daemon) == SMALLEST_JOB
 
 
+async def test_it_helps_with_a_burst_of_direct_messages_but_not_of_critical_ones(
+    sandbox, logs, in_the_daemon
+):
+    async with with_a_worker(sandbox, logs) as (dispatcher, _):
+        await all_are_sent(dispatcher, pushes(sandbox, BURST, Priority.DIRECT))
+        assert len(in_the_daemon) == SMALLEST_JOB
+        await all_are_sent(dispatcher, pushes(sandbox, BURST, Priority.CRITICAL))
+        assert len(in_the_daemon) == SMALLEST_JOB + BURST
+
+
 async def test_a_faulty_subscription_fails_alone(sandbox, logs):
     async with with_a_worker(sandbox, logs) as (dispatcher, _):
-        off_curve, keyless, *rest = pushes(sandbox)
+        off_curve, keyless, *rest = pushes(sandbox, SMALLEST_JOB + 2)
         off_curve = evolve(off_curve, target=evolve(off_curve.target, p256dh=b"\4" + bytes(64)))
         keyless = evolve(keyless, target=evolve(keyless.target, auth=None))
         assert await send_all(dispatcher, [off_curve, keyless, *rest]) == [
@@ -176,6 +187,19 @@ async def test_zero_is_none():
     async with (pool := Workers(encryption.WORKER, 0)).open():
         assert await pool.ask([]) is None
         assert pool._workers == []
+
+
+@pytest.mark.parametrize(
+    ("cores", "quota", "expected"),
+    [(64, "max", 2), (2, "max", 1), (1, "max", 0), (64, "100000", 0), (64, "200000", 1)],
+)
+def test_the_default_counts_only_the_cores_that_it_may_use(monkeypatch, cores, quota, expected):
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "cpu_count", lambda: 64)
+        patch.setattr(os, "sched_getaffinity", lambda _: set(range(cores)))
+        patch.setattr(os.path, "exists", lambda path: path == "/sys/fs/cgroup/cpu.max")
+        patch.setattr("builtins.open", lambda _: io.StringIO(f"{quota} 100000\n"))
+        assert encryption.default_workers() == expected
 
 
 def test_the_setting_has_bounds():

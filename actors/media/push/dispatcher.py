@@ -15,7 +15,13 @@ from actors.delivery.breaker import Breaker
 from actors.delivery.findings import Finding
 from actors.media.previews import sample_delivery
 from actors.media.push.apns import Apns
-from actors.media.push.encryption import WORKER, Built, Unencrypted, encrypt_on_a_worker
+from actors.media.push.encryption import (
+    WORKER,
+    Built,
+    Unencrypted,
+    default_workers,
+    encrypt_on_a_worker,
+)
 from actors.media.push.expo.sender import Expo
 from actors.media.push.fcm import Fcm
 from actors.media.push.google import ServiceAccount
@@ -36,7 +42,7 @@ T = TypeVar("T")
 
 # Doing each step for many pushes before the next step keeps its code in the processor's caches.
 RUN = 100
-# Encryptions between which other work gets the event loop. Each takes about 0.2 ms.
+# Encryptions between which other work gets the event loop. Each takes about 0.1 ms.
 STRETCH = 34
 
 UNCONFIGURED = {
@@ -82,7 +88,8 @@ class PushDispatcher:
             for platform, (name, missing) in UNCONFIGURED.items()
         ]
         self._yielding = yielding or Yielding()
-        self._workers = Workers(WORKER, settings.workers)
+        workers = default_workers() if settings.workers is None else settings.workers
+        self._workers = Workers(WORKER, workers)
         self._ttl = settings.ttl
         self._clock = clock
         # However many batches of a broadcast are open, only one run stands before urgent work.
@@ -185,8 +192,7 @@ class PushDispatcher:
                         built.append(self._build(provider.request, delivery, attempts))
                         if gives_way and yielding.is_due:
                             await yielding.give_way()
-                if priority is Priority.BULK:
-                    built = await encrypt_on_a_worker(built, self._workers)
+                built = await encrypt_on_a_worker(built, priority, self._workers)
                 async with self._locks[priority]:
                     for delivery, request in await self._finish_requests(run, built, attempts):
                         flight.start((delivery, request), provider.transport, request)

@@ -1,7 +1,5 @@
 """The `[push]` section and its providers."""
 
-import os
-
 from attrs import field, frozen
 
 from actors.delivery.limits import PipelineLimits, key_share
@@ -62,7 +60,7 @@ class PushSettings:
     ttl: float = positive(86400, at_most=LONGEST_TTL)
     active_delay: float | None = positive(None, at_most=86_400)
     badge: bool = False
-    workers: int = count(min(4, (os.cpu_count() or 1) - 1), at_most=MOST_WORKERS)
+    workers: int | None = count(None, at_most=MOST_WORKERS)
     web: WebPushSettings = field(factory=WebPushSettings)
     fcm: FcmSettings = field(factory=FcmSettings)
     apns: ApnsSettings = field(factory=ApnsSettings)
