@@ -372,6 +372,7 @@ class Delivery(Generic[T_co]):
     revises: int | None = None  # The delivery whose message it changes or deletes.
     badge: int | None = None
     read_token: str | None = field(default=None, repr=False)
+    weight: int = 1  # The slots that it takes.
 
     @property
     def may_have_left(self: "Delivery[Address]") -> bool:

@@ -78,7 +78,7 @@ class ConcurrencyLimiter:
 
     def __init__(self, size: int) -> None:
         self._full_size = size
-        self._shrunk_size: float = size
+        self._shrunk_size = size
         self._shrunk_until = -math.inf
         self._taken: list[Priority] = []
         self._queue = _Queue()
@@ -96,16 +96,12 @@ class ConcurrencyLimiter:
     @property
     def size(self) -> int:
         is_shrunk = trio.current_time() < self._shrunk_until
-        return int(self._shrunk_size) if is_shrunk else self._full_size
+        return self._shrunk_size if is_shrunk else self._full_size
 
-    def shrink(self, to: int | None = None, seconds: float = SHRUNK_FOR) -> None:
-        """For a while, allows only so many, or else one fewer than are taken."""
-        self._shrunk_size = max(1, min(self.size, to or len(self._taken) - 1))
-        self._shrunk_until = trio.current_time() + seconds
-
-    def grow(self) -> None:
-        """Called for each success, it undoes a `shrink` by one slot for each round of calls."""
-        self._shrunk_size = min(self._shrunk_size + 1 / self.size, self._full_size)
+    def shrink(self) -> None:
+        """For a while, allows one fewer than are taken."""
+        self._shrunk_size = max(1, min(self.size, len(self._taken) - 1))
+        self._shrunk_until = trio.current_time() + SHRUNK_FOR
 
     def _free(self, priority: Priority) -> bool:
         keep_one = self.size > 1 and Priority.CRITICAL not in (priority, *self._taken)

@@ -1,5 +1,6 @@
 """The limits that each medium gives its pipeline, and how its free slots are shared out."""
 
+import sys
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
@@ -26,6 +27,8 @@ class PipelineLimits:
     concurrency: int
     key_concurrency: int
     batch_size: int
+    # A batch is in memory until its slowest send ends, so a claim is cut after this much text.
+    batch_bytes: int = sys.maxsize
     max_attempts: int
     retry_base: float
     retry_cap: float

@@ -79,14 +79,17 @@ class Pipeline:
         claimed = await deliveries.claim(
             self._database, shares, self._peers.envelopes_left, self._peers.own_id
         )
-        batches: dict[Priority, list[Delivery[Any]]] = defaultdict(list)
+        batches: dict[tuple[Priority, int], list[Delivery[Any]]] = defaultdict(list)
+        size = 0
         for each in claimed:
             if each.obsolete:
                 self._ended.put((each.delivery, Outcome(Verdict.CANCELLED, each.obsolete)))
             else:
-                batches[each.delivery.priority].append(each.delivery)
-        for priority in sorted(batches):
-            self._batches.put(batches[priority])
+                size += len(each.delivery.content.body)
+                part = size // self._limits.batch_bytes
+                batches[each.delivery.priority, part].append(each.delivery)
+        for key in sorted(batches):
+            self._batches.put(batches[key])
         return [each.claim for each in claimed]
 
     async def release_all_but(self, tokens: Collection[int]) -> None:

@@ -155,8 +155,9 @@ def _claimed(row: Row, queue: DeliveryQueue, shared: _Shared) -> Claimed:
         provider_workspace=row["provider_workspace"],
         revises=row["revises"],
         brand=shared.brand,
+        weight=row["weight"],
     )
-    claim = Claim(delivery.id, delivery.claim, queue, row["due_at"], row["weight"])
+    claim = Claim(delivery.id, delivery.claim, queue, row["due_at"], delivery.weight)
     return Claimed(claim, delivery, obsolete)
 
 

@@ -77,10 +77,10 @@ def shares_of(medium, concurrency_keys, quota):
 async def test_a_large_call_takes_several_slots(app, database):
     await queue_sends(app, "webhook", ["a"] * 8 + list("bcdefghi"), body=MEGABYTE)
 
-    of_one = await deliveries.claim(database, shares_of("webhook", "a", 8))
+    of_one = await deliveries.claim(database, shares_of("webhook", "a", 16))
     of_many = await deliveries.claim(database, shares_of("webhook", "bcdefghi", 1))
 
-    assert [[each.claim.weight for each in claim] for claim in (of_one, of_many)] == [[4, 4]] * 2
+    assert [[each.claim.weight for each in claim] for claim in (of_one, of_many)] == [[8, 8], [8]]
 
 
 async def test_a_push_is_claimed_with_only_the_lightest_of_its_data(app, database):

@@ -20,7 +20,7 @@ def call(url, *secrets):
 
 
 def dispatcher_for(sandbox, **changes):
-    return WebhookDispatcher(outbound(sandbox, **changes), None)
+    return WebhookDispatcher(outbound(sandbox, **changes), None, 128)
 
 
 @pytest.mark.parametrize("dress", ["whsec_{}", "{}", "whsec_{}\r\n"])

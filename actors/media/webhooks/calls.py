@@ -8,8 +8,9 @@ import trio
 from attrs import frozen
 
 from actors.delivery.attempts import Attempts
-from actors.media.webhooks.endpoints import FORGET_AFTER, SHORTEST_REST, Endpoints
+from actors.media.webhooks.endpoints import SHORTEST_REST, Endpoint, Endpoints
 from actors.media.webhooks.signing import signed_headers
+from actors.rules.caching import MEGABYTE, cached
 from actors.transport.client import Reply, Transport
 from actors.transport.replies import excerpt, retry_after, unanswered
 from actors.transport.requests import Flight, Unsendable, parse_url, post
@@ -25,44 +26,68 @@ class Calls:
     _endpoints: Endpoints
 
     async def send(self, batch: Sequence[Delivery[Webhook]], attempts: Attempts) -> None:
-        # A call waits for nothing here, so the check that it has just passed is its last.
+        endpoints = {delivery.id: self._endpoints.of(delivery) for delivery in batch}
+        began: dict[int, float] = {}
+
         def on_reply(delivery: Delivery[Webhook], reply: Reply) -> None:
+            endpoint = endpoints.pop(delivery.id)
+            endpoint.limit.give_back(delivery.weight)
             with attempts.isolated(delivery):
                 outcome = _outcome(delivery.target, reply)
-                if isinstance(reply, httpx.Response):
-                    self._adapt(delivery, reply.status_code, outcome)
+                _adapt(endpoint, reply, outcome, began[delivery.id], delivery.weight)
                 attempts.report(delivery, outcome)
 
-        with Flight(on_reply) as flight:
+        for delivery in batch:
+            endpoints[delivery.id].limit.take(delivery.weight)
+        try:
+            with Flight(on_reply) as flight:
+                # A call waits for nothing here, so the check that it has just passed is its last.
+                for delivery in batch:
+                    began[delivery.id] = trio.current_time()
+                    self._start(delivery, flight, attempts)
+                    await trio.lowlevel.checkpoint()  # Each body to sign can be a megabyte.
+                    flight.collect()
+                await flight.land()
+        finally:
             for delivery in batch:
-                with attempts.isolated(delivery):
-                    try:
-                        flight.start(delivery, self._transport, signed_request(delivery))
-                        attempts.leaving(delivery)
-                    except Unsendable as error:
-                        attempts.report(delivery, Outcome(Verdict.DROP, str(error)))
-                await trio.lowlevel.checkpoint()  # Each body to sign can be a megabyte.
-                flight.collect()
-            await flight.land()
+                if unanswered_by := endpoints.get(delivery.id):
+                    unanswered_by.limit.give_back(delivery.weight)
 
-    def _adapt(self, delivery: Delivery[Webhook], status: int, outcome: Outcome) -> None:
-        """After a rest, a webhook gets one call at a time, then one more for each good round."""
-        if status in OVERLOADED:
-            endpoint = self._endpoints.of(delivery)
-            endpoint.rest(max(outcome.retry_after, SHORTEST_REST))
-            endpoint.slots.shrink(to=1, seconds=FORGET_AFTER)
-        elif outcome.verdict is Verdict.SENT:
-            slowed = self._endpoints.get(delivery.concurrency_key)
-            # An answer during the rest is to a call from before it, and proves nothing.
-            if slowed and not slowed.rate.delay:
-                slowed.slots.grow()
+    def _start(
+        self, delivery: Delivery[Webhook], flight: Flight[Delivery[Webhook]], attempts: Attempts
+    ) -> None:
+        with attempts.isolated(delivery):
+            try:
+                flight.start(delivery, self._transport, signed_request(delivery))
+                attempts.leaving(delivery)
+            except Unsendable as error:
+                attempts.report(delivery, Outcome(Verdict.DROP, str(error)))
+
+
+def _adapt(endpoint: Endpoint, reply: Reply, outcome: Outcome, began: float, slots: int) -> None:
+    now = trio.current_time()
+    if outcome.verdict is Verdict.SENT:
+        endpoint.limit.note_success(began, now, slots)
+    elif not isinstance(reply, httpx.Response):
+        # Each counts, however old, or a webhook that hangs would lose only half for each timeout.
+        endpoint.limit.note_failure(now, now)
+    elif reply.status_code in OVERLOADED:
+        endpoint.rest(max(outcome.retry_after, SHORTEST_REST))
+        endpoint.limit.note_overload(began, now)
+    else:
+        endpoint.limit.note_failure(began, now)
 
 
 def signed_request(delivery: Delivery[Webhook]) -> httpx.Request:
     webhook, body = delivery.target, delivery.content.body.encode()
     headers = signed_headers(webhook.secrets, f"msg_{webhook.call_id}", int(time.time()), body)
     headers["content-type"] = "application/json"
-    return post(parse_url(webhook.url), httpx.Headers(headers), body)
+    return post(_parsed(webhook.url), httpx.Headers(headers), body)
+
+
+@cached(MEGABYTE)
+def _parsed(url: str) -> httpx.URL:
+    return parse_url(url)
 
 
 def _outcome(webhook: Webhook, reply: Reply) -> Outcome:
@@ -71,7 +96,7 @@ def _outcome(webhook: Webhook, reply: Reply) -> Outcome:
     if reply.is_success:
         return Outcome(Verdict.SENT)
     # An error page often quotes the path, and many receivers keep a secret there.
-    url = parse_url(webhook.url)
+    url = _parsed(webhook.url)
     words = excerpt(reply.read(), hide=[url.raw_path.decode(), url.path, *webhook.secrets])
     verdict = Verdict.GONE if reply.status_code == 410 else Verdict.RETRY
     return Outcome(verdict, f"http_{reply.status_code}", words or None, retry_after(reply))

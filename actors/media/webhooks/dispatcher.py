@@ -5,6 +5,7 @@ from contextlib import AbstractAsyncContextManager
 
 import trio
 
+from actors.delivery.adaptive import FIRST_SIZE
 from actors.delivery.attempts import Attempts
 from actors.media.webhooks.calls import Calls
 from actors.media.webhooks.endpoints import Endpoints
@@ -18,20 +19,20 @@ FORMAT_CHANGED = Outcome(Verdict.CANCELLED, "format_changed")
 
 
 class WebhookDispatcher:
-    def __init__(self, outbound: OutboundSettings, database: Database) -> None:
+    def __init__(self, outbound: OutboundSettings, database: Database, most_slots: int) -> None:
         self._transport = Transport(outbound, guarded=True)
-        self._endpoints = Endpoints()
+        self._endpoints = Endpoints(most_slots)
         self._calls = Calls(self._transport, self._endpoints)
         self._posts = Posts(self._transport, self._endpoints, database)
 
     def connect(self) -> AbstractAsyncContextManager[object]:
         return self._transport.connect()
 
-    def allowance(self, platform: str, concurrency_key: str) -> int | None:
+    def allowance(self, platform: str, concurrency_key: str) -> int:
         if (endpoint := self._endpoints.get(concurrency_key)) is None:
-            return None
+            return FIRST_SIZE
         if endpoint.format == "standard":
-            return 0 if endpoint.rate.delay else endpoint.slots.size
+            return 0 if endpoint.rate.delay else endpoint.limit.size
         return int(self._posts.is_nearly_due(endpoint))
 
     async def deliver(self, batch: Sequence[Delivery[Webhook]], attempts: Attempts) -> None:

@@ -1,7 +1,8 @@
-"""How fast each webhook may be called: at its service's rate, and slower once it is overloaded."""
+"""How fast each webhook may be called: at its service's rate, or as its answers allow."""
 
 import trio
 
+from actors.delivery.adaptive import AdaptiveLimit
 from actors.delivery.limiter import ConcurrencyLimiter, RateLimiter
 from actors.media.webhooks.posts import SERVICES
 from storage.records import Delivery, Webhook
@@ -10,18 +11,16 @@ SHORTEST_REST = 1.0
 # The call that was refused waits for all of its Retry-After. The others need not.
 LONGEST_REST = 300.0
 FORGET_AFTER = 600.0
-MOST_CALLS = 10_000
 
 
 class Endpoint:
-    """A room takes one post at a time, so that they arrive in order."""
-
-    def __init__(self, format_: str) -> None:
+    def __init__(self, format_: str, most_slots: int) -> None:
         service = SERVICES.get(format_)
         rate = service and service.rate
         self.format = format_
         self.rate = RateLimiter(rate.posts / rate.per, rate.posts) if rate else RateLimiter()
-        self.slots = ConcurrencyLimiter(1 if service else MOST_CALLS)
+        self.limit = AdaptiveLimit(most_slots)  # On signed calls.
+        self.slots = ConcurrencyLimiter(1)  # Posts go one at a time, so that they arrive in order.
         self.used_at = trio.current_time()
 
     def rest(self, seconds: float) -> None:
@@ -29,9 +28,10 @@ class Endpoint:
 
 
 class Endpoints:
-    """By concurrency key. A webhook that has no entry has no limit but its share of the slots."""
+    """By concurrency key. A webhook that has been idle is forgotten, and starts slowly again."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_slots: int) -> None:
+        self._most_slots = most_slots
         self._known: dict[str, Endpoint] = {}
         self._forgets_at = 0.0
 
@@ -45,6 +45,7 @@ class Endpoints:
     def of(self, delivery: Delivery[Webhook]) -> Endpoint:
         endpoint = self.get(delivery.concurrency_key)
         if endpoint is None or endpoint.format != delivery.target.format:
-            endpoint = self._known[delivery.concurrency_key] = Endpoint(delivery.target.format)
+            endpoint = Endpoint(delivery.target.format, self._most_slots)
+            self._known[delivery.concurrency_key] = endpoint
         endpoint.used_at = trio.current_time()
         return endpoint

@@ -12,13 +12,12 @@ from actors.rules.policy.fence import Fence
 from storage.records import Webhook
 from supervision.settings import positive
 
-# So many endpoints must hang at once before another has to wait.
-SHARES = 16
+BATCH_BYTES = 128 * 1024
 
 
 @frozen(kw_only=True)
 class WebhookSettings:
-    concurrency: int = positive(128, at_most=10_000)
+    concurrency: int = positive(256, at_most=10_000)
     # From 5 s up to 12 h apart, these span about the three days that Standard Webhooks advises.
     max_attempts: int = positive(20, at_most=1000)
     retry_base: float = positive(5)
@@ -28,8 +27,9 @@ class WebhookSettings:
     def limits(self) -> PipelineLimits:
         return PipelineLimits(
             concurrency=self.concurrency,
-            key_concurrency=key_share(self.concurrency, SHARES),
+            key_concurrency=key_share(self.concurrency, 2),
             batch_size=self.concurrency,
+            batch_bytes=BATCH_BYTES,
             max_attempts=self.max_attempts,
             retry_base=self.retry_base,
             retry_cap=self.retry_cap,
@@ -49,8 +49,10 @@ class Webhooks(Medium):
         from actors.media.webhooks.dispatcher import WebhookDispatcher
 
         super().__init__(settings, shared)
-        self.dispatcher = WebhookDispatcher(shared.outbound, shared.database)
-        self.limits = settings.limits
+        self.limits = limits = settings.limits
+        self.dispatcher = WebhookDispatcher(
+            shared.outbound, shared.database, limits.key_concurrency
+        )
 
     def is_allowed(self, fence: Fence, user_id: str | None, address: str | None) -> bool:
         return fence.allows_host(address)

@@ -1,0 +1,65 @@
+"""A webhook gets as many calls at once as it can take, and no other pays for them."""
+
+from collections import Counter
+
+import trio
+
+from actors.delivery.adaptive import FIRST_SIZE
+from commands.sandbox import Answer, Delay, Hang
+from tests.daemon.test_deliveries import HELLO, webhook
+from tests.support.dispatchers import send_all
+from tests.webhooks.test_calls import call, dispatcher_for
+
+ENQUEUE = "select tocsin.enqueue('notify', $1) from generate_series(1, $2)"
+
+
+async def test_one_that_has_grown_and_then_hangs_holds_up_no_other(app, sandbox, daemons):
+    receiver, hang = sandbox.webhooks, Hang()
+    busy = await webhook(app, sandbox, "busy")
+    receiver.inject(
+        lambda _: hang if receiver.most_in_flight > 64 else Delay(0.3), address=busy.url
+    )
+    await app.execute(ENQUEUE, HELLO, 1000)
+    await daemons.start({"outbound": {"timeout": 300}})
+    await hang.wait_for(64, timeout=60)
+
+    other = await webhook(app, sandbox, "other")
+    await app.execute(ENQUEUE, HELLO, 50)
+
+    await receiver.wait_for(lambda each: each.address == other.url, count=50, timeout=30)
+    assert 64 <= hang.held <= 128
+    await app.call("delete_webhook", "busy")
+    hang.release()
+
+
+async def test_a_receiver_of_four_calls_at_a_time_is_not_flooded(app, sandbox, daemons):
+    receiver, count = sandbox.webhooks, 160
+    queues, refuses = [(await webhook(app, sandbox, name)).url for name in ("queues", "refuses")]
+    workers = {url: trio.Semaphore(4) for url in (queues, refuses)}
+    most_at_once = Counter()
+
+    async def reply_to(request):
+        [url] = request.addresses
+        at_once = sum(url in each.addresses for each in receiver.in_flight)
+        most_at_once[url] = max(most_at_once[url], at_once)
+        if url == refuses and not workers[url].value:
+            return Answer(503)
+        async with workers[url]:
+            await trio.sleep(0.1)
+            return receiver.handle(request)
+
+    receiver.reply_to = reply_to
+    await app.execute(ENQUEUE, HELLO, count)
+    await daemons.start()
+
+    await receiver.wait_for(2 * count, timeout=60)
+    assert FIRST_SIZE < most_at_once[queues] <= 32
+    assert 0 < receiver.request_count - 2 * count < count / 4
+
+
+async def test_calls_that_time_out_together_leave_one_at_a_time(sandbox):
+    stuck = sandbox.webhooks.endpoint()
+    sandbox.webhooks.inject(Hang())
+    async with (dispatcher := dispatcher_for(sandbox, timeout=0.2)).connect():
+        await send_all(dispatcher, [call(stuck.url, stuck.secret) for _ in range(4)])
+    assert dispatcher.allowance("webhook", stuck.url) == 1
