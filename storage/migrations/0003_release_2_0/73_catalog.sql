@@ -1,5 +1,0 @@
--- step: stored_catalog
-create table stored_catalog (
-    kinds jsonb
-);
-insert into stored_catalog default values;
