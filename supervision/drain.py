@@ -1,5 +1,8 @@
 """Stops actors from taking new work, and knows when the work that they hold is finished."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import trio
 
 
@@ -9,6 +12,7 @@ class Drain:
     def __init__(self) -> None:
         self.is_requested = False
         self.in_flight = 0
+        self._claiming = 0
         self._changed = trio.Event()
 
     @property
@@ -24,6 +28,20 @@ class Drain:
         self.in_flight -= count
         if self.is_requested:
             self._announce()
+
+    @contextmanager
+    def claiming(self) -> Iterator[None]:
+        """A look for work counts as in flight, since it may find some."""
+        self._claiming += 1
+        self.begin()
+        try:
+            yield
+        finally:
+            self._claiming -= 1
+            self.end()
+
+    def has_work(self) -> bool:
+        return self.in_flight > self._claiming
 
     def request(self) -> None:
         self.is_requested = True

@@ -14,14 +14,15 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from actors.api.auth import bearer, require_key
 from actors.api.bodies import read_bytes
-from actors.api.calls import Call, Services
+from actors.api.calls import Call, HttpPools, Services
 from actors.api.console.pages import error_page, is_browsing
 from actors.api.problems import ANSWERED, Problem, answer
+from actors.api.routes import events
 from actors.api.routes.openapi import DOCUMENTED
 from actors.api.routes.operations import Caller, Operation
 from actors.api.routes.unsubscribe import tidied_path
 from actors.api.routes.unsubscribe_page import failure_page
-from storage.connection.database import outlasting_locks
+from storage.connection.database import Database, outlasting_locks
 
 # Each try waits out the pool's short lock_timeout, so this outlasts an ordinary transaction.
 TRIES_WHEN_LOCKED = 8
@@ -76,11 +77,17 @@ async def _respond(
         services.user_rate.spend(token.user, trio.current_time())
     elif operation.caller is Caller.SERVER:
         require_key(request, services.settings.api_key, "api_key")
-    database = services.pools.server if operation.caller is Caller.SERVER else services.pools.users
+    database = _database(services.pools, operation)
     with services.unverified.share() as count:
         is_unverified = operation.caller is Caller.ANYONE
         body = await read_bytes(request, operation.largest_body, count if is_unverified else None)
         return await _run(operation, Call(request, services, database, token, body))
+
+
+def _database(pools: HttpPools, operation: Operation) -> Database:
+    if operation.handler is events.enqueue:
+        return pools.events
+    return pools.server if operation.caller is Caller.SERVER else pools.users
 
 
 async def _run(operation: Operation, call: Call) -> Response:

@@ -38,6 +38,7 @@ _FLAGS = {"true": True, "1": True, "": True, "false": False, "0": False}
 class HttpPools:
     """Apart, so that no caller can take the connections of another. The hub has its own too."""
 
+    events: Database  # For enqueueing, which must not wait behind the server's slow reads.
     server: Database
     users: Database  # Also for callers with no credential.
     readiness: Database

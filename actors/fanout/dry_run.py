@@ -60,7 +60,7 @@ async def dry_run(
 
     # A real walk finds whom an earlier envelope reached in the database. Here the first one stays.
     found: dict[tuple[str | None, str, bool], WouldGet] = {}
-    queries = ApplicationQueries(database, policy.settings.group_timeout)
+    queries = ApplicationQueries(database, database, policy.settings.group_timeout)
     calls_webhooks = False
     largest = size_classes(policy.settings)[-1]
     async with trio.open_nursery() as nursery:

@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 # Seconds that a query may take while it must be quick.
 QUICK = 0.1
-# The connections for each sort of work. `open_pools` gives the pool their sum.
+# The connections for each sort of work. In a small pool they may get fewer.
 CONNECTIONS = {"critical": 1, "quick": 2, "slow": 2}
 
 
@@ -35,19 +35,20 @@ class Caller(NamedTuple):
 
 
 class ApplicationQueries:
-    def __init__(self, database: Database, time_limit: float) -> None:
-        self._database = database
+    def __init__(self, quick: Database, slow: Database, time_limit: float) -> None:
+        self._quick = quick
+        self._slow = slow
         self._time_limit = time_limit
         self._connections = {sort: trio.Semaphore(count) for sort, count in CONNECTIONS.items()}
         self._waiting: dict[tuple[str, Caller], trio.Semaphore] = {}
-        self._slow: set[tuple[str, int]] = set()
+        self._were_slow: set[tuple[str, int]] = set()
 
     async def members(
         self, group: ComputedGroup, workspace: str | None, caller: Caller
     ) -> list[str]:
         """Raises `PlanError` or `NotQuick`."""
         arguments = GroupQuery(group.query).arguments(group.argument, workspace)
-        work = partial(members, self._database, group.query, arguments)
+        work = partial(members, self._database(caller), group.query, arguments)
         try:
             return await self._run(group.query, work, caller, caller.partition < 0)
         except QueryError as error:
@@ -62,10 +63,14 @@ class ApplicationQueries:
 
         async def work(time_limit: float) -> bool:
             text = await payload()
-            return text is not None and await is_still_true(self._database, query, text, time_limit)
+            database = self._database(caller)
+            return text is not None and await is_still_true(database, query, text, time_limit)
 
         # A slow one leaves the critical connection to other workspaces.
         return await self._run(query, work, caller, caller.partition < 0 and caller.must_be_quick)
+
+    def _database(self, caller: Caller) -> Database:
+        return self._quick if caller.must_be_quick else self._slow
 
     async def _run(
         self, query: str, work: Callable[[float], Awaitable[T]], caller: Caller, is_critical: bool
@@ -77,16 +82,16 @@ class ApplicationQueries:
         # Its slow query gets only one, which leaves the other for everyone else.
         waiting = self._waiting.setdefault((query, caller), trio.Semaphore(1 + must_be_quick))
         async with waiting, self._connections[sort]:
-            if must_be_quick and (query, partition) in self._slow:
+            if must_be_quick and (query, partition) in self._were_slow:
                 raise NotQuick
             started = trio.current_time()
             try:
-                found = await self._database.retrying(work, time_limit)
+                found = await self._database(caller).retrying(work, time_limit)
             except OutOfTime as error:
                 if not must_be_quick:
                     raise
-                self._slow.add((query, partition))
+                self._were_slow.add((query, partition))
                 raise NotQuick from error
             if trio.current_time() - started < QUICK:
-                self._slow.discard((query, partition))
+                self._were_slow.discard((query, partition))
             return found

@@ -198,15 +198,13 @@ class Claimer:
         return False
 
     async def _take(self, shares: Sequence[Share[Queue]], named: Collection[int]) -> None:
-        self._ledger.drain.begin()  # A drain must not be reported between a claim and its entry.
         try:
-            claims = await self._source.claim(shares, named)
-            self._ledger.add(claims)
+            with self._ledger.drain.claiming():
+                claims = await self._source.claim(shares, named)
+                self._ledger.add(claims)
         except (DatabaseUnavailable, trio.Cancelled):
             self._searches_left = SEARCHES
             raise
-        finally:
-            self._ledger.drain.end()
         self._move_cursors(shares, [claim for claim in claims if claim.id not in named])
 
     def _move_cursors(self, shares: Sequence[Share[Queue]], claims: Iterable[Claim[Queue]]) -> None:

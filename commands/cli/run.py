@@ -16,10 +16,11 @@ from commands.cli.options import with_config
 from commands.cli.running import run_async
 from commands.config.file import placed_socket
 from commands.config.settings import Config
-from commands.wiring.daemon import Daemon, open_pools, run_until_signalled
+from commands.wiring.daemon import Daemon, run_until_signalled
 from commands.wiring.database import database_url
 from commands.wiring.identity import require_own_database
 from commands.wiring.media import register_media
+from commands.wiring.pools import open_pools
 from storage.connection.database import Database, DatabaseFailure, DatabaseRefused
 from storage.connection.migrate import migrate, needs_migrating
 from supervision import systemd

@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 
 __all__ = ["EMBEDDED", "Config", "ConfigError", "in_section", "load_catalog", "load_config"]
 
+FEWEST_CONNECTIONS = 6
+
 _WEB_URL = re.compile(r"https?://[^\s/?#@]+(/\S*)?", re.IGNORECASE)
 
 
@@ -81,6 +83,12 @@ def _check_environment(_config: object, _field: object, name: str) -> None:
         raise SettingError("environment", 'must be one word, such as "production" or "staging"')
 
 
+def _check_connections(_config: object, _field: object, count: int) -> None:
+    if count < FEWEST_CONNECTIONS:
+        problem = f"must be at least {FEWEST_CONNECTIONS}, not {count}"
+        raise SettingError("database_connections", problem)
+
+
 def _as_name(text: str) -> str:
     return text.strip().lower()
 
@@ -104,6 +112,7 @@ class Config(_MediaSections):
         metadata={SECRET: True, ENVIRONMENT_VARIABLE: "DATABASE_URL"},
     )
     database_pooler: Pooler = Pooler.AUTO
+    database_connections: int = field(default=20, validator=_check_connections)
     state_dir: Path
     control_socket: Path = Factory(lambda self: self.state_dir / CONTROL_SOCKET_NAME, True)
     environment: str = field(default=PRODUCTION, converter=_as_name, validator=_check_environment)

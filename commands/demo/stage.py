@@ -19,8 +19,9 @@ from commands.demo.chat import Chat
 from commands.demo.feed import Feed
 from commands.demo.receipts import Receipts
 from commands.sandbox import Sandbox, open_sandbox
-from commands.wiring.daemon import Daemon, open_pools
+from commands.wiring.daemon import Daemon
 from commands.wiring.media import register_media
+from commands.wiring.pools import open_pools
 from storage.connection.cluster import running_cluster
 from storage.connection.database import Database, open_database
 from storage.connection.migrate import migrate

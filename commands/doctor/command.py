@@ -52,7 +52,10 @@ async def _examine(config: Config, catalog: Catalog, url: str | None) -> list[Fi
     async with open_database(url or "", time_limit=QUERY_TIME_LIMIT) as database:
         media = make_media(config, CurrentCatalog(catalog), database)
         findings = _show(_configuration(config, catalog))
-        findings += _show(await check_database(database, catalog) if url else [_private_database()])
+        if url:
+            findings += _show(await check_database(database, catalog, config.database_connections))
+        else:
+            findings += _show([_private_database()])
         findings += _show(await _key_set(config))
         is_readable = any(each.subject == "schema" and each.ok for each in findings)
         findings += _show(await check_identity(database, config) if is_readable else ())

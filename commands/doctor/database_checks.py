@@ -16,18 +16,16 @@ from storage.directory import application_queries
 from storage.reports import diagnostics
 from storage.reports.diagnostics import Access, Server
 
-# Every pool in `open_pools` at its fullest, and the listener.
-CONNECTIONS_PER_DAEMON = 28
 # Past this, quiet hours, expiry and the latency metric are visibly off.
 GREATEST_SKEW = 2.0
 OLD_TRANSACTION = 300.0
 
 
-async def check_database(database: Database, catalog: Catalog) -> list[Finding]:
+async def check_database(database: Database, catalog: Catalog, connections: int) -> list[Finding]:
     findings: list[Finding] = []
     try:
         server = await diagnostics.server(database)
-        findings += _server(server, database.is_behind_pooler)
+        findings += _server(server, database.is_behind_pooler, connections)
         findings.append(_clock(await diagnostics.clock_skew(database)))
         old = await diagnostics.survey(database, "old_transactions", OLD_TRANSACTION)
         findings += (_old_transaction(*each) for each in old)
@@ -55,7 +53,7 @@ async def check_database(database: Database, catalog: Catalog) -> list[Finding]:
     return findings
 
 
-def _server(server: Server, is_behind_pooler: bool) -> Iterator[Finding]:
+def _server(server: Server, is_behind_pooler: bool, connections: int) -> Iterator[Finding]:
     yield Finding("database", True, f"PostgreSQL {server.version} answers, as {server.role}")
     if server.encoding != "UTF8":
         message = f"its encoding is {server.encoding}, which cannot hold everyone's text"
@@ -77,12 +75,13 @@ def _server(server: Server, is_behind_pooler: bool) -> Iterator[Finding]:
             'a session of its own, set database_pooler = "none"'
         )
         yield Finding("database", True, message, fix)
-    elif server.most_connections < CONNECTIONS_PER_DAEMON:
+    elif server.most_connections < connections:
         message = (
             f"it allows {server.most_connections} connections, "
-            f"and a busy daemon opens {CONNECTIONS_PER_DAEMON}"
+            f"and a busy daemon opens {connections}"
         )
-        yield Finding("database", True, message, "raise max_connections or the CONNECTION LIMIT")
+        fix = "lower database_connections, or raise max_connections or the CONNECTION LIMIT"
+        yield Finding("database", True, message, fix)
 
 
 def _clock(skew: float) -> Finding:

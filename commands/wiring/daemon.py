@@ -5,14 +5,14 @@ import signal
 import socket
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
 import structlog
 import trio
-from attrs import asdict, astuple
+from attrs import asdict
 from attrs.filters import exclude
 from starlette.routing import BaseRoute
 
@@ -21,14 +21,14 @@ from actors.media import all_platforms
 from actors.reports.outages import read_accounts, read_outages, with_outages, without_past_outages
 from actors.reports.troubles import verdict
 from actors.rules.catalog.current import CurrentCatalog
-from actors.runtime.application_queries import CONNECTIONS as GROUP_CONNECTIONS
 from actors.runtime.peers import Peers
 from commands.config.settings import Config
+from commands.wiring.pools import Pools
 from commands.wiring.reloading import Reloader, read_catalog
-from commands.wiring.tree import RESTART_POLICY, Pools, build_tree
+from commands.wiring.tree import RESTART_POLICY, build_tree
 from storage.connection import daemons
 from storage.connection.daemons import ListedDaemon, Process
-from storage.connection.database import DatabaseFailure, open_database
+from storage.connection.database import DatabaseFailure
 from storage.delivery import deliveries, hourly_limits
 from storage.erasure import sweeps
 from storage.reports import diagnostics, faults
@@ -58,6 +58,7 @@ class Daemon:
         self.pools = pools
         self._fence = config.fence
         self.drain = Drain()
+        pools.main.pool.has_work = self.drain.has_work
         self._started = time.monotonic()
         self._is_stopping = False
         catalog, _ = read_catalog(config)
@@ -165,8 +166,8 @@ class Daemon:
             "faults": unmended,
             "slow": [
                 report
-                for pool in astuple(self.pools, recurse=False)
-                for batch_size in pool.batch_sizes.values()
+                for database in self.pools
+                for batch_size in database.batch_sizes.values()
                 if (report := batch_size.report())
             ],
             "providers": providers,
@@ -210,30 +211,6 @@ class Daemon:
 
 def _as_json(_owner: object, _field: object, value: object) -> object:
     return value.isoformat() if isinstance(value, datetime) else value
-
-
-@asynccontextmanager
-async def open_pools(config: Config, url: str) -> AsyncIterator[Pools]:
-    async with AsyncExitStack() as stack:
-        opened = stack.enter_async_context
-        yield Pools(
-            main=await opened(open_database(url, size=6, index_plans=True)),
-            bulk=await opened(open_database(url, size=4, index_plans=True)),
-            groups=await opened(
-                open_database(
-                    url,
-                    size=sum(GROUP_CONNECTIONS.values()),
-                    time_limit=config.fanout.group_timeout + 30,
-                )
-            ),
-            operator=await opened(open_database(url, size=2, time_limit=30)),
-            http_server=await opened(open_database(url, size=3, time_limit=30, index_plans=True)),
-            http_users=await opened(open_database(url, size=3, time_limit=30, index_plans=True)),
-            # Every stream waits for the hub's query, so that one gives up soon.
-            streams=await opened(open_database(url, size=2, time_limit=5, index_plans=True)),
-            heartbeat=await opened(open_database(url, size=1, time_limit=3)),
-            readiness=await opened(open_database(url, size=1, time_limit=5)),
-        )
 
 
 async def run_until_signalled(

@@ -7,7 +7,7 @@ from typing import Any
 from attrs import frozen
 from starlette.routing import BaseRoute
 
-from actors.api.calls import HttpPools, Services
+from actors.api.calls import Services
 from actors.api.console.monitor import Monitor
 from actors.api.console.routes import operator_routes
 from actors.api.server import ApiServer
@@ -36,8 +36,8 @@ from actors.runtime.peers import Peers
 from actors.sweeper.jobs import sweeper_jobs
 from commands.config.settings import Config
 from commands.wiring.media import fanout_policy, make_media
+from commands.wiring.pools import Pools
 from storage.connection.daemons import BEAT_EVERY
-from storage.connection.database import Database
 from storage.records import Event
 from supervision.drain import Drain
 from supervision.mailbox import Mailbox
@@ -46,21 +46,6 @@ from supervision.yielding import Yielding
 
 # An outage spends none of this, so an actor that does spend it has a fault of its own.
 RESTART_POLICY = RestartPolicy(restarts=5, within=60, first_delay=0.1, longest_delay=5)
-
-
-@frozen
-class Pools:
-    """Apart, so that no kind of work can take the connections of another."""
-
-    main: Database
-    bulk: Database
-    groups: Database
-    http_server: Database
-    http_users: Database
-    streams: Database
-    readiness: Database
-    operator: Database
-    heartbeat: Database
 
 
 @frozen
@@ -93,7 +78,9 @@ def build_tree(
         yielding=yielding,
     )
 
-    queries = ApplicationQueries(pools.groups, config.fanout.group_timeout)
+    queries = ApplicationQueries(
+        pools.quick_queries, pools.slow_queries, config.fanout.group_timeout
+    )
     still, fence = StillChecker(database, queries, catalog), config.fence
     pipelines = {
         each: Pipeline(
@@ -160,9 +147,7 @@ def build_tree(
     if config.http:
         services = Services(
             settings=config.http,
-            pools=HttpPools(
-                server=pools.http_server, users=pools.http_users, readiness=pools.readiness
-            ),
+            pools=pools.http,
             tokens=TokenReader(config.http, config.outbound),
             hub=hub,
             current_catalog=catalog,

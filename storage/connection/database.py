@@ -1,8 +1,8 @@
-"""A pool of PostgreSQL connections for Trio, which tells outages, slowness and faults apart."""
+"""Runs queries for Trio on a pool's connections, and tells outages, slowness and faults apart."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import asyncpg
@@ -14,8 +14,6 @@ from storage.connection.connecting import (
     APPLICATION_NAME,
     CONNECT_TIMEOUT,
     DRIVER_ERRORS,
-    Hosts,
-    Pooler,
     has_own_session,
     is_lost,
     pooler_of,
@@ -26,6 +24,7 @@ from storage.connection.failures import DatabaseFailure as DatabaseFailure
 from storage.connection.failures import DatabaseRefused as DatabaseRefused
 from storage.connection.failures import DatabaseUnavailable as DatabaseUnavailable
 from storage.connection.failures import QueryTooSlow as QueryTooSlow
+from storage.connection.pool import Pool, Share, Slot
 from supervision.bridge import in_asyncio
 
 Row = asyncpg.Record
@@ -39,6 +38,9 @@ log = structlog.get_logger()
 SILENCE_MARGIN = 1.5
 FIRST_RETRY_AFTER = 0.05
 LONGEST_RETRY_GAP = 2.0
+# How long the server has to end a session that is no longer wanted.
+CLOSE_TIMEOUT = 1.0
+PREPARED_STATEMENTS = 512
 
 SETTINGS = {
     "search_path": "tocsin, pg_temp",
@@ -58,6 +60,9 @@ INDEX_PLANS = {
     "enable_mergejoin": "off",
     "plan_cache_mode": "force_generic_plan",
 }
+# For other queries on those same connections, so that they leave no plan behind for the daemon's.
+FRESH_PLANS = {"plan_cache_mode": "force_custom_plan"}
+_RESET = "".join(f"reset {name}; " for name in (*INDEX_PLANS, "statement_timeout"))
 
 # asyncpg looks up each array type on first use, slowly. This has it look them all up at once.
 ARRAY_TYPES = """select null::bool[], null::int2[], null::int4[], null::int8[], null::float8[],
@@ -66,6 +71,8 @@ ARRAY_TYPES = """select null::bool[], null::int2[], null::int4[], null::int8[], 
 # statement_timeout, transaction_timeout and temp_file_limit.
 _TOO_SLOW = ("57014", "25P04", "53400")
 _CONTENTION = (asyncpg.LockNotAvailableError, asyncpg.TransactionRollbackError)
+# After one of these, as after a cancellation, a statement may still be running.
+_INTERRUPTIONS = (OSError, asyncpg.InterfaceError, asyncpg.InternalClientError)
 _OUTAGES = (
     OSError,  # Timeouts included.
     asyncpg.PostgresConnectionError,
@@ -78,20 +85,26 @@ _OUTAGES = (
 
 
 class Database:
+    """One kind of work's use of a pool. `time_limit` bounds each statement."""
+
     def __init__(
-        self, url: str, *, size: int, time_limit: float | None, index_plans: bool, name: str
+        self, pool: Pool, share: Share, time_limit: float | None, planning: Mapping[str, str]
     ) -> None:
-        self.url = url
-        self._hosts = Hosts(url, name)
-        self._time_limit = time_limit
+        self.pool = pool
+        self.url = pool.url
+        self.pooler = pooler_of(pool.url)
+        self._share = share
         self._silence_limit = time_limit and time_limit * SILENCE_MARGIN
-        self._settings = SETTINGS | (INDEX_PLANS if index_plans else {})
-        self._slots = asyncio.Semaphore(size)
-        self._idle: list[Connection] = []
+        settings = {**SETTINGS, **planning}
+        isolation = {"default_transaction_isolation": "read committed"}
+        self._session_settings = _set_all(settings | isolation, time_limit)
+        self._local_settings = _set_all(settings, time_limit, local=True)
         self._is_down = False
-        self.pooler = pooler_of(url)
-        self.is_behind_pooler = self.pooler is Pooler.TRANSACTION
         self.batch_sizes: dict[str, BatchSize] = {}
+
+    @property
+    def is_behind_pooler(self) -> bool:
+        return self.pool.is_behind_pooler
 
     def batch_size(self, work: str, largest: int = 1) -> BatchSize:
         """The one that all work with this name shares. `status` lists it when it is slow."""
@@ -154,67 +167,77 @@ class Database:
 
     async def connect(self) -> Connection:
         """Opens a connection outside the pool. An asyncio coroutine."""
-        return await self._hosts.connect(statement_cache_size=0 if self.is_behind_pooler else 256)
+        cached = 0 if self.is_behind_pooler else PREPARED_STATEMENTS
+        return await self.pool.hosts.connect(statement_cache_size=cached)
 
     def close_idle(self) -> None:
-        while self._idle:
-            self._idle.pop().terminate()
+        self.pool.close_idle()
 
     async def _with_connection(self, work: Callable[[Connection], Awaitable[T]]) -> T:
-        async with self._slots:
-            connection = await self._take()
-            try:
-                async with asyncio.timeout(self._silence_limit):
-                    result = await work(connection)
-            except BaseException as error:
-                was_lost = is_lost(connection, error)
-                if was_lost or not isinstance(error, asyncpg.PostgresError):
-                    # Cancelled half-way, a connection is in no known state.
-                    connection.terminate()
-                else:
-                    if not isinstance(error, asyncpg.DependentObjectsStillExistError):
-                        error.detail = None  # It quotes the row, and errors end up in logs.
-                    self._idle.append(connection)
-                if getattr(error, "sqlstate", None) in _TOO_SLOW:
-                    raise QueryTooSlow(_describe(error)) from error
-                if isinstance(error, _CONTENTION):
-                    raise DatabaseBusy(_describe(error)) from error
-                if isinstance(error, Exception) and (was_lost or isinstance(error, _OUTAGES)):
-                    self.close_idle()
-                    raise DatabaseUnavailable(_describe(error)) from error
-                raise
-            self._idle.append(connection)
-            if self._is_down:
-                log.info("database available again")
-                self._is_down = False
-            return result
+        slot = await self.pool.take(self._share, self._session_settings)
+        try:
+            if slot.connection is None or slot.connection.is_closed():
+                slot.connection, slot.settings = await self._open(), self._session_settings
+            result = await self._run(slot, slot.connection, work)
+        finally:
+            self.pool.give_back(slot)
+        if self._is_down:
+            log.info("database available again")
+            self._is_down = False
+        return result
 
-    async def _take(self) -> Connection:
-        while self._idle:
-            if not (connection := self._idle.pop()).is_closed():
-                return connection
+    async def _run(
+        self, slot: Slot, connection: Connection, work: Callable[[Connection], Awaitable[T]]
+    ) -> T:
+        try:
+            async with asyncio.timeout(self._silence_limit):
+                if slot.settings != self._session_settings and not self.is_behind_pooler:
+                    await connection.execute(_RESET + self._session_settings)
+                    slot.settings = self._session_settings
+                return await work(connection)
+        except BaseException as error:
+            was_lost = is_lost(connection, error)
+            if was_lost:
+                connection.terminate()
+            elif isinstance(error, _INTERRUPTIONS) or not isinstance(error, Exception):
+                if self.is_behind_pooler:  # A late cancellation could reach its next client.
+                    connection.terminate()
+                await _close(connection)
+            names_objects = isinstance(error, asyncpg.DependentObjectsStillExistError)
+            if isinstance(error, asyncpg.PostgresError) and not names_objects:
+                error.detail = None  # It quotes the row, and errors end up in logs.
+            if getattr(error, "sqlstate", None) in _TOO_SLOW:
+                raise QueryTooSlow(_describe(error)) from error
+            if isinstance(error, _CONTENTION):
+                raise DatabaseBusy(_describe(error)) from error
+            if isinstance(error, Exception) and (was_lost or isinstance(error, _OUTAGES)):
+                connection.terminate()
+                self.close_idle()
+                raise DatabaseUnavailable(_describe(error)) from error
+            raise
+
+    async def _open(self) -> Connection:
         was_behind_pooler = self.is_behind_pooler  # Another task may find out meanwhile.
         connection = await self.connect()
         try:
             async with asyncio.timeout(CONNECT_TIMEOUT):
                 is_ready = was_behind_pooler or await self._prepare_session(connection)
         except BaseException as error:
-            connection.terminate()
+            await _close(connection)
             if isinstance(error, DRIVER_ERRORS):
                 raise DatabaseUnavailable(_describe(error)) from error
             raise
         if is_ready:
             return connection
         connection.terminate()
-        self.is_behind_pooler = True
+        self.pool.is_behind_pooler = True
         return await self.connect()
 
     async def _prepare_session(self, connection: Connection) -> bool:
         """False behind a pooler, where neither settings nor prepared statements would last."""
         if not await has_own_session(connection, self.pooler):
             return False
-        isolation = {"default_transaction_isolation": "read committed"}
-        await connection.execute(_set_all(self._settings | isolation, self._time_limit))
+        await connection.execute(self._session_settings)
         # A short statement_timeout is for the work. Here it would pass for an outage.
         await connection.execute("begin; set local statement_timeout = 0")
         await connection.fetch(ARRAY_TYPES)
@@ -222,14 +245,12 @@ class Database:
         return True
 
     async def _in_transaction(self, connection: Connection, work: Callable[[], Awaitable[T]]) -> T:
-        settings = ""
-        if self.is_behind_pooler:
-            settings = _set_all(self._settings, self._time_limit, local=True)
+        settings = self._local_settings if self.is_behind_pooler else ""
         await connection.execute(f"begin isolation level read committed; {settings}")
         try:
             result = await work()
-        except asyncpg.PostgresError:
-            if not connection.is_closed():
+        except Exception as error:
+            if not (isinstance(error, _INTERRUPTIONS) or connection.is_closed()):
                 await connection.execute("rollback")
             raise
         # asyncpg turns JIT off for the whole session when it looks up types. Behind a pooler that
@@ -277,11 +298,21 @@ async def open_database(
     name: str = APPLICATION_NAME,
 ) -> AsyncIterator[Database]:
     """Connects on first use. `time_limit` bounds each statement, and the wait for a dead peer."""
-    database = Database(url, size=size, time_limit=time_limit, index_plans=index_plans, name=name)
+    planning = INDEX_PLANS if index_plans else {}
+    database = Database(Pool(url, name=name), Share(size), time_limit, planning)
     try:
         yield database
     finally:
         database.close_idle()
+
+
+async def _close(connection: Connection) -> None:
+    """Cancels its statement, and waits for its session to end. The server counts it until then."""
+    try:
+        with suppress(*DRIVER_ERRORS):
+            await connection.close(timeout=CLOSE_TIMEOUT)
+    finally:
+        connection.terminate()
 
 
 def _set_all(settings: Mapping[str, str], time_limit: float | None, *, local: bool = False) -> str:

@@ -9,6 +9,7 @@ import trio.testing
 from actors.runtime.claims import BEGINNING, Claimer, Ledger
 from actors.runtime.messages import Due
 from storage.connection.database import Database, QueryTooSlow
+from storage.connection.pool import Pool, Share
 from storage.records import Claim, EventQueue
 from supervision.drain import Drain
 from supervision.yielding import Yielding
@@ -51,7 +52,7 @@ class Rows:
 @asynccontextmanager
 async def claiming(rows):
     ledger = Ledger(Drain())
-    unused = Database("", size=1, time_limit=1, index_plans=False, name="tocsin")
+    unused = Database(Pool(""), Share(1), time_limit=1, planning={})
     claimer = Claimer(rows, ledger, unused, poll_interval=POLL, lease=POLL, yielding=Yielding())
     async with trio.open_nursery() as nursery:
         await nursery.start(claimer.run)

@@ -2,16 +2,14 @@
 
 import re
 import time
-from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
 
 from commands.doctor import database_checks
-from commands.wiring import daemon
 from storage.reports import diagnostics
 from tests.support.catalog import parse_catalog
-from tests.support.daemon import ROOT, tocsin
+from tests.support.daemon import tocsin
 from tests.support.database import administer, connect
 
 GROUPS = """
@@ -105,7 +103,7 @@ async def test_a_bad_catalog_or_key_is_a_configuration_error(daemons):
 
 async def test_it_warns_of_clock_skew_and_old_transactions(app, database, monkeypatch):
     async def warnings():
-        findings = await database_checks.check_database(database, parse_catalog("", "en"))
+        findings = await database_checks.check_database(database, parse_catalog("", "en"), 20)
         return [each.message for each in findings if each.fix]
 
     assert await warnings() == []
@@ -140,16 +138,16 @@ async def test_the_output_of_keys_serves_as_the_key_file(daemons, tmp_path):
     assert (await doctor(daemons, {"push": {"web": web}}))[0] == 0
 
 
-async def test_it_and_the_manual_know_how_many_connections_a_daemon_opens(monkeypatch):
-    sizes = []
-    monkeypatch.setattr(
-        daemon, "open_database", lambda _, size, **__: nullcontext(sizes.append(size))
-    )
-    async with daemon.open_pools(SimpleNamespace(fanout=SimpleNamespace(group_timeout=1)), ""):
-        with_the_listener = sum(sizes) + 1
+async def test_it_warns_if_the_database_allows_fewer_connections_than_a_daemon_opens(app, database):
+    async def fixes(connections):
+        catalog = parse_catalog("", "en")
+        findings = await database_checks.check_database(database, catalog, connections)
+        return [each.fix for each in findings if "connections" in each.message]
 
-    assert with_the_listener == database_checks.CONNECTIONS_PER_DAEMON
-    assert f"up to {with_the_listener} connections" in (ROOT / "docs/deployment.md").read_text()
+    name = await app.value("select current_database()")
+    await app.execute(f"alter database {name} connection limit 8")
+    assert await fixes(8) == []
+    assert "lower database_connections" in (await fixes(9))[0]
 
 
 async def test_it_renders_each_sample_in_every_locale_and_as_a_batch(daemons):

@@ -6,12 +6,13 @@ import trio
 from actors.runtime.maintenance import Job, Maintenance
 from storage.connection.batch_sizes import SUCCESSES_TO_DOUBLE
 from storage.connection.database import Database, QueryTooSlow
+from storage.connection.pool import Pool, Share
 from supervision.drain import Drain
 
 
 @pytest.fixture
 def unconnected():
-    return Database("", size=1, time_limit=1, index_plans=False, name="tocsin")
+    return Database(Pool(""), Share(1), time_limit=1, planning={})
 
 
 def fitting(most, tried):
