@@ -39,6 +39,7 @@ from tests.benchmarks import (
     report,
     streams,
     text,
+    webhooks,
 )
 from tests.benchmarks.rig import open_rig
 
@@ -51,6 +52,7 @@ BENCHMARKS = {
     "latency": pushes.latency,
     "direct": pushes.direct,
     "slow": pushes.slow_provider,
+    "webhooks": webhooks.webhooks,
     "members": growth.members,
     "backlog": growth.backlog,
     "history": growth.history,

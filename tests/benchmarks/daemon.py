@@ -15,8 +15,11 @@ from tests.support.daemon import ROOT, as_toml, clean_environment
 
 
 class Daemon:
-    def __init__(self, directory, settings):
+    def __init__(self, directory, settings, catalog_text):
         self._directory = directory
+        if catalog_text:
+            (catalog := directory / "catalog.toml").write_text(catalog_text)
+            settings = settings | {"catalog": catalog}
         config = directory / "tocsin.toml"
         config.write_text(as_toml(settings | {"state_dir": directory}))
         with (directory / "log").open("wb") as log:
@@ -50,9 +53,9 @@ class Daemon:
 
 
 @asynccontextmanager
-async def running_daemon(settings):
+async def running_daemon(settings, catalog_text=None):
     with tempfile.TemporaryDirectory() as directory:  # Short, for the control socket's sake.
-        daemon = Daemon(Path(directory), settings)
+        daemon = Daemon(Path(directory), settings, catalog_text)
         try:
             await until("the daemon to start", daemon.is_ready)
             yield daemon

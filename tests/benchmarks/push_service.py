@@ -28,6 +28,7 @@ http {
     keepalive_requests 100000000;
     map "$request_method $http_content_encoding $http_ttl $content_length $http_authorization"
         $malformed { "~^POST aes128gcm [0-9]+ [0-9]{3,4} vapid t=" 0; "~ Bearer re_" 0;
+            "~^POST   [0-9]+ $" 0;  # A webhook's call.
             default 1; }
     server {
         listen 127.0.0.1:%(port)d ssl http2;
@@ -39,6 +40,10 @@ http {
         location /warm-up/ { access_log off; echo_status 201; echo_read_request_body; echo -n ""; }
         # Resend's answer to a full batch of emails.
         location /resend/ { access_log off; echo_read_request_body; echo '%(batch_reply)s'; }
+        location /webhook/ {
+            client_body_buffer_size 1m;
+            echo_status 201; echo_read_request_body; echo_sleep 0.05; echo -n "";
+        }
         location /slow/ { echo_status 201; echo_read_request_body; echo_sleep 0.1; echo -n ""; }
     }
 }
@@ -68,6 +73,11 @@ class PushService:
             return self.count() >= count
 
         await until(f"{count} pushes", arrived, every=0.1)
+
+    def last_accepted(self, count):
+        """When the last of so many calls was accepted, having checked that each was."""
+        expect("calls received and accepted", (self.count(), self.count(b" 201 ")), (count, count))
+        return float(self._written.splitlines()[-1].split()[0])
 
     def accepted(self, users, protocol):
         """When each user's push was accepted, having checked that each got exactly one."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import json
 import resource
 import tempfile
 import time
@@ -65,7 +66,7 @@ class Rig:
         await self._administer("drop database trial with (force)")
 
     @asynccontextmanager
-    async def trial(self, population, **extra_settings):
+    async def trial(self, population, catalog_text=None, **extra_settings):
         async with self.database(population) as url, connected(url) as connection:
             settings = {
                 "database_url": url,
@@ -75,7 +76,7 @@ class Rig:
                     "allow_networks": ["127.0.0.1/32"],
                 },
             }
-            async with running_daemon(settings | extra_settings) as daemon:
+            async with running_daemon(settings | extra_settings, catalog_text) as daemon:
                 trial = Trial(url, connection, daemon, self.push_service)
                 await trial.note_history()
                 async with self._profiled(population, trial), self._weighed(daemon.process.pid):
@@ -138,6 +139,13 @@ class Trial:
             )
             return time.time()
 
+    async def enqueue(self, kind, payload, count):
+        """Commits so many like events, and returns the time just before the commit."""
+        query = "select tocsin.enqueue($1, $2) from generate_series(1, $3)"
+        async with self.connection.transaction():
+            await self.connection.execute(query, kind, json.dumps(payload), count)
+            return time.time()
+
     async def fanned_out(self, inbox_rows):
         """Waits for every event to end, and returns when it saw that they had."""
         await self._until_finished("events", "id", every=0.01)
@@ -150,10 +158,13 @@ class Trial:
         """Waits for one push to each user, and returns when each was accepted."""
         await self._push_service.wait_for(len(users), self.daemon.check_alive)
         await self.fanned_out(len(users))
+        await self.delivered(len(users))
+        return self._push_service.accepted(users, "HTTP/2.0")
+
+    async def delivered(self, count):
         await self._until_finished("deliveries", "event_id", every=0.05)
         sent = await self._count("delivery_status", "event_id", "status = 'sent'")
-        expect("deliveries recorded as sent", sent, len(users))
-        return self._push_service.accepted(users, "HTTP/2.0")
+        expect("deliveries recorded as sent", sent, count)
 
     async def _until_finished(self, table, event_column, every):
         async def finished():
