@@ -10,6 +10,7 @@ from operator import attrgetter
 
 from attrs import evolve, frozen
 
+from storage.delivery.deliveries import BYTES_PER_SLOT
 from storage.records import DeliveryQueue, Priority
 
 MOST_IN_AN_HOUR = 1_000_000
@@ -29,6 +30,7 @@ class PipelineLimits:
     batch_size: int
     # A batch is in memory until its slowest send ends, so a claim is cut after this much text.
     batch_bytes: int = sys.maxsize
+    bytes_per_slot: int = BYTES_PER_SLOT
     max_attempts: int
     retry_base: float
     retry_cap: float

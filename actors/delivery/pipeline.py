@@ -77,7 +77,11 @@ class Pipeline:
         self, shares: Sequence[Share[DeliveryQueue]], named: Collection[int]
     ) -> Collection[Claim[DeliveryQueue]]:
         claimed = await deliveries.claim(
-            self._database, shares, self._peers.envelopes_left, self._peers.own_id
+            self._database,
+            shares,
+            self._peers.envelopes_left,
+            self._peers.own_id,
+            self._limits.bytes_per_slot,
         )
         batches: dict[tuple[Priority, int], list[Delivery[Any]]] = defaultdict(list)
         size = 0

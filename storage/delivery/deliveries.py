@@ -30,6 +30,8 @@ SQL = load_queries("delivery/deliveries")
 
 # Begins the error of a send that waits because its provider refuses whom it is from.
 SENDER_REFUSED = "sender_refused"
+# A send takes one more slot for each this much of its text.
+BYTES_PER_SLOT = 256 * 1024
 MOST_COUNTED = 100_000
 MOST_HOLDS_SHOWN = 50
 
@@ -106,10 +108,13 @@ async def claim(
     shares: Sequence[Share[DeliveryQueue]],
     envelopes_left: Sequence[str] = (),
     daemon: UUID | None = None,
+    bytes_per_slot: int = BYTES_PER_SLOT,
 ) -> list[Claimed]:
     queues = {astuple(share.queue): share.queue for share in shares}
     asked = [(*astuple(share.queue), *share.after, share.quota) for share in shares]
-    rows = await database.fetch(SQL["claim"], *columns(asked, 6), envelopes_left, daemon)
+    rows = await database.fetch(
+        SQL["claim"], *columns(asked, 6), envelopes_left, daemon, bytes_per_slot
+    )
     texts = {(row["event_id"], row["variant"]): _shared(row) for row in rows if row["type"]}
     return [
         _claimed(

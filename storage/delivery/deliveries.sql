@@ -46,8 +46,7 @@ group by medium, concurrency_key, priority;
 -- name: claim
 -- Text comes with the first delivery that uses it, since a broadcast's rows all share one. A push
 -- gets only as much of the body and the data as could fit in it.
--- Quotas are weights: a delivery weighs 1, and 1 more for each 256 KiB of text that it will send.
--- Webhooks have many slots, so for them it is 128 KiB.
+-- Quotas are weights: a delivery weighs 1, and 1 more for each $9 bytes of text that it will send.
 -- Each share may run over by one heavy delivery, so all together stop at the sum of the quotas.
 -- The batches of the envelopes in $7 are left to other daemons.
 with offered as (
@@ -64,7 +63,7 @@ with offered as (
             select d.id, 1 + case when d.device_id is not null then 0 else coalesce((
                 select octet_length(c.body) + coalesce(octet_length(c.html), 0) from contents c
                 where c.event_id = d.event_id and c.variant = d.variant
-            ), 0) / case when d.medium = 'webhook' then 131072 else 262144 end end as weight
+            ), 0) / $9::integer end as weight
             from deliveries d
             where d.status = 'pending' and d.medium = share.medium
               and d.concurrency_key = share.concurrency_key

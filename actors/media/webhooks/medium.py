@@ -30,6 +30,7 @@ class WebhookSettings:
             key_concurrency=key_share(self.concurrency, 2),
             batch_size=self.concurrency,
             batch_bytes=BATCH_BYTES,
+            bytes_per_slot=128 * 1024,  # Half the usual, since there are many slots.
             max_attempts=self.max_attempts,
             retry_base=self.retry_base,
             retry_cap=self.retry_cap,
