@@ -29,7 +29,8 @@ LONGEST_GATHERING = 0.05
 # The column `wait_reason`, by the outcome's reason. Any other reason makes the send a `retry`.
 WAIT_REASONS: dict[str | None, str] = {
     **dict.fromkeys((Reason.QUIET_HOURS, Reason.PAUSED), "user_hold"),
-    **dict.fromkeys(("paced", "being_rewritten", "being_checked"), "deferred"),
+    **dict.fromkeys(("paced", "being_rewritten"), "deferred"),
+    **{reason: reason for reason in ("being_checked", "rate_limited")},
     **{reason: reason for reason in (HOURLY_LIMIT, deliveries.SENDER_REFUSED, INTERNAL_ERROR)},
 }
 # A send that is put off for one of these is due, and begins to go stale, at the end of the wait.

@@ -31,7 +31,7 @@ PATIENCE, KEPT_FOR = 0.5, 60.0
 
 STILL_FAILED = "still_failed"
 NO_LONGER_TRUE = Outcome(Verdict.CANCELLED, Reason.NO_LONGER_TRUE)
-BEING_CHECKED = Outcome(Verdict.DEFERRED, still.BEING_CHECKED, retry_after=1)
+BEING_CHECKED = Outcome(Verdict.DEFERRED, "being_checked", retry_after=1)
 
 
 @define

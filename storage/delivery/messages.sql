@@ -21,7 +21,7 @@ from deliveries d
 cross join lateral (
     select count(*) filter (where is_ahead) as ahead,
         bool_or(
-            is_ahead and (o.due_at < now() + interval '5 seconds' or o.error = 'rate_limited')
+            is_ahead and (o.due_at < now() + interval '5 seconds' or o.wait_reason = 'rate_limited')
             or o.status = 'sending' and o.claim < d.claim and o.id <> all ($1)
         ) as is_busy,
         max(o.finished_at) filter (where o.status = 'sent') as last_sent_at,

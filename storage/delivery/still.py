@@ -10,9 +10,6 @@ from storage.sql import columns, load_queries
 
 SQL = load_queries("delivery/still")
 
-# The error of a send that has been put off until a slow query answers.
-BEING_CHECKED = "being_checked"
-
 
 class Waited(NamedTuple):
     """One event of a send, which has `events` in all. The durations are the send's, in seconds."""
@@ -30,7 +27,7 @@ class Waited(NamedTuple):
 async def waited(
     database: Database, ids: Sequence[int], kinds: Collection[str], in_queue_for: float
 ) -> list[Waited]:
-    rows = await database.fetch(SQL["waited"], ids, list(kinds), in_queue_for, BEING_CHECKED)
+    rows = await database.fetch(SQL["waited"], ids, list(kinds), in_queue_for)
     return [Waited(*row) for row in rows]
 
 

@@ -6,7 +6,7 @@
 select d.id, e.id, e.kind, e.partition,
     extract(epoch from now() - greatest(d.due_at, d.created_at))::float8,
     extract(epoch from now() - d.created_at)::float8,
-    d.error is not distinct from $4::text, member.total
+    d.wait_reason is not distinct from 'being_checked', member.total
 from unnest($1::bigint[]) asked (id)
 cross join lateral (select * from deliveries d where d.id = asked.id offset 0) d
 cross join lateral (
@@ -18,8 +18,8 @@ cross join lateral (
     select id, kind, partition from live_events e where e.id = member.event_id offset 0
 ) e
 where e.kind = any ($2::text[]) and d.revises is null
-  and (d.batch_id is not null or d.attempts > 1 or d.error is not null or d.due_at <> d.created_at
-      or d.created_at < now() - make_interval(secs => $3))
+  and (d.batch_id is not null or d.attempts > 1 or d.wait_reason is not null
+      or d.due_at <> d.created_at or d.created_at < now() - make_interval(secs => $3))
   and exists (select from batch_payloads p where p.event_id = e.id and p.is_for_still offset 0);
 
 -- name: payload

@@ -2,7 +2,8 @@
 
 -- step: add_tables
 create type wait_reason as enum (
-    'user_hold', 'hourly_limit', 'deferred', 'retry', 'sender_refused', 'internal_error'
+    'user_hold', 'hourly_limit', 'deferred', 'being_checked',
+    'retry', 'rate_limited', 'sender_refused', 'internal_error'
 );
 
 create sequence events_backoff_at;

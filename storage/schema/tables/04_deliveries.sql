@@ -4,7 +4,8 @@ create type delivery_state as enum ('pending', 'sending', 'sent', 'failed', 'can
 -- Why an unfinished delivery was last put off. `user_hold` is quiet hours or a pause, and `deferred`
 -- is a short wait with nothing wrong. Those from `retry` on follow a failure.
 create type wait_reason as enum (
-    'user_hold', 'hourly_limit', 'deferred', 'retry', 'sender_refused', 'internal_error'
+    'user_hold', 'hourly_limit', 'deferred', 'being_checked',
+    'retry', 'rate_limited', 'sender_refused', 'internal_error'
 );
 
 create table deliveries (
