@@ -43,6 +43,19 @@ async def test_a_private_domain_is_mailed_by_smtp_alone(app, sandbox, daemons, p
     assert not sandbox.resend.accepted
 
 
+async def test_an_accented_mailbox_goes_by_smtp_although_resend_comes_first(app, sandbox, daemons):
+    await app.call("set_user", "zoe", {"email": "zoë@example.org"})
+    await app.call("set_user", "bo", {"email": "bo@bücher.example"})
+    email = sandbox.configuration()["email"]
+    await daemons.start({"email": {name: email[name] for name in ("resend", "smtp")}})
+
+    await app.send("notify", NOTE | {"users": ["zoe", "bo"]})
+    await app.delivered()
+
+    sends = "select user_id, status, provider from tocsin.delivery_status order by 1"
+    assert await app.tuples(sends) == [("bo", "sent", "resend"), ("zoe", "sent", "smtp")]
+
+
 async def test_doctor_counts_the_zones_that_cannot_be_used(app, daemons):
     zones = ["Mars/Olympus", "Mars/Olympus", "CEST+", "+02:00", "W. Europe Standard Time", "", None]
     for number, zone in enumerate(zones):

@@ -94,9 +94,6 @@ class ApiProvider(EmailProvider):
         """The code and the message of an error."""
         return None, json_object(response).get("message")
 
-    def takes(self, message: Letter) -> bool:
-        return super().takes(message) and message.to.isascii()
-
     @asynccontextmanager
     async def prepare(self, message: Letter) -> AsyncIterator[Prepared]:
         copies = message.copies[: self.most_recipients - 1]

@@ -27,8 +27,8 @@ class EmailProvider(Provider[Letter]):
             raise SettingError("email_from", "is needed, and is given to set_workspace")
 
     def takes(self, message: Letter) -> bool:
-        """A service on the internet cannot reach a private address."""
-        return not any(map(is_private, (message.to, *message.copies)))
+        """A provider's API cannot reach a private address, or a mailbox that is not ASCII."""
+        return message.to.isascii() and not any(map(is_private, (message.to, *message.copies)))
 
     def is_too_large(self, outcome: Outcome) -> bool:
         return outcome.reason == TOO_LARGE.reason
