@@ -1,4 +1,4 @@
-"""`./dev chaos [--seed N] [--minutes M] [--notifications N] [--faults N]`"""
+"""`./dev chaos [--seed N] [--minutes M] [--notifications N] [--faults N] [--workspaces N]`"""
 
 import random
 import shutil
@@ -28,7 +28,14 @@ MOST_PROBLEMS_SHOWN = 50
     help="Inbox rows that broadcasts add, spread over those minutes.",
 )
 @click.option("--faults", type=click.IntRange(min=0), default=0, help="Go on until this many.")
-def main(seed, minutes, notifications, faults):
+@click.option(
+    "--workspaces",
+    type=click.IntRange(1, 25),
+    default=3,
+    show_default=True,
+    help="Tenants that use the same names, beside one that has no workspace.",
+)
+def main(seed, minutes, **size):
     """Run three daemons through mixed traffic and faults, then audit what everybody got."""
 
     def tell(line):
@@ -38,7 +45,7 @@ def main(seed, minutes, notifications, faults):
     directory = Path(tempfile.mkdtemp(prefix="tocsin-chaos-"))
     click.echo(f"Seed {seed}. The logs and the database stay in {directory} if the run fails.")
     with (directory / "daemons.log").open("w", buffering=1) as log, redirect_stderr(log):
-        size = {"seconds": minutes * 60, "notifications": notifications, "faults": faults}
+        size["seconds"] = minutes * 60
         report = bridge.run(partial(run_chaos, directory, seed=seed, tell=tell, **size))
     tell("audited")
     for name, count in report.counts.items():

@@ -10,6 +10,25 @@ from tests.chaos.report import Report
 
 Row = namedtuple("Row", "id url user_id type body count read_at")
 SNOOZES = "select count(*) from tocsin.notifications where returned_at is not null"
+# Those who have an inbox row; the percentage with a device or an address; and its share of rows.
+RECIPIENTS = """
+    select count(*), 100 * count(*) filter (where is_reached) / count(*),
+        (100 * sum(rows) filter (where is_reached))::bigint / sum(rows)::bigint
+    from (select user_id, count(*) as rows from tocsin.notifications group by 1) n
+    join tocsin.users u on u.id = n.user_id, lateral (
+        select u.email is not null or u.id in (select user_id from tocsin.device_status)
+    ) found (is_reached)"""
+SHARED_NAMES = """
+    select count(*) from (
+        select from tocsin.events where {0} is not null
+        group by {0} having count(distinct workspace) > 1
+    ) shared"""
+NAMES = {
+    "keys": "key_hash",
+    "channels": "channel",
+    "messages": "message_id",
+    "threads": "parent_id",
+}
 # Each of these must find nothing.
 IRREGULARITIES = {
     "failed event": """
@@ -37,6 +56,16 @@ IRREGULARITIES = {
     "attachment not erased": SPARE_FILES,
     "erasure not finished": "select subject from tocsin.tombstones",
 }
+
+
+async def describe_traffic(report, app):
+    [(people, of_people, of_rows)] = await app.tuples(RECIPIENTS)
+    report.counts["recipients"] = people
+    report.counts["% of them have a device or an address"] = of_people
+    report.counts["% of inbox rows are theirs"] = of_rows
+    for name, column in NAMES.items():
+        shared = await app.value(SHARED_NAMES.format(column))
+        report.counts[f"{name} with one name in several workspaces"] = shared
 
 
 async def audit(

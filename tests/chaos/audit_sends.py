@@ -141,9 +141,16 @@ def _check_emails(report, model, rows, emails):
 def _check_calls(report, model, calls):
     report.counts["webhook calls"] = len(calls)
     ids = defaultdict(set)
+    messages = {
+        (note.payload.get("workspace"), note.message_id): note.url
+        for note in model.notes.values()
+        if note.kind == "channel_message"
+    }
     for call in calls:
         kind, data = call.json["type"], call.json["data"]
-        url, text = (data["message_id"], data["text"]) if "url" not in data else (data["url"], None)
+        url, text = data.get("url"), None
+        if kind == "message_edited":
+            url, text = messages.get((data.get("workspace"), data["message_id"])), data["text"]
         ids[url, (call.address, kind, text)].add(call.id)
     report.counts["repeated webhook calls"] = len(calls) - len(ids)
     for (url, call), seen in ids.items():

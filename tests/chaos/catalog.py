@@ -19,7 +19,7 @@ def as_released(edition=0):
 first = "select $1::text || '-r' || n from generate_series(0, 8) n"
 
 [kinds."order.shipped"]
-dedup_key = "order:{{{{ url }}}}"
+dedup_key = "order:{{{{ order }}}}"
 in_app = [{{ users = "users", title = "Shipped, {edition}", url = "{{{{ url }}}}" }}]
 email = {orders}
 

@@ -7,7 +7,9 @@ import time
 from tests.chaos.model import Person, Series
 from tests.chaos.tenant import Author
 
-BROWSERS = 50
+FEWEST_BROWSERS = 50
+# Broadcasts wait while this many of their pushes are owed, so a slow machine only takes longer.
+MOST_OWED = 5000
 SIGN_UP = (
     "select tocsin.set_user(id, '{}'), tocsin.add_to_group('crowd', id) from unnest($1::text[]) id"
 )
@@ -29,6 +31,7 @@ class Crowd(Author):
         # Small pages give faults more places to strike, and a million rows would take too many.
         size, self.page_size = (300, 4) if rows < 100_000 else (2000, 100)
         self._people = [Person(f"crowd-{n:04}") for n in range(size)]
+        self.browsers = max(FEWEST_BROWSERS, size // 10)
         self._rows = frozenset((person, "notify") for person in self._people)
         self._inboxes = {person.id: True for person in self._people}
         self._numbers = itertools.count()
@@ -38,16 +41,22 @@ class Crowd(Author):
     def progress(self):
         return self.sent / self.wanted if self.wanted else math.inf
 
+    @property
+    def owed(self):
+        """Roughly, since the stand-in also counts repeats and other tenants' pushes."""
+        wanted = self.sent // len(self._people) * self.browsers
+        return max(0, wanted - self._sandbox.web_push.accepted_count)
+
     def set_up(self):
         self._model.people |= {person.id: person for person in self._people}
         yield SIGN_UP, [person.id for person in self._people]
-        for person in self._people[:BROWSERS]:
+        for person in self._people[: self.browsers]:
             yield from self._sign_up(person, devices=1)
         self._began = time.monotonic()
 
     def next_calls(self):
         is_ahead = self.progress * self._seconds > time.monotonic() - self._began
-        if not self.is_hurried and (is_ahead or self.progress >= 1):
+        if not self.is_hurried and (is_ahead or self.progress >= 1 or self.owed > MOST_OWED):
             return []
         self.is_hurried = False
         number = next(self._numbers)

@@ -65,6 +65,10 @@ class Note:
     posts: dict[str, str] = field(factory=dict)  # Each room's URL, with its webhook's id.
 
     @property
+    def message_id(self):
+        return self.payload.get("message_id")
+
+    @property
     def is_live(self):
         is_orphan = self.kind == "reaction" and not self.parent.is_live
         return not (self.is_withdrawn or is_orphan or (self.sender and self.sender.is_deleted))

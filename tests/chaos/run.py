@@ -5,9 +5,10 @@ from contextlib import AsyncExitStack, suppress
 import trio
 
 from commands.sandbox import open_sandbox
+from tests.chaos.audit import audit, describe_traffic
 from tests.chaos.email_reports import EmailReports
 from tests.chaos.faults import Fleet
-from tests.chaos.stage import SETTINGS, email_settings, settle_and_audit, unplanned_errors
+from tests.chaos.stage import SETTINGS, email_settings, settle, unplanned_errors
 from tests.chaos.traffic import Traffic
 from tests.chaos.weather import Weather
 from tests.support.daemon import QUICK, merged, open_daemons
@@ -21,7 +22,9 @@ from tests.upgrade.release import NoHistory, Release
 BEFORE_UPGRADE = 0.05
 
 
-async def run_chaos(directory, *, seed, seconds, notifications, faults=0, tell=lambda line: None):
+async def run_chaos(
+    directory, *, seed, seconds, notifications, faults=0, workspaces=1, tell=lambda line: None
+):
     """Goes on until it has reached all three, and every fault has happened. Returns the report.
 
     The seed fixes each tenant's traffic and the order of faults. Where they meet is up to the
@@ -44,11 +47,13 @@ async def run_chaos(directory, *, seed, seconds, notifications, faults=0, tell=l
             store=store,
             broadcast_rows=notifications,
             seconds=seconds,
+            workspaces=workspaces,
         )
         pages = {"fanout": {"page_size": traffic.crowd.page_size}}
         settings = merged(sandbox.configuration(email="resend"), QUICK, SETTINGS, pages)
         daemons = await enter(open_daemons(directory, settings))
-        fleet, weather = Fleet(daemons, pair, proxies, traffic, seed), Weather(sandbox, store, seed)
+        fleet = Fleet(daemons, pair, proxies, traffic, seed)
+        weather = Weather(sandbox, store, seed, browsers=traffic.crowd.browsers)
 
         reports = EmailReports(sandbox, fleet, seed)
         if release:
@@ -76,7 +81,8 @@ async def run_chaos(directory, *, seed, seconds, notifications, faults=0, tell=l
             while not fleet.rounds or traffic.crowd.progress < 1 or so_far < faults:
                 await fleet.suffer_each_fault()
                 so_far = fleet.done.total() + weather.done.total()
-                tell(f"{so_far:,} faults, {traffic.crowd.sent:,} notifications broadcast")
+                sent, pushes = traffic.crowd.sent, sandbox.web_push.accepted_count
+                tell(f"{so_far:,} faults, {sent:,} notifications broadcast, {pushes:,} web pushes")
             with trio.move_on_after(2 * PATIENCE):
                 while not weather.has_done_everything:  # noqa: ASYNC110
                     await trio.sleep(0.1)
@@ -88,9 +94,10 @@ async def run_chaos(directory, *, seed, seconds, notifications, faults=0, tell=l
 
         async with connect(pair.primary.url) as app:
             allowances = {"was_cut": weather.was_cut, "most_repeats": fleet.most_repeats}
-            report = await settle_and_audit(
-                app, traffic, sandbox, patience=4 * PATIENCE, reports=reports.taken, **allowances
-            )
+            await settle(app, sandbox, 4 * PATIENCE)
+            tell("auditing")
+            report = await audit(app, traffic.model, sandbox, reports=reports.taken, **allowances)
+            await describe_traffic(report, app)
         report.check(weather.has_done_everything, "some faults never happened", weather.done)
         for daemon in fleet.running:
             report.check(await daemon.stop() == 0, "unclean exit", daemon.logs[-3:])
@@ -106,6 +113,7 @@ async def run_chaos(directory, *, seed, seconds, notifications, faults=0, tell=l
     report.counts["most pushes in flight at those crashes"] = fleet.most_repeats
     report.counts["application transactions"] = traffic.transactions
     report.counts["longest application call, ms"] = round(traffic.longest_call * 1000)
+    report.counts["faults"] = fleet.done.total() + weather.done.total()
     report.counts["faults of daemons and PostgreSQL"] = fleet.done.total()
     report.counts["upgrade from 1.0"] = 0
     report.counts.update(fleet.done)

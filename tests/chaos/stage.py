@@ -78,7 +78,7 @@ async def ripen(app, *, has_ended=False):
     await app.execute(RIPEN, has_ended)
 
 
-async def settle_and_audit(app, traffic, sandbox, *, patience=2 * PATIENCE, **allowances):
+async def settle(app, sandbox, patience):
     """What has not settled in time is left for the audit to name."""
     deadline = trio.current_time() + patience
     while trio.current_time() < deadline:
@@ -86,6 +86,10 @@ async def settle_and_audit(app, traffic, sandbox, *, patience=2 * PATIENCE, **al
             break
         await ripen(app, has_ended=True)
         await trio.sleep(0.1)
+
+
+async def settle_and_audit(app, traffic, sandbox, *, patience=2 * PATIENCE, **allowances):
+    await settle(app, sandbox, patience)
     return await audit(app, traffic.model, sandbox, **allowances)
 
 

@@ -1,10 +1,12 @@
 """One seeded part of an application: each action yields SQL calls, and notes them in the model.
 
-Tenants share no user or channel, so any deadlock between their transactions would be Tocsin's.
+Tenants that have workspaces use the same names for their channels, groups, keys and messages. They
+share no user, so any deadlock between their transactions would be Tocsin's.
 """
 
 import itertools
 import random
+from collections import Counter
 from datetime import timedelta
 
 from tests.chaos.model import Note, Person
@@ -31,8 +33,12 @@ class Author:
 
     platforms = ("web", "android", "ios")
 
-    def __init__(self, name, seed, model, sandbox, store, domain_hook):
+    def __init__(self, name, seed, model, sandbox, store, domain_hook, *, has_workspace=False):
         self.name = name
+        # The workspace, as a payload's field and as a call's last argument.
+        self._place = {"workspace": name} if has_workspace else {}
+        self._workspace = tuple(self._place.values())
+        self._named = Counter()
         self.dice = random.Random(f"{seed} {name}")
         self._model = model
         self._sandbox = sandbox
@@ -42,6 +48,14 @@ class Author:
         self._hooks = {None: domain_hook}
         self._rooms = {}
         self._notes = []
+
+    def _name(self, word):
+        """With no workspace, a name that some workspace has would mean that workspace's."""
+        return word if self._place else f"{self.name}-{word}"
+
+    def _next_name(self, word):
+        self._named[word] += 1
+        return self._name(f"{word}{self._named[word]}")
 
     def _sign_up(self, person, devices):
         self._model.people[person.id] = person
@@ -61,7 +75,7 @@ class Author:
         at = next(self._clock)
         url = f"/{self.name}/{at}/"
         note = self._model.notes[url] = Note(
-            url=url, kind=kind, at=at, payload={"url": url}, **fields
+            url=url, kind=kind, at=at, payload={"url": url} | self._place, **fields
         )
         if hook := self._hooks.get(note.channel):
             note.calls.add((hook.url, kind, None))
@@ -72,16 +86,16 @@ class Author:
 
     def _keyed(self, kind):
         note = self._note(kind)
-        note.key = f"key:{note.url}"
+        note.key = self._next_name("key")
         return note
 
 
 class Tenant(Author):
-    """Uses only what release 1.0 has."""
+    """Without a workspace, it uses only what release 1.0 has."""
 
-    def __init__(self, name, *common):
-        super().__init__(name, *common)
-        self._general = f"{name}-general"
+    def __init__(self, name, *common, **options):
+        super().__init__(name, *common, **options)
+        self._general = self._name("general")
         self._hooks[self._general] = self._sandbox.webhooks.endpoint()
         self._residents = [Person(f"{name}-r{n}", trait) for n, trait in enumerate(TRAITS)]
         self._channels = {}
@@ -92,12 +106,12 @@ class Tenant(Author):
             yield from self._sign_up(person, devices=(2, 1, 1, 1, 1, 1, 0)[number % 7])
             yield "set_preferences", person.id, PREFERENCES.get(person.trait, {})
             if number % 2:
-                yield "add_to_group", f"{self.name}-odd", person.id
+                yield "add_to_group", self._name("odd"), person.id, *self._workspace
         yield from self._open(self._general, self._residents)
-        yield from self._open(f"{self.name}-dm", self._residents[:2], is_dm=True)
+        yield from self._open(self._name("dm"), self._residents[:2], is_dm=True)
         hook = self._hooks[self._general]
         fields = {"channel": self._general, "url": hook.url, "secret": hook.secret}
-        yield "set_webhook", self.name, fields
+        yield "set_webhook", self.name, fields | self._place
 
     def next_calls(self):
         return list(next(self._actions)())
@@ -133,7 +147,7 @@ class Tenant(Author):
         yield "enqueue", kind, note.payload
 
     def dm(self):
-        yield from self.post(f"{self.name}-dm", "dm_message")
+        yield from self.post(self._name("dm"), "dm_message")
 
     def reply(self):
         if parent := self._recent("channel_message", by_resident=True):
@@ -141,7 +155,7 @@ class Tenant(Author):
             recent = self._notes[-RECENT:]
             earlier = [n for n in recent if n.parent is parent and n.kind == "thread_reply"]
             note = self._note("thread_reply", channel=parent.channel, sender=sender, parent=parent)
-            self._as_message(note, parent_id=parent.url, text="agreed")
+            self._as_message(note, parent_id=parent.message_id, text="agreed")
             for each in parent, *earlier:
                 note.tell(each.sender, "thread_reply")
             yield "enqueue", note.kind, note.payload
@@ -150,8 +164,9 @@ class Tenant(Author):
         if parent := self._recent("channel_message", by_resident=True):
             sender = self.dice.choice(self._residents)
             note = self._note("reaction", channel=parent.channel, sender=sender, parent=parent)
-            note.payload |= {"message_id": parent.url, "sender": sender.id, "reaction": note.url}
-            note.key = f"reaction:{parent.url}:{sender.id}:{note.url}"
+            note.payload |= {"message_id": parent.message_id, "sender": sender.id}
+            note.payload["reaction"] = note.url
+            note.key = f"reaction:{parent.message_id}:{sender.id}:{note.url}"
             for person in self._channels[parent.channel]:
                 note.tell(person, "reaction")
             yield "enqueue", note.kind, note.payload
@@ -164,13 +179,14 @@ class Tenant(Author):
             note.tell(person, "mention")
             if hook := self._hooks.get(note.channel):
                 note.calls.add((hook.url, "message_edited", text))
-            yield "enqueue", "message_edited", {"message_id": note.url, "text": text}
+            edited = {"message_id": note.message_id, "text": text}
+            yield "enqueue", "message_edited", edited | self._place
 
     # Domain events
 
     def notify(self, delay=None):
         note = self._keyed("notify")
-        note.payload |= {"group": f"{self.name}-odd", "title": note.url, "email": True}
+        note.payload |= {"group": self._name("odd"), "title": note.url, "email": True}
         self._reach(note, self._residents[1::2], by_email=True)
         yield "enqueue", note.kind, note.payload, note.key, delay
 
@@ -179,7 +195,8 @@ class Tenant(Author):
 
     def order(self):
         note, people = self._note("order.shipped"), self.dice.sample(self._residents, 2)
-        note.key = f"order:{note.url}"
+        note.payload["order"] = self._next_name("order")
+        note.key = f"order:{note.payload['order']}"
         is_dead = note.url.rstrip("/")[-1] in "05"
         desk = f"bounce+{note.url.replace('/', '')}@example.net" if is_dead else "desk@example.net"
         note.payload |= {"users": [each.id for each in people], "copy_to": desk}
@@ -206,7 +223,7 @@ class Tenant(Author):
     def retract(self):
         if note := self._recent(*KEYED):
             note.is_withdrawn = True
-            yield "retract", note.key
+            yield "retract", note.key, *self._workspace
             if note.kind == "notify":  # The key is free again.
                 [(*call, _, _)] = self.notify()
                 self._notes[-1].key = note.key
@@ -221,11 +238,11 @@ class Tenant(Author):
         guest = Person(f"{self.name}-g{next(self._clock)}", is_guest=True)
         self._channels[self._general].append(guest)
         yield from self._sign_up(guest, devices=1)
-        yield "set_member", self._general, guest.id
+        yield "set_member", self._general, guest.id, {}, *self._workspace
 
     def leave(self):
         if guest := self._departing_guest():
-            yield "remove_member", self._general, guest.id
+            yield "remove_member", self._general, guest.id, *self._workspace
 
     def delete_guest(self):
         if guest := self._departing_guest():
@@ -234,16 +251,16 @@ class Tenant(Author):
             yield "delete_user", guest.id
 
     def open_room(self):
-        room = f"{self.name}-room{next(self._clock)}"
+        room = self._next_name("room")
         yield from self._open(room, self._residents)
         yield from self.post(room)
 
     def close_room(self):
-        if room := next((each for each in self._channels if "-room" in each), None):
+        if room := next((each for each in self._channels if "room" in each), None):
             del self._channels[room]
             for note in self._notes:
                 note.is_withdrawn |= note.channel == room
-            yield "delete_channel", room
+            yield "delete_channel", room, *self._workspace
 
     def _departing_guest(self):
         members = self._channels[self._general]
@@ -255,13 +272,13 @@ class Tenant(Author):
 
     def _open(self, channel, members, **fields):
         self._channels[channel] = list(members)
-        yield "set_channel", channel, fields
+        yield "set_channel", channel, fields | self._place
         for person in members:
-            yield "set_member", channel, person.id, MEMBERS.get(person.trait, {})
+            yield "set_member", channel, person.id, MEMBERS.get(person.trait, {}), *self._workspace
 
     def _as_message(self, note, **fields):
-        note.key = f"message:{note.url}"
-        note.payload |= {"message_id": note.url, "sender": note.sender.id, **fields}
+        note.payload |= {"message_id": self._next_name("m"), "sender": note.sender.id, **fields}
+        note.key = f"message:{note.message_id}"
 
     def _reach(self, note, people, *, by_email):
         for person in people:

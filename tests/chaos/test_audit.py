@@ -116,7 +116,7 @@ def retries(emails, model):
 
 async def test_the_audit_names_each_harm(app, sandbox, daemons):
     await daemons.start(CALM_SETTINGS, catalog=CATALOG)
-    async with Traffic(app.url, sandbox, seed=2).flowing() as traffic:
+    async with Traffic(app.url, sandbox, seed=2, workspaces=2).flowing() as traffic:
         pass
     assert (await settle_and_audit(app, traffic, sandbox)).problems == []
 

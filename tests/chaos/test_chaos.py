@@ -20,4 +20,5 @@ async def test_every_fault_once_loses_nothing(tmp_path_factory):
     media += ["emails with attachments", "inbox rows back from a snooze"]
     media += [f"emails by {name}" for name in MAILERS] + ["reports of emails delivered"]
     assert report.counts["inbox rows"] > 3000
+    assert report.counts["% of them have a device or an address"] >= 10
     assert all(report.counts[each] for each in media), report.counts

@@ -49,7 +49,7 @@ class Tracker(Tenant):
         issue.notes.append(note)
         note.tell(cast["follower"], note.kind)
         note.payload |= {role: person.id for role, person in cast.items()}
-        note.payload |= {"issue": issue.url, "workspace": self.name, "watchers": [*issue.inboxes]}
+        note.payload |= {"issue": issue.url, "watchers": [*issue.inboxes]}
         yield "enqueue", note.kind, note.payload, note.key
 
     def repeat_comment(self):
@@ -59,7 +59,7 @@ class Tracker(Tenant):
     def retract_comment(self):
         if note := self._live_comment():
             note.is_withdrawn = True
-            yield "retract", note.key
+            yield "retract", note.key, *self._workspace
 
     def read_issue(self):
         yield "mark_read", self._cast["reader"].id
@@ -100,7 +100,7 @@ class Tracker(Tenant):
             hook, room = f"{self._channel}-{service.name}", service.room().url
             rooms[room] = hook
             fields = {"channel": self._channel, "format": service.name, "url": room}
-            yield "set_webhook", hook, fields
+            yield "set_webhook", hook, fields | self._place
 
     def _live_comment(self):
         live = [note for note in self._issue.notes if note.is_live]
@@ -130,7 +130,6 @@ class Tracker(Tenant):
         if self._store:
             files[1] = self._store.put(f"{note.at}.pdf", note.files[1])
         note.payload |= {"users": [each.id for each in people], "files": files}
-        note.payload["workspace"] = self.name
         note.emails |= {each.email for each in people}
         yield "enqueue", note.kind, note.payload, note.key
 

@@ -4,6 +4,7 @@ import itertools
 import time
 from contextlib import asynccontextmanager, contextmanager
 from datetime import UTC, datetime, timedelta
+from string import ascii_lowercase
 
 import asyncpg
 import trio
@@ -30,8 +31,10 @@ LAST_COMMIT = "select highlight_words[1]::integer from tocsin.preferences where 
 class Traffic:
     """Any error ends the run, but for a connection that was lost while `crashes` went up."""
 
-    def __init__(self, url, sandbox, seed, *, store=None, broadcast_rows=0, seconds=0):
-        """Without a `store`, every attachment is in its payload."""
+    def __init__(
+        self, url, sandbox, seed, *, store=None, broadcast_rows=0, seconds=0, workspaces=1
+    ):
+        """Without a `store`, every attachment is in its payload. One tenant has no workspace."""
         self.model = Model()
         self.transactions = 0
         self.longest_call = 0.0
@@ -39,6 +42,7 @@ class Traffic:
         self.database_is_up = trio.Event()
         self.database_is_up.set()
         self._url = url
+        self._workspaces = ascii_lowercase[1 : 1 + workspaces]
         self._hook = sandbox.webhooks.endpoint()
         self._common = seed, self.model, sandbox, store, self._hook
         self.crowd = Crowd(*self._common, rows=broadcast_rows, seconds=seconds)
@@ -62,7 +66,9 @@ class Traffic:
 
     async def use_everything(self):
         self.crowd.has_batches = True
-        await self._begin(Tracker("b", *self._common))
+        for name in self._workspaces:
+            kind = Tracker if name == "b" else Tenant
+            await self._begin(kind(name, *self._common, has_workspace=True))
 
     async def ripen_meanwhile(self):
         """It needs a role that may change the private tables."""

@@ -21,7 +21,7 @@ SHORTEST_TURN = 2
 class Weather:
     """Makes each provider throttle, hang, reset and lose a reply, in turn, between slow answers."""
 
-    def __init__(self, sandbox, store, seed):
+    def __init__(self, sandbox, store, seed, *, browsers):
         self.done = Counter()
         self._broken_at = {}
         self._struck = defaultdict(partial(deque, maxlen=3))
@@ -30,7 +30,8 @@ class Weather:
         self._out_of_quota = set()
         wait = {"retry-after": "1"}
         self._throttles = {
-            sandbox.web_push: (BUSY, Answer(429, headers=wait)),
+            # Faults in proportion to a large crowd's pushes would let hardly any through.
+            sandbox.web_push: ((10, 100 if browsers < 100 else 1500), Answer(429, headers=wait)),
             sandbox.fcm: (BUSY, Error("QUOTA_EXCEEDED", wait)),
             sandbox.apns: (BUSY, Error("TooManyRequests", wait)),
             sandbox.expo: (STEADY, Error("TOO_MANY_REQUESTS", wait)),
