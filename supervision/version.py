@@ -1,3 +1,3 @@
 """The release that this is. `pyproject.toml` says the same."""
 
-VERSION = "1.1.0"
+VERSION = "2.0.0"
