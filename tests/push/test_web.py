@@ -1,15 +1,21 @@
+import os
 from datetime import UTC, datetime
 
 import pytest
 from attrs import evolve
+from cryptography.hazmat.primitives.asymmetric import ec
 
+from actors.media.push.encryption import encrypt
+from actors.media.push.keys import to_base64url
 from actors.media.push.links import navigate
 from actors.media.push.vapid import generate_pair
 from actors.media.push.web import DEVICES_TO_PAUSE
+from actors.rules.parsing.encoding import from_base64
 from commands.sandbox import Answer, Error
 from storage.records import Priority, Verdict
 from tests.support.dispatchers import (
     Clock,
+    device,
     health,
     push_dispatcher,
     send,
@@ -21,6 +27,27 @@ SENT, RETRY, DROP, GONE, PAUSED, DEFERRED = (
     Verdict[name] for name in ("SENT", "RETRY", "DROP", "GONE", "PAUSED", "DEFERRED")
 )
 APP = "https://app.example.org/"
+
+
+def test_the_vector_of_rfc_8291(monkeypatch):
+    scalar = int.from_bytes(from_base64("yfWPiYE-n46HLnH0KqZOF1fJJU3MYrct3AELtAQ-oRw"))
+    sender = ec.derive_private_key(scalar, ec.SECP256R1())
+    receiver = device(
+        "https://push.example.net/",
+        auth=from_base64("BTBZMqHH6r4Tts7J_aSIgg"),
+        p256dh=from_base64(
+            "BCVxsr7N_eNgVRqvHtD0zTZsEc6-VV-JvLexhqUzORcxaOzi6-AYWXvTBHm4bjyPjs7Vd8pZGH6SRpkNtoIAiw4"
+        ),
+    )
+    with monkeypatch.context() as patch:
+        patch.setattr(ec, "generate_private_key", lambda *_: sender)
+        patch.setattr(os, "urandom", lambda _: from_base64("DGv6ra1nlYgDCS1FRnbzlw"))
+        body = encrypt(b"When I grow up, I want to be a watermelon", receiver)
+    assert to_base64url(body) == (
+        "DGv6ra1nlYgDCS1FRnbzlwAAEABBBP4z9KsN6nGRTbVYI_c7VJSPQTBtkgcy27mlmlMoZIIgDll6e3vCYLocInmY"
+        "WAmS6TlzAC8wEqKK6PBru3jl7A_yl95bQpu6cVPTpK4Mqgkf1CXztLVBSt2Ks3oZwbuwXPXLWyouBWLVWGNWQexS"
+        "gSxsj_Qulcy4a-fN"
+    )
 
 
 async def test_a_browser_reads_the_same_payload_on_every_attempt(sandbox):

@@ -12,7 +12,7 @@ import trio.testing
 from attrs import evolve
 from structlog.testing import capture_logs
 
-from actors.media.push import aes128gcm, encryption
+from actors.media.push import encryption
 from actors.media.push.settings import PushSettings
 from storage.records import Outcome, Priority, Verdict
 from supervision import workers
@@ -40,8 +40,8 @@ def logs():
 @pytest.fixture
 def in_the_daemon(monkeypatch):
     """What the daemon has encrypted itself."""
-    done, encrypt = [], aes128gcm.encrypt
-    monkeypatch.setattr(aes128gcm, "encrypt", lambda *args: done.append(args) or encrypt(*args))
+    done, encrypt = [], encryption.encrypt
+    monkeypatch.setattr(encryption, "encrypt", lambda *args: done.append(args) or encrypt(*args))
     return done
 
 

@@ -20,7 +20,7 @@ PARTS = {
         "actors.media.webhooks.calls.signed_headers",
         "actors.media.webhooks.posts.text.Post.of",
     ],
-    "encrypting": ["actors.media.push.aes128gcm.encrypt"],
+    "encrypting": ["pywebpush.WebPusher.encode"],
     "mime": ["actors.media.email.content.mime._text"],
     "checking": ["actors.media.addressed.AddressedMedium._obstacle"],
     "reading": ["actors.media.sms.providers.twilio.outcome_of_reply"],

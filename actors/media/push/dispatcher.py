@@ -42,7 +42,7 @@ T = TypeVar("T")
 
 # Doing each step for many pushes before the next step keeps its code in the processor's caches.
 RUN = 100
-# Encryptions between which other work gets the event loop. Each takes about 0.1 ms.
+# Encryptions between which other work gets the event loop. Each takes about 0.2 ms.
 STRETCH = 34
 
 UNCONFIGURED = {

@@ -1,4 +1,4 @@
-"""Decides where web pushes are encrypted: in the daemon, or by a worker."""
+"""Encrypts a Web Push message for one browser (RFC 8291). It is most of what a push costs."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,13 +6,13 @@ from pathlib import Path
 import httpx
 import loky
 from attrs import define
+from pywebpush import WebPusher
 
-from actors.media.push import aes128gcm
 from actors.transport.requests import Unsendable
-from storage.records import Outcome, Priority
+from storage.records import Device, Outcome, Priority
 from supervision.workers import Workers
 
-WORKER = Path(aes128gcm.__file__)
+WORKER = Path(__file__).with_name("worker.py")
 # Two encrypt faster than one daemon can send, so a third would only take memory.
 USEFUL_WORKERS = 2
 # Fewer pushes than this are not worth the trip to a worker. Urgent ones might queue there behind
@@ -26,13 +26,10 @@ class Unencrypted:
 
     request: httpx.Request
     plaintext: bytes
-    p256dh: bytes
-    auth: bytes
+    device: Device
 
     def encrypt(self) -> httpx.Request:
-        if not (body := aes128gcm.encrypt(self.plaintext, self.p256dh, self.auth)):
-            raise Unsendable("the subscription's p256dh is not a point on P-256")
-        return self.with_body(body)
+        return self.with_body(encrypt(self.plaintext, self.device))
 
     def with_body(self, body: bytes) -> httpx.Request:
         self.request.stream = httpx.ByteStream(body)
@@ -54,10 +51,23 @@ async def encrypt_on_a_worker(
     """The same list, with whatever a worker could encrypt. The rest is left as it was."""
     done = list(built)
     pushes = {place: each for place, each in enumerate(built) if isinstance(each, Unencrypted)}
-    job = [(each.plaintext, each.p256dh, each.auth) for each in pushes.values()]
+    job = [(each.plaintext, each.device.p256dh, each.device.auth) for each in pushes.values()]
     is_worth_it = priority in SMALLEST_JOBS and len(job) >= SMALLEST_JOBS[priority]
     if is_worth_it and (bodies := await workers.ask(job)):
         for (place, push), body in zip(pushes.items(), bodies, strict=True):
             if body:
                 done[place] = push.with_body(body)
     return done
+
+
+def encrypt(plaintext: bytes, device: Device) -> bytes:
+    if not device.p256dh or not device.auth:
+        raise Unsendable("the subscription has no keys")
+    # The keys are set directly, since the constructor would want them in base64 only to decode it.
+    pusher = WebPusher({"endpoint": ""})
+    pusher.receiver_key, pusher.auth_key = device.p256dh, device.auth
+    try:
+        body: bytes = pusher.encode(plaintext)["body"]
+    except ValueError:
+        raise Unsendable("the subscription's p256dh is not a point on P-256") from None
+    return body

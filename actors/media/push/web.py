@@ -77,16 +77,13 @@ class WebPush:
             pause.observe(Outcome(Verdict.DEFERRED))  # This push is the probe: put the next off.
 
         origin, target = split_url(device.address)
-        if not device.p256dh or not device.auth:
-            raise Unsendable("the subscription has no keys")
         try:
             plaintext = with_display(delivery, self._pack)
         except Unsendable:  # A long URL. Most browsers are better than none.
             plaintext = self._pack_with_one_url(delivery)
         urgency = "normal" if delivery.priority is Priority.BULK else "high"
         headers = service.headers(self._vapid, origin, now, ttl, urgency)
-        request = post(origin, headers, b"", target=target)
-        return Unencrypted(request, plaintext, device.p256dh, device.auth)
+        return Unencrypted(post(origin, headers, b"", target=target), plaintext, device)
 
     def outcome(
         self, delivery: Delivery[Device], request: httpx.Request, response: httpx.Response
