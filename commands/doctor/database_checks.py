@@ -139,7 +139,7 @@ def _privileges(access: Access, role: str) -> Iterator[Finding]:
 def _query(what: str, key: str, problem: str | None) -> Finding:
     if problem is None:
         return Finding("catalog", True, f"{what} is a valid query")
-    fix = f"correct {key} in the catalog, or grant this role select on what it reads"
+    fix = f"correct {key}, or grant this role select on what it reads and usage on its schema"
     if "row-level security" in problem:
         fix = "have it read a view that the table's owner owns, or give this role BYPASSRLS"
     return Finding("catalog", False, f"{what} would fail: {problem}", fix)
