@@ -47,6 +47,7 @@ group by medium, concurrency_key, priority;
 -- Text comes with the first delivery that uses it, since a broadcast's rows all share one. A push
 -- gets only as much of the body and the data as could fit in it.
 -- Quotas are weights: a delivery weighs 1, and 1 more for each $9 bytes of text that it will send.
+-- None weighs over 128, so that the largest leaves slots for others.
 -- Each share may run over by one heavy delivery, so all together stop at the sum of the quotas.
 -- The batches of the envelopes in $7 are left to other daemons.
 with offered as (
@@ -60,10 +61,10 @@ with offered as (
     cross join lateral (
         select id, weight, sum(weight) over (rows unbounded preceding) - weight as weight_before
         from (
-            select d.id, 1 + case when d.device_id is not null then 0 else coalesce((
+            select d.id, 1 + case when d.device_id is not null then 0 else least(127, coalesce((
                 select octet_length(c.body) + coalesce(octet_length(c.html), 0) from contents c
                 where c.event_id = d.event_id and c.variant = d.variant
-            ), 0) / $9::integer end as weight
+            ), 0) / $9::integer) end as weight
             from deliveries d
             where d.status = 'pending' and d.medium = share.medium
               and d.concurrency_key = share.concurrency_key

@@ -213,6 +213,8 @@ where id = any (array(
 -- Each keeps its time, and with it its place in the partition.
 update events e
 set status = 'pending', claim = null, size_class = moved.size_class::size_class, error = null,
+    -- Broadcasts have so few slots that one each bounds their memory.
+    weight = case when moved.size_class = 'broadcast' then 1 else weight end,
     attempts = e.attempts - 1
 from unnest($1::bigint[], $2::bigint[], $3::text[]) as moved (id, claim, size_class)
 where e.id = moved.id and e.id = any ($1) and e.claim = moved.claim;

@@ -19,7 +19,8 @@ begin
     elsif run_at not between '1000-01-01Z' and '9999-01-01Z' then
         perform refuse('run_at must be between the years 1000 and 9999');
     end if;
-    event.weight := 1 + bytes / 65536;
+    -- In the daemon, text with an emoji in it takes four times its size.
+    event.weight := least(1 + bytes / 16384, 32);
     event.dedup_key := nullif(dedup_key, '');
     event.needs_label := false;
     if payload ? 'workspace' then

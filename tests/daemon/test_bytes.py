@@ -2,6 +2,7 @@
 
 import json
 
+from actors.media.webhooks.medium import BYTES_PER_SLOT
 from actors.runtime.claims import BEGINNING
 from storage.delivery import deliveries
 from storage.fanout import events
@@ -52,7 +53,7 @@ async def test_one_claim_takes_few_large_events_however_many_partitions_offer_on
     partitions = await app.column("select distinct partition from tocsin.events")
     shares = [Share(EventQueue("direct", each), (BEGINNING, 0), 2) for each in partitions]
 
-    assert len(await events.claim(database, shares, ())) == 3
+    assert len(await events.claim(database, shares, ())) == 2
 
 
 async def queue_sends(app, medium, concurrency_keys, *, body, device_id=None, data=None):
@@ -74,13 +75,26 @@ def shares_of(medium, concurrency_keys, quota):
     return [Share(queue, (BEGINNING, 0), quota) for queue in queues]
 
 
-async def test_a_large_call_takes_several_slots(app, database):
+async def test_a_large_call_takes_several_slots_and_the_largest_not_all(app, database):
     await queue_sends(app, "webhook", ["a"] * 8 + list("bcdefghi"), body=MEGABYTE)
+    await queue_sends(app, "webhook", ["j"], body=14 * MEGABYTE)
 
-    of_one = await deliveries.claim(database, shares_of("webhook", "a", 16))
-    of_many = await deliveries.claim(database, shares_of("webhook", "bcdefghi", 1))
+    async def weights(keys, quota):
+        shares = shares_of("webhook", keys, quota)
+        claimed = await deliveries.claim(database, shares, bytes_per_slot=BYTES_PER_SLOT)
+        return [each.claim.weight for each in claimed]
 
-    assert [[each.claim.weight for each in claim] for claim in (of_one, of_many)] == [[8, 8], [8]]
+    assert await weights("a", 100) == await weights("bcdefghi", 10) == [62, 62]
+    assert await weights("j", 1) == [128]
+
+
+async def test_a_broadcast_takes_one_slot_whatever_its_payload(app, daemons):
+    await daemons.start()
+    users = [f"u{number}" for number in range(300)]
+    await app.send("notify", {"users": users, "title": "Hi", "data": {"x": MEGABYTE}})
+    assert await app.tuples("select size_class::text, weight from tocsin.events") == [
+        ("broadcast", 1)
+    ]
 
 
 async def test_a_push_is_claimed_with_only_the_lightest_of_its_data(app, database):

@@ -27,7 +27,7 @@ async def test_one_that_has_grown_and_then_hangs_holds_up_no_other(app, sandbox,
     await app.execute(ENQUEUE, HELLO, 50)
 
     await receiver.wait_for(lambda each: each.address == other.url, count=50, timeout=30)
-    assert 64 <= hang.held <= 128
+    assert 64 <= hang.held <= 256
     await app.call("delete_webhook", "busy")
     hang.release()
 

@@ -12,12 +12,14 @@ from actors.rules.policy.fence import Fence
 from storage.records import Webhook
 from supervision.settings import positive
 
-BATCH_BYTES = 128 * 1024
+# There are many slots, and text with an emoji in it takes four times its size in memory.
+BYTES_PER_SLOT = 16 * 1024
+BATCH_BYTES = 4 * BYTES_PER_SLOT
 
 
 @frozen(kw_only=True)
 class WebhookSettings:
-    concurrency: int = positive(256, at_most=10_000)
+    concurrency: int = positive(512, at_most=10_000)
     # From 5 s up to 12 h apart, these span about the three days that Standard Webhooks advises.
     max_attempts: int = positive(20, at_most=1000)
     retry_base: float = positive(5)
@@ -30,7 +32,7 @@ class WebhookSettings:
             key_concurrency=key_share(self.concurrency, 2),
             batch_size=self.concurrency,
             batch_bytes=BATCH_BYTES,
-            bytes_per_slot=128 * 1024,  # Half the usual, since there are many slots.
+            bytes_per_slot=BYTES_PER_SLOT,
             max_attempts=self.max_attempts,
             retry_base=self.retry_base,
             retry_cap=self.retry_cap,
