@@ -31,11 +31,14 @@ from tests.benchmarks import (
     console,
     enqueue,
     erasure,
+    export,
     fairness,
     fanout,
     growth,
     inboxes,
+    kinds,
     pushes,
+    replies,
     report,
     routes,
     streams,
@@ -72,6 +75,10 @@ BENCHMARKS = {
     "attachments": attachments.attachments,
     "hourly-limit": campaign.hourly_limit,
     "console": console.console,
+    "replies": replies.replies,
+    "still": kinds.still,
+    "fields": kinds.fields,
+    "export": export.export,
 }
 
 
