@@ -1,15 +1,14 @@
 """Child processes that take jobs off the event loop: started on demand, and let go when idle.
 
-A worker is a script. On the socket that is its standard input, it reads jobs and writes an answer
-to each, in order, as `marshal` data after its length. It first writes one unasked, to say that it
-is ready. It exits at the end of its input, and so with this process, however that ends.
+A worker is a script that calls `serve`. On the socket that is its standard input, it reads jobs and
+writes an answer to each, in order, as `marshal` data after its length. It first writes one unasked,
+to say that it is ready. It exits at the end of its input, and so whenever this process ends.
 """
 
 import marshal
 import math
 import os
 import socket
-import struct
 import subprocess
 import sys
 from collections import deque
@@ -22,9 +21,10 @@ import structlog
 import trio
 from attrs import define, field
 
+from supervision.serving import LENGTH
+
 log = structlog.get_logger()
 
-LENGTH = struct.Struct("!I")
 # Seconds without a job, after which a worker is let go.
 LONGEST_IDLE = 10.0
 # Seconds that it may take to start, or to answer, before it is taken to be stuck.
@@ -38,11 +38,18 @@ LARGEST_READ = 256 * 1024
 _FAILURES = (OSError, EOFError, trio.BrokenResourceError, trio.TooSlowError)
 
 
-class Workers:
-    """They only help. Whoever gets no answer does the job itself, so a failure loses nothing."""
+class WorkerFailed(Exception):
+    """`exit_code` is the worker's if it ended during this job, and None if during another."""
 
-    def __init__(self, script: Path, most: int) -> None:
+    def __init__(self, exit_code: int | None) -> None:
+        super().__init__(exit_code)
+        self.exit_code = exit_code
+
+
+class Workers:
+    def __init__(self, script: Path, most: int, longest_silence: float | None = None) -> None:
         self._script = script
+        self._longest_silence = longest_silence
         self._most = most
         self._nursery: trio.Nursery | None = None
         self._workers: list[_Worker] = []
@@ -59,16 +66,33 @@ class Workers:
                 nursery.cancel_scope.cancel()
 
     async def ask(self, job: Any) -> Any:
-        """None at once if no worker is ready yet, and None if the one that took the job fails."""
-        if all(len(each.jobs) >= BUSY for each in self._workers):
+        """For a job that the caller can do itself, and must if the answer is None.
+
+        That comes at once if no worker is ready yet, or when the one that took the job fails.
+        """
+        has_rested = trio.current_time() >= self._resting_until
+        if has_rested and all(len(each.jobs) >= BUSY for each in self._workers):
             self._start_another()
         ready = [each for each in self._workers if each.is_ready]
-        return await min(ready, key=lambda each: len(each.jobs)).ask(job) if ready else None
+        return (await _least_busy(ready).ask(job)).answer if ready else None
+
+    async def require(self, job: Any) -> Any:
+        """For a job that only a worker may do. It waits for one, and may raise `WorkerFailed`."""
+        if all(each.jobs or each.is_leaving for each in self._workers):
+            self._start_another()
+        if staying := [each for each in self._workers if not each.is_leaving]:
+            done = await _least_busy(staying).ask(job)
+        else:  # The pool is closed, or its workers are on their way out.
+            async with (spare := Workers(self._script, 1, self._longest_silence)).open():
+                spare._start_another()
+                done = await spare._workers[0].ask(job)
+        if done.answer is None:
+            raise WorkerFailed(done.exit_code)
+        return done.answer
 
     def _start_another(self) -> None:
-        has_rested = trio.current_time() >= self._resting_until
-        if self._nursery and has_rested and len(self._workers) < self._most:
-            self._workers.append(worker := _Worker())
+        if self._nursery and len(self._workers) < self._most:
+            self._workers.append(worker := _Worker(self._longest_silence))
             self._nursery.start_soon(self._supervise, worker)
 
     async def _supervise(self, worker: "_Worker") -> None:
@@ -80,34 +104,48 @@ class Workers:
             log.warning("worker failed", pid=worker.pid, error=cause)
         finally:
             self._workers.remove(worker)
+            for job in worker.jobs:
+                job.ended.set()
+
+
+def _least_busy(workers: list["_Worker"]) -> "_Worker":
+    return min(workers, key=lambda each: len(each.jobs))
 
 
 @define
 class _Job:
     answer: Any = None
+    exit_code: int | None = None
     ended: trio.Event = field(factory=trio.Event)
 
 
 class _Worker:
     """Jobs are sent ahead, so that it stays busy while the event loop is."""
 
-    def __init__(self) -> None:
+    def __init__(self, longest_silence: float | None) -> None:
         self.pid: int | None = None
-        self.is_ready = False
+        self.is_ready = self.is_leaving = False
+        self._longest_silence = longest_silence
         self.jobs = deque[_Job]()
         self.last_words = ""
         self._unsent, self._to_send = trio.open_memory_channel[bytes](math.inf)
         self._received = bytearray()
         self._patience = trio.CancelScope()
 
-    async def ask(self, question: Any) -> Any:
+    @property
+    def _silence(self) -> float:
+        return self._longest_silence or LONGEST_SILENCE
+
+    async def ask(self, question: Any) -> _Job:
         message = marshal.dumps(question)
-        self._unsent.send_nowait(LENGTH.pack(len(message)) + message)
+        self._unsent.send_nowait(LENGTH.pack(len(message)))
+        self._unsent.send_nowait(message)
+        del message  # It may be large.
         if not self.jobs:
-            self._patience.deadline = trio.current_time() + LONGEST_SILENCE
+            self._patience.deadline = trio.current_time() + self._silence
         self.jobs.append(job := _Job())
         await job.ended.wait()
-        return job.answer
+        return job
 
     async def run(self, script: Path) -> None:
         """Returns when it has been idle for long."""
@@ -116,9 +154,7 @@ class _Worker:
             try:
                 await self._take_answers(stream)
             finally:
-                self.is_ready = False
-                for job in self.jobs:
-                    job.ended.set()
+                self.is_ready, self.is_leaving = False, True
                 nursery.cancel_scope.cancel()
 
     @asynccontextmanager
@@ -140,23 +176,25 @@ class _Worker:
             finally:
                 process.kill()
                 with trio.CancelScope(shield=True):
-                    await process.wait()
+                    exit_code = await process.wait()
                     assert process.stderr
                     async with process.stderr as stderr:
                         said = (await stderr.receive_some()).decode(errors="replace")
                 self.last_words = said.strip().rpartition("\n")[2]
+                if self.jobs:
+                    self.jobs[0].exit_code = exit_code
 
     async def _send_jobs(self, stream: trio.SocketStream) -> None:
-        async for message in self._to_send:
-            await stream.send_all(message)
+        while True:
+            await stream.send_all(await self._to_send.receive())
 
     async def _take_answers(self, stream: trio.SocketStream) -> None:
-        with trio.fail_after(LONGEST_SILENCE):
+        with trio.fail_after(self._silence):
             await self._receive(stream)
         self.is_ready = True
         log.info("worker started", pid=self.pid)
         while True:
-            with trio.move_on_after(LONGEST_SILENCE if self.jobs else LONGEST_IDLE) as patience:
+            with trio.move_on_after(self._silence if self.jobs else LONGEST_IDLE) as patience:
                 self._patience = patience
                 answer = await self._receive(stream)
             if not patience.cancelled_caught:

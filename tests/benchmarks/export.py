@@ -24,7 +24,7 @@ BY_HAND = """select jsonb_build_object(
 
 
 class Uneven(Population):
-    """Of every thousand past messages, the first friend got a hundred, and each other friend one."""
+    """Of each thousand past messages, the first friend got a hundred, and the others one each."""
 
     async def fill(self, connection, origin):
         await Population(friends=self.friends).fill(connection, origin)

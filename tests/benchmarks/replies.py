@@ -91,7 +91,9 @@ async def _read_and_insert(connection, reply, count):
         data = {
             "subject": message["subject"],
             "text": message.get_body(["plain"]).get_content(),
-            "files": [base64.b64encode(f.get_content()).decode() for f in message.iter_attachments()],
+            "files": [
+                base64.b64encode(f.get_content()).decode() for f in message.iter_attachments()
+            ],
         }
         await connection.execute("insert into plain_replies values ($1)", json.dumps(data))
     return time.perf_counter() - started

@@ -3,17 +3,20 @@
 import base64
 import os
 import re
+from collections import Counter
 from contextlib import asynccontextmanager
 from email.message import EmailMessage
 
 import httpx
 import pytest
+import trio
 
 from actors.media.email.replies import receiving
 from actors.media.email.replies.inbound import InboundEmail
 from actors.media.email.replies.receiving import MOST_EXCHANGES, Replies
 from actors.rules.replies.addresses import ReplyAddress, Token
 from storage.connection import installation
+from supervision.workers import WorkerFailed
 from tests.replies.samples import PLAIN, SAID, email
 from tests.support.api import AS_SERVER
 from tests.support.batches import HTTP, person
@@ -230,14 +233,10 @@ async def test_the_largest_reply_and_its_erasure(app, sandbox, daemons):
 
 
 @pytest.fixture
-def replies(monkeypatch):
-    """Without the process that reads a body, which these tests would start many times."""
-
-    async def read(self, raw):
-        return {"text": "Thanks", "files": []}
-
-    monkeypatch.setattr(Replies, "_read", read)
-    return Replies(ReplyAddress.parse(ADDRESS), NO_CATALOG)
+async def replies():
+    replies = Replies(ReplyAddress.parse(ADDRESS), NO_CATALOG)
+    async with replies.workers.open():
+        yield replies
 
 
 async def answer_to_a_new_email(app, database, replies, workspace=None):
@@ -264,16 +263,36 @@ async def test_a_tenants_account_reaches_only_its_own_mail(app, database, replie
     assert await replies.receive(database, inbound, "acme") == "accepted"
 
 
-async def test_a_parser_that_never_ends_is_stopped(app, database, monkeypatch, tmp_path):
+async def test_a_parser_that_never_ends_is_stopped_and_harms_no_other_email(
+    app, database, monkeypatch, tmp_path
+):
     (script := tmp_path / "stuck.py").write_text(
-        "import itertools, runpy, actors.rules.replies.body as body\n"
-        "body.read_body = lambda raw: any(itertools.repeat(False))\n"
+        "import itertools, os, runpy, actors.rules.replies.body as body\n"
+        "def read(raw):\n"
+        "    if raw.endswith(b'Crash'): os._exit(1)\n"
+        "    if raw.endswith(b'Endless'): any(itertools.repeat(False))\n"
+        "    return {'text': str(os.getpid()), 'files': []}\n"
+        "body.read_body = read\n"
         f"runpy.run_path({str(receiving.WORKER)!r}, run_name='__main__')"
     )
     monkeypatch.setattr(receiving, "WORKER", script)
-    replies = Replies(ReplyAddress.parse(ADDRESS), NO_CATALOG)
-    inbound = await answer_to_a_new_email(app, database, replies)
-    assert await replies.receive(database, inbound) == "too_complex"
+    replies, outcomes = Replies(ReplyAddress.parse(ADDRESS), NO_CATALOG), []
+    to = (await answer_to_a_new_email(app, database, replies, "acme")).recipients
+
+    async def receive(words):
+        inbound = InboundEmail(email(words, Message_ID=f"<{words}@example.org>"), to)
+        outcomes.append(await replies.receive(database, inbound))
+
+    async with replies.workers.open():
+        with pytest.raises(WorkerFailed):
+            await receive("Crash")
+        async with trio.open_nursery() as nursery:
+            for words in "Endless", *"ABCDEFGH":
+                nursery.start_soon(receive, words)
+    assert Counter(outcomes) == {"accepted": 8, "too_complex": 1}
+    assert await app.value("select count(distinct data ->> 'text') from tocsin.feedback") <= 3
+    await receive("Closed")  # As while the sender restarts.
+    assert outcomes[-1] == "accepted"
 
 
 async def test_a_loop_with_an_unmarked_auto_responder_is_cut(app, database, replies):

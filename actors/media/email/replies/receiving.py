@@ -6,9 +6,7 @@ Nothing is ever sent in answer, not even for a refusal, so Tocsin cannot take pa
 import codecs
 import hashlib
 import json
-import os
 import signal
-import sys
 from enum import StrEnum, auto
 from pathlib import Path
 from typing import Any
@@ -27,11 +25,14 @@ from storage.connection import installation
 from storage.connection.database import Database
 from storage.delivery import feedback
 from storage.delivery.feedback import Mailed
+from supervision.workers import WorkerFailed, Workers
 
 log = structlog.get_logger()
 
 WORKER = Path(__file__).with_name("worker.py")
 MOST_WORKERS = 2
+# A worker limits its own processor time. This allows for a busy machine.
+LONGEST_SILENCE = 120.0
 MOST_TOKENS = 10
 # An application that answers every reply can still loop with an auto-responder that gives no sign
 # of being one. Dropping one reply ends that. No person keeps up so many quick exchanges.
@@ -62,7 +63,9 @@ class Replies:
     def __init__(self, address: ReplyAddress | None, catalog: CurrentCatalog) -> None:
         self.address = address
         self._catalog = catalog
-        self._workers = trio.CapacityLimiter(MOST_WORKERS)
+        self.workers = Workers(WORKER, MOST_WORKERS, LONGEST_SILENCE)
+        # One email for each worker, so that none waits behind one that will be refused.
+        self._turns = trio.CapacityLimiter(MOST_WORKERS)
 
     async def receive(
         self, database: Database, inbound: InboundEmail, workspace: str | None = None
@@ -102,19 +105,13 @@ class Replies:
         return max(emails, key=lambda email: _is_from_reader(sender, email))
 
     async def _read(self, raw: bytes) -> dict[str, Any]:
-        async with self._workers:
-            worker = await trio.run_process(
-                [sys.executable, "-P", WORKER],
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-                stdin=raw,
-                capture_stdout=True,
-                check=False,
-                process_group=0,  # Out of reach of the terminal's Ctrl-C.
-            )
-        if worker.returncode == -signal.SIGXCPU:
-            raise _Refused(Outcome.TOO_COMPLEX)
-        worker.check_returncode()  # That is our own fault, so the caller is to try again.
-        answer: dict[str, Any] | str = json.loads(worker.stdout)
+        try:
+            async with self._turns:
+                answer: dict[str, Any] | str = json.loads(await self.workers.require(raw))
+        except WorkerFailed as failure:
+            if failure.exit_code == -signal.SIGPROF:
+                raise _Refused(Outcome.TOO_COMPLEX) from None
+            raise  # That is our own fault, so the caller is to try again.
         if isinstance(answer, str):
             raise _Refused(Outcome(answer))
         return answer

@@ -1,14 +1,14 @@
-"""The script that reads one email from its input, and prints its words and files as JSON.
+"""The script of a worker that is given emails, and answers with their words and files as JSON.
 
-For an email that it cannot read, it prints the reason as a JSON string. If it takes too long, the
-system ends it with SIGXCPU.
+For an email that it cannot read, the answer is the reason as a JSON string. If one takes too long,
+the system ends the worker with SIGPROF.
 """
 
 import json
-import resource
-import sys
+import signal
 
 from actors.rules.replies.body import TooComplex, read_body
+from supervision.serving import serve
 
 # Of processor time, so a busy machine refuses nothing.
 MOST_SECONDS = 5
@@ -23,7 +23,13 @@ def answer(raw: bytes) -> object:
         return "unreadable"
 
 
+def _answer_in_time(raw: bytes) -> str:
+    signal.setitimer(signal.ITIMER_PROF, MOST_SECONDS)
+    try:
+        return json.dumps(answer(raw))
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+
+
 if __name__ == "__main__":
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    resource.setrlimit(resource.RLIMIT_CPU, (MOST_SECONDS, MOST_SECONDS + 1))
-    sys.stdout.write(json.dumps(answer(sys.stdin.buffer.read())))
+    serve(_answer_in_time)
