@@ -2,21 +2,30 @@
 
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
 from commands.cli.options import with_control_socket
 from commands.cli.terminal import Progress, printable
 from supervision.control import ControlError, ask
+from supervision.version import VERSION
 
 # Seconds. The largest catalog takes a busy daemon some tens of them to compile.
 RELOAD_TIMEOUT = 300
 
 
+class _Reply(dict[str, Any]):
+    def __missing__(self, key: str) -> NoReturn:
+        raise click.ClickException(
+            f"the daemon is not of release {VERSION}, so this command cannot read its answer; "
+            "use its own release's command, or finish the upgrade"
+        )
+
+
 def ask_daemon(control_socket: Path, request: str, timeout: float = 10) -> dict[str, Any]:
     try:
-        return ask(control_socket, request, timeout=timeout)
+        return _Reply(ask(control_socket, request, timeout=timeout))
     except ControlError as error:
         raise click.ClickException(str(error)) from None
 

@@ -22,6 +22,7 @@ async def test_a_migration_refuses_while_an_older_daemon_is_alive(app, daemons, 
         assert "an older daemon is still using this database" in refused.stderr
         assert name in refused.stderr
     assert (await app.send("notify", HELLO))["status"] == "done"
+    assert "its own release's command" in (await old.command("status", check=False)).stderr
 
     await old.stop()
     await daemons.start()
