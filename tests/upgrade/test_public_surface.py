@@ -8,6 +8,8 @@ from tests.support.catalog import parse_catalog
 from tests.support.daemon import ROOT
 from tests.upgrade.release import HTTP, OPERATOR_KEY, TODAYS_MODULES, interface_of, view_columns
 
+# The changelog has a row for each, among its breaks.
+NEW_DEFAULTS = {"email.batch_size", "push.workers", "webhooks.concurrency"}
 FUNCTIONS = """
     select proname, pg_get_function_result(oid), pg_get_function_arguments(oid)
     from pg_proc
@@ -31,7 +33,13 @@ async def test_functions_and_views_gain_only_at_the_end(app):
 def test_settings_commands_and_flags_keep_their_names_and_defaults(release):
     released, today = release.interface, interface_of(ROOT, *TODAYS_MODULES)
 
-    assert {key: today["settings"].get(key) for key in released["settings"]} == released["settings"]
+    breaks = (ROOT / "CHANGELOG.md").read_text().partition("### New")[0]
+    for key, was in released["settings"].items():
+        now = today["settings"][key]
+        if key in NEW_DEFAULTS:
+            assert f"`{key}`" in breaks
+            now = now | {"default": was["default"]}
+        assert now == was, key
     for command, parameters in released["commands"].items():
         for name, was in parameters.items():
             now = today["commands"][command][name]
