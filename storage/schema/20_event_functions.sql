@@ -8,6 +8,7 @@ declare
     bytes integer := octet_length(payload::text);
     event events;
     named text;
+    own_key text; -- What a chat event's key is if the call gives none.
     workspaces text[];
 begin
     if kind is null or kind = '' or octet_length(kind) > ${MAX_ID_BYTES} then
@@ -16,40 +17,41 @@ begin
         perform refuse('the payload must be a JSON object');
     elsif bytes > 1048576 then
         perform refuse('the payload has %s bytes; the limit is 1 MiB', bytes::text);
-    elsif run_at not between '1000-01-01Z' and '9999-01-01Z' then
-        perform refuse('run_at must be between the years 1000 and 9999');
+    elsif run_at is not null then
+        if run_at not between '1000-01-01Z' and '9999-01-01Z' then
+            perform refuse('run_at must be between the years 1000 and 9999');
+        end if;
     end if;
-    -- In the daemon, text with an emoji in it takes four times its size.
-    event.weight := least(1 + bytes / 16384, 32);
-    event.dedup_key := nullif(dedup_key, '');
-    event.needs_label := false;
+    event.weight := 1 + bytes / 65536;
     if payload ? 'workspace' then
         named := as_id(payload -> 'workspace');
+        -- One that is too long would not fit the index. Fan-out fails its event.
+        event.workspace := case when octet_length(named) <= ${MAX_ID_BYTES} then named end;
     end if;
 
     -- Each transaction compiles every expression that it reaches, so the usual kinds reach few.
     if kind in ('channel_message', 'dm_message', 'thread_reply', 'reaction', 'message_edited') then
         event.message_id := required_id(kind, payload, 'message_id');
-        if kind <> 'message_edited' then
-            event.sender := required_id(kind, payload, 'sender');
-        end if;
         if kind in ('channel_message', 'dm_message') then
+            event.sender := required_id(kind, payload, 'sender');
             event.channel := required_id(kind, payload, 'channel');
-        elsif kind <> 'message_edited' and as_id(payload -> 'channel') is not null then
-            event.channel := required_id(kind, payload, 'channel');
-        end if;
-        if kind = 'thread_reply' then
-            event.parent_id := required_id(kind, payload, 'parent_id');
-        end if;
-        if kind = 'reaction' then
-            event.parent_id := event.message_id;
-            perform required_id(kind, payload, 'reaction');
-            event.dedup_key := coalesce(event.dedup_key, concat_ws(':', 'reaction',
-                event.message_id, event.sender, as_id(payload -> 'reaction')));
-        elsif jsonb_typeof(payload -> 'text') is distinct from 'string' then
-            perform refuse('%s needs "text": a string', kind);
+            own_key := 'message:' || event.message_id;
         elsif kind <> 'message_edited' then
-            event.dedup_key := coalesce(event.dedup_key, 'message:' || event.message_id);
+            event.sender := required_id(kind, payload, 'sender');
+            if as_id(payload -> 'channel') is not null then
+                event.channel := required_id(kind, payload, 'channel');
+            end if;
+            if kind = 'thread_reply' then
+                event.parent_id := required_id(kind, payload, 'parent_id');
+                own_key := 'message:' || event.message_id;
+            else
+                event.parent_id := event.message_id;
+                own_key := concat_ws(':', 'reaction', event.message_id, event.sender,
+                    required_id(kind, payload, 'reaction'));
+            end if;
+        end if;
+        if jsonb_typeof(payload -> 'text') is distinct from 'string' and kind <> 'reaction' then
+            perform refuse('%s needs "text": a string', kind);
         end if;
         -- A workspace that is left in doubt here is looked up by the labeller, and then by fan-out.
         if named is not null then
@@ -63,10 +65,9 @@ begin
                 as_id(payload -> 'channel'), coalesce(event.parent_id, event.message_id)
             );
         end if;
-        if cardinality(workspaces) = 1 then
+        event.needs_label := cardinality(workspaces) <> 1;
+        if not event.needs_label then
             event.workspace := nullif(workspaces[1], '');
-        else
-            event.needs_label := true;
         end if;
     elsif kind = 'notify' then
         if jsonb_typeof(payload -> 'title') is distinct from 'string' then
@@ -84,11 +85,8 @@ begin
     else
         event.needs_label := true;
     end if;
-    -- One that is too long would not fit the index. Fan-out fails its event.
-    if octet_length(named) <= ${MAX_ID_BYTES} then
-        event.workspace := named;
-    end if;
     event.partition := partition_of(event.workspace);
+    event.dedup_key := coalesce(nullif(dedup_key, ''), own_key);
     event.key_hash := short_hash(event.dedup_key);
     if current_setting('tocsin.strict', true) <> '' then
         perform check_by_catalog(kind, payload);

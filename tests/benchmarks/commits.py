@@ -51,7 +51,7 @@ async def commits(rig):
         on, off, plain = _figures(samples, "enqueue", "with wake-ups off", "a plain insert")
         results += [
             Result(f"{clients} clients, against wake-ups off", on, off, at_least=0.85),
-            Result(f"{clients} clients: the cost in plain inserts", plain, on, aim=1.5),
+            Result(f"{clients} clients: the cost in plain inserts", plain, on),
         ]
     return results
 

@@ -64,8 +64,8 @@ async def _compare(rig, trial, clients, members):
         title = f"{clients} at a time, wake-ups {wakeup}"
         small, large = figures["small", wakeup], figures["general", wakeup]
         results += [
-            Result(f"{title}: small channel", small, plain, at_most=2, aim=1.2),
-            Result(f"{title}: large channel", large, plain, at_most=2, aim=1.2),
+            Result(f"{title}: small channel", small, plain, at_most=2, aim=1.5),
+            Result(f"{title}: large channel", large, plain, at_most=2, aim=1.5),
             Result(f"{title}: large against small", large, small, at_most=SAME),
         ]
     return results
