@@ -201,7 +201,6 @@ class Recipient(NamedTuple):
     is_muted: bool | None = False
     muted_until: datetime | None = None
     platforms: Sequence[str] = ()
-    has_key_already: bool = False
     was_reached: bool = False  # By an earlier envelope of the same event.
     is_active: bool | None = True
     is_in_workspace: bool | None = None  # False only for someone who has been removed from it.

@@ -34,6 +34,7 @@ from storage.operations import recovery
 from storage.records import Claim, Event, EventQueue
 from supervision.batcher import Call
 from supervision.mailbox import Mailbox
+from supervision.yielding import Yielding
 
 EVENTS = Counter("tocsin_events", "Events whose fan-out has ended.", ["status"])
 NOTIFICATIONS = Counter("tocsin_notifications", "Inbox rows written.")
@@ -74,6 +75,7 @@ class Fanout:
     ledger: Ledger
     claimers: Mapping[str, Mailbox[Due]]  # By platform.
     releaser: Mailbox[Due]
+    yielding: Yielding
     _unsettled: dict[int, Event] = field(factory=dict, init=False)
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
@@ -154,7 +156,7 @@ class Fanout:
         try:
             with self.database.watching("fanout"):
                 routed = await route_event(event, store, policy)
-                walk = Walk(event, routed, store, policy, position.at_throttle)
+                walk = Walk(event, routed, store, policy, position.at_throttle, self.yielding)
                 if walk.is_past_inboxes or (walk.may_be_slow and store.size.name != DIRECT):
                     position.end()  # It has no rows to keep in order, or may be slow to find them.
                 return await self._commit_pages(walk, store, position)

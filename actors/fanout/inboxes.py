@@ -9,21 +9,31 @@ from actors.rules.policy.preferences import preferences_of
 from storage.batches.records import Arrival, Member, Terms
 from storage.fanout.pages import Page, Reader, Skip
 from storage.records import INBOX, Recipient
+from supervision.yielding import Yielding
+
+# Recipients between two looks at the clock. A direct event has fewer.
+STRETCH = 64
 
 
 async def fill_inboxes(
-    page: Page, recipients: Sequence[Recipient], context: RoundContext, media: Media
+    page: Page,
+    recipients: Sequence[Recipient],
+    context: RoundContext,
+    media: Media,
+    yielding: Yielding,
 ) -> None:
     gate, render, waiting = context.gate, context.round.render, context.round.waiting
     joined = await context.already_joined([who.id for who in recipients])
     passed = []
-    for who in recipients:
+    for number, who in enumerate(recipients, 1):
+        if number % STRETCH == 0 and yielding.is_due:
+            await yielding.give_way()
         if joined and joined.get(who.id):
             continue  # An earlier envelope reached them.
         wants, content = preferences_of(who), render(who)
         if reason := gate.refusal(who, wants, content):
             skip_inbox(page, who, reason)
-        elif who.has_key_already or who.id in joined:
+        elif who.id in joined:
             page.tally.duplicates += 1
             page.skips.append(Skip(who.id, INBOX, Reason.DUPLICATE))
         else:
@@ -31,7 +41,9 @@ async def fill_inboxes(
 
     throttled = await context.throttled([who.id for who, _, _ in passed])
     counted: dict[int, list[str]] = {}
-    for who, wants, content in passed:
+    for number, (who, wants, content) in enumerate(passed, 1):
+        if number % STRETCH == 0 and yielding.is_due:
+            await yielding.give_way()
         if who.id in throttled:
             skip_inbox(page, who, Reason.THROTTLED)
             continue

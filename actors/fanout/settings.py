@@ -16,7 +16,7 @@ def _as_matched(words: Iterable[str]) -> frozenset[str]:
 
 @frozen(kw_only=True)
 class FanoutSettings:
-    page_size: int = positive(1000, at_most=10_000)
+    page_size: int = positive(4000, at_most=10_000)
     # Events that page at once. Those that fit one small page have room of their own.
     concurrency: int = positive(4, at_most=64)
     reactions: Literal["channel", "author"] = "channel"

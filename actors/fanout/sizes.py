@@ -2,7 +2,7 @@
 
 Nobody knows an event's size until it is read. Every event starts in the first class, and one that
 overflows its class, in recipients, bytes or time, moves to the next. One whose audience turns out
-to be a long list moves straight to the last.
+to be too large for that too moves straight to the last.
 """
 
 from attrs import frozen
@@ -12,6 +12,9 @@ from storage.records import Priority
 
 DIRECT, CHANNEL, BROADCAST = "direct", "channel", "broadcast"
 KIBIBYTE = 1024
+LARGEST_CHANNEL = 250
+# A broadcast starts with a small page, so that its first sends need not wait for a large one.
+FIRST_PAGE = 1000
 
 
 @frozen(kw_only=True)
@@ -46,7 +49,7 @@ def size_classes(settings: FanoutSettings) -> tuple[SizeClass, ...]:
             name=CHANNEL,
             capacity=72,
             partition_capacity=64,
-            page_size=min(250, settings.page_size),
+            page_size=min(LARGEST_CHANNEL, settings.page_size),
             page_text=512 * KIBIBYTE,
             priority=Priority.GROUP,
             overflow=BROADCAST,

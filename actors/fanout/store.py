@@ -58,6 +58,7 @@ class Store:
                 request.size or len(request.ids), (request.most_text or 0) // (2 * TEXT_PER_ROW)
             ),
         )
+        self.audience_sizes = self._batcher("sizes", facts.audience_sizes, EVENTS_PER_BATCH)
         self.address_statuses = self._batcher(
             "address_statuses", facts.address_statuses, ROWS_PER_BATCH, len
         )

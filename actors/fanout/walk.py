@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Sequence, Set
 from datetime import datetime, timedelta
 from functools import partial
+from typing import NamedTuple
 
 from attrs import evolve
 
@@ -15,7 +16,7 @@ from actors.fanout.policy import Policy
 from actors.fanout.rendering import render_page
 from actors.fanout.routing import Routed
 from actors.fanout.sequencer import Position
-from actors.fanout.sizes import BROADCAST, DIRECT, Overflow
+from actors.fanout.sizes import BROADCAST, DIRECT, FIRST_PAGE, LARGEST_CHANNEL, Overflow
 from actors.fanout.store import Store
 from actors.rules.catalog.envelopes import Addresses, ComputedGroup, StoredGroup, Users
 from actors.rules.policy.gate import Reason
@@ -26,6 +27,12 @@ from storage.fanout.pages import Page, Skip
 from storage.fanout.throttles import ThrottleRequest
 from storage.records import INBOX, WEBHOOK, Content, Event, Priority, Recipient
 from supervision.batcher import Call
+from supervision.yielding import Yielding
+
+
+class _Reading(NamedTuple):
+    call: Call[RecipientRequest, list[Recipient]]
+    size: int
 
 
 class Walk:
@@ -36,6 +43,7 @@ class Walk:
         store: Store,
         policy: Policy,
         at_throttle: Position | None = None,
+        yielding: Yielding | None = None,
     ) -> None:
         self._event = event
         self._routed = routed
@@ -43,10 +51,12 @@ class Walk:
         self._size_class = store.size
         self._store = store
         self._policy = policy
+        self._yielding = yielding or Yielding()
         self._number = event.pages
         self._at = Cursor.load(event.progress, None if self._route.is_chat else self._route.rounds)
         self._ids: Sequence[str] | None = None
-        self._likely_to_fit = store.size.page_size
+        self._likely_to_fit = FIRST_PAGE
+        self._reading: _Reading | None = None  # The next page's recipients, asked for early.
         self._still = policy.catalog.still_queries.get(event.kind)
         self._is_still_true: bool | None = None if self._still else True
         self._caller = Caller(event.claim.queue.partition, must_be_quick=store.size.name == DIRECT)
@@ -146,10 +156,10 @@ class Walk:
         if is_last:
             on_page.update(who.id for who in fresh)
             self._at.round, self._at.after, self._ids = self._at.round + 1, "", None
-            self._likely_to_fit = self._size_class.page_size
+            self._likely_to_fit = FIRST_PAGE
         else:
             self._at.after = self._cursor_after(round_, recipients)
-            self._likely_to_fit = 2 * len(recipients)
+            self._likely_to_fit = _size_after(round_, recipients)
 
     def _cursor_after(self, round_: Round, recipients: Sequence[Recipient]) -> str:
         """Addresses are counted, since a payload's list never changes. Users go in order of id."""
@@ -187,10 +197,36 @@ class Walk:
         if isinstance(audience, Addresses):
             return self._read_addresses(audience, round_.medium)
 
+        reading, self._reading = self._reading, None
+        if reading is None or reading.call.request.after != self._at.after:
+            reading = await self._ask(round_, audience, self._at.after, self._likely_to_fit)
+        recipients, request = await reading.call.wait(), reading.call.request
+        if len(recipients) < reading.size and not request.is_cut_short(recipients):
+            return recipients, True
+        if self._size_class.name == DIRECT:
+            counting = request._replace(size=LARGEST_CHANNEL + 1)
+            raise Overflow(await self._store.audience_sizes.ask(counting))
+        if self._size_class.overflow is not None:
+            raise Overflow
+        if _is_plain(round_):
+            # PostgreSQL reads these while the daemon puts the last ones through the gate.
+            after = self._cursor_after(round_, recipients)
+            size = _size_after(round_, recipients)
+            self._reading = await self._ask(round_, audience, after, size)
+        await self._yielding.give_way()
+        return recipients, False
+
+    async def _ask(
+        self,
+        round_: Round,
+        audience: Members | StoredGroup | Users | ComputedGroup,
+        after: str,
+        likely_to_fit: int,
+    ) -> _Reading:
         if can_overflow := self._size_class.overflow is not None:
             size = self._size_class.page_size + 1  # One too many, to learn whether they all fit.
         else:
-            size = min(self._store.page_size.size, self._likely_to_fit)
+            size = min(self._store.page_size.size, likely_to_fit)
         if isinstance(audience, Members):
             request = RecipientRequest("channel", size=size)
         elif isinstance(audience, StoredGroup):
@@ -200,32 +236,28 @@ class Walk:
             )
         else:
             ids = await self._listed_ids(audience)
-            start = bisect_right(ids, self._at.after)
+            start = bisect_right(ids, after)
             if can_overflow and len(ids) - start >= size:
                 raise Overflow(len(ids) - start)
             request = RecipientRequest("ids", ids=ids[start : start + size])
 
         may_overlap = round_.may_overlap or self._may_repeat
         request = request._replace(
-            after=self._at.after,
+            after=after,
             channel=self._route.channel,
             workspace=self._route.workspace,
             event_id=self._event.id,
-            key_hash=self._event.key_hash if self._routed.context.is_key_in_use else None,
             medium=round_.medium if may_overlap else None,
             most_text=self._size_class.page_text,
             with_attributes=round_.reads_attributes,
         )
-        recipients = await self._store.recipients.ask(request)
-        may_be_more = len(recipients) >= size or request.is_cut_short(recipients)
-        if may_be_more and can_overflow:
-            raise Overflow
-        return recipients, not may_be_more
+        return _Reading(self._store.recipients.submit(request), size)
 
     def _read_addresses(self, audience: Addresses, medium: str) -> tuple[list[Recipient], bool]:
-        left, size = audience.given[int(self._at.after or 0) :], self._size_class.page_size
+        left = audience.given[int(self._at.after or 0) :]
+        size = min(self._size_class.page_size, FIRST_PAGE)
         if len(left) > size and self._size_class.overflow:
-            raise Overflow
+            raise Overflow(len(left))
         stranger = self._policy.media.addressed[medium].stranger
         people = [each.described(stranger(each.address)) for each in left[:size]]
         return list(map(self._routed.context.settings.reader, people)), len(left) <= size
@@ -277,8 +309,19 @@ class Walk:
             self._throttled,
         )
         if round_.medium == INBOX:
-            await fill_inboxes(page, fresh, context, media)
+            page.has_common_texts = self._size_class.name == BROADCAST and _is_plain(round_)
+            await fill_inboxes(page, fresh, context, media, self._yielding)
         else:
             await media.addressed[round_.medium].fill(page, fresh, context)
         if not self._still and round_.waiting.pacing.window and (page.counted or page.arrivals):
             page.kept_payload = kept_payload(self._event, self._route, is_for_still=False)
+
+
+def _is_plain(round_: Round) -> bool:
+    """Whether it gives each person an inbox row with one of a few texts, which is quick to do."""
+    return round_.medium == INBOX and not (round_.is_personal or round_.waiting.pacing.window)
+
+
+def _size_after(round_: Round, recipients: Sequence[Recipient]) -> int:
+    """A page may be twice as large as the last. Only plain ones grow past the first."""
+    return 2 * len(recipients) if _is_plain(round_) else min(2 * len(recipients), FIRST_PAGE)

@@ -120,6 +120,7 @@ def build_tree(
         ledger=ledger,
         claimers=claimers,
         releaser=releaser.hints,
+        yielding=yielding,
     )
 
     labels = Job("labels", partial(label_events, database, peers, ledger.hints), LABELS_PER_STEP)

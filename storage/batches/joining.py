@@ -164,7 +164,7 @@ async def any_withdrawn(source: Database | Connection, event_ids: Sequence[int])
 async def already_joined(
     database: Database, event: Event, medium: str, recipients: Sequence[str]
 ) -> dict[str, bool]:
-    """Who has a member from this event (True), or from another with its dedup key (False)."""
+    """Who has a member from this event (True), or has had another with its dedup key (False)."""
     rows = await database.fetch(
         SQL["already_joined"], event.id, medium, recipients, event.key_hash, event.workspace
     )

@@ -145,10 +145,9 @@ select exists (
 );
 
 -- name: already_joined
--- Which of the recipients $3 have a member by the medium $2 from the event $1, or from another
--- with the key $4 in the workspace $5. One that was left out as read still counts, since a repeat
--- has no row to be read.
--- So does a sensitive row that has expired.
+-- Which of the recipients $3 have a member by the medium $2 from the event $1, or a member or an
+-- inbox row from another with the key $4 in the workspace $5. One that was left out as read still
+-- counts, since a repeat has no row to be read. So does a sensitive row that has expired.
 select m.recipient, m.event_id = $1
 from (
     select $1::bigint as id
@@ -161,6 +160,9 @@ cross join unnest($3::text[]) asked (recipient)
 cross join lateral (
     select event_id, recipient from batch_members m
     where m.event_id = e.id and m.recipient = asked.recipient and m.medium = $2
+    union all
+    select n.event_id, n.user_id from notification_of(e.id, asked.recipient) n
+    where $2 = 'in_app' and e.id <> $1
     union all
     select event_id, user_id from skipped s
     where s.event_id = e.id and s.user_id = asked.recipient and s.medium = $2

@@ -3,7 +3,7 @@
 -- about the priorities in $2.
 select $1 and exists (
         select from events e
-        where e.needs_purge
+        where e.status = 'cancelled' and e.needs_purge
           and exists (select from batch_members m where m.event_id = e.id offset 0)
     ),
     exists (select from hold_reviews order by id),

@@ -64,10 +64,9 @@ cross join lateral (
 -- name: show
 with shown as (
     insert into notifications (
-        event_id, key_hash, workspace, user_id, variant, push_skip, category_facet, channel_facet,
-        created_at
+        event_id, workspace, user_id, variant, push_skip, category_facet, channel_facet, created_at
     )
-    select e.id, e.key_hash, coalesce(e.workspace, ''), unnest(users), variant, push_skip,
+    select e.id, coalesce(e.workspace, ''), unnest(users), variant, push_skip,
         facet(e.category), facet(e.channel), starts_at(e.created_at, e.run_at)
     from jsonb_to_recordset($1)
         as alike (event_id bigint, users text[], variant bigint, push_skip text)
@@ -81,7 +80,7 @@ select wake('inbox');
 select m.event_id, m.recipient, m.medium
 from (
     select m.*
-    from (select id from events where needs_purge and id >= $2 order by id) e
+    from (select id from events where status = 'cancelled' and needs_purge and id >= $2 order by id) e
     cross join lateral (
         select * from batch_members m
         where m.event_id = e.id and m.recipient >= case when e.id = $2 then $3 else '' end
@@ -156,7 +155,7 @@ group by workspace, kind, envelope, size, newest, row_event_id;
 -- The row keeps its id, its place and whether it was read. Its new `xid` has streams send it again.
 with reworded as (
     update notifications n
-    set event_id = e.id, key_hash = e.key_hash, variant = alike.variant, xid = pg_current_xact_id(),
+    set event_id = e.id, variant = alike.variant, xid = pg_current_xact_id(),
         category_facet = facet(e.category), channel_facet = facet(e.channel)
     from jsonb_to_recordset($1)
         as alike (row_event_id bigint, event_id bigint, users text[], variant bigint)

@@ -4,7 +4,7 @@
 -- name: cancelled_events
 -- The releaser takes each out of its batches first, since it may have to pass a row on to another.
 select id from events e
-where needs_purge and id > coalesce($1::bigint, 0)
+where status = 'cancelled' and needs_purge and id > coalesce($1::bigint, 0)
   and not exists (select from batch_members m where m.event_id = e.id offset 0)
 order by id limit $2;
 

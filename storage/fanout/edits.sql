@@ -33,8 +33,8 @@ with shown as materialized (
     ) c
     where edit.id = $1
 ), changed as (
-    -- Every other text of an inbox row has an odd number.
-    select *, coalesce(original_variant, hashtextextended(variant::text, $1) & -2) as new_variant
+    -- Odd, since it is no common text. See `rows_with_text`.
+    select *, coalesce(original_variant, hashtextextended(variant::text, $1) | 1) as new_variant
     from shown where is_back = (original_variant is not null)
 ), copies as (
     insert into contents (

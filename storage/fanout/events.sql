@@ -114,7 +114,8 @@ with recursive heads as (
     from unnest($2::text[]) asked (kind)
     cross join lateral (
         select e.id, e.due_at, e.weight from events e
-        where e.status = 'pending' and e.needs_label and e.kind = asked.kind and e.due_at <= now()
+        where e.status = 'pending' and e.needs_label and not e.has_blind_label
+          and e.kind = asked.kind and e.due_at <= now()
         order by e.due_at, e.id limit ceil($1 / 2.0 / cardinality($2))
     ) critical
     union all

@@ -37,9 +37,8 @@ class HandleRequest(NamedTuple):
 class RecipientRequest(NamedTuple):
     """Asks for the users in `ids`, or for `size` from another source, after the id `after`.
 
-    `key_hash` asks who has a notification with that key already, and `medium` asks who has
-    already been reached or skipped by this event. `most_text` limits the characters of their
-    preferences and attributes.
+    `medium` asks who has already been reached or skipped by this event. `most_text` limits the
+    characters of their preferences and attributes.
     """
 
     source: Literal["ids", "channel", "group", "everyone"]
@@ -50,7 +49,6 @@ class RecipientRequest(NamedTuple):
     channel: str | None = None
     workspace: str | None = None
     event_id: int = 0
-    key_hash: UUID | None = None
     medium: str | None = None
     most_text: int | None = None
     with_attributes: bool = False
@@ -132,9 +130,15 @@ async def recipients(
 ) -> list[list[Recipient]]:
     asked = [(*each[:2], json.dumps(each.ids), *each[3:]) for each in requests]
     pages: list[list[Recipient]] = [[] for _ in requests]
-    for row in await database.fetch(SQL["recipients"], *columns(asked, 12)):
+    for row in await database.fetch(SQL["recipients"], *columns(asked, 11)):
         pages[row[-2] - 1].append(Recipient._make(row[:-2]))
     return pages
+
+
+async def audience_sizes(database: Database, requests: Sequence[RecipientRequest]) -> list[int]:
+    """How many each request would find, without reading anything of them."""
+    asked = [(r.source, r.group_id, r.after, r.size, r.channel, r.workspace) for r in requests]
+    return [row[0] for row in await database.fetch(SQL["audience_sizes"], *columns(asked, 6))]
 
 
 async def people(

@@ -107,11 +107,11 @@ cross join lateral (
 select page.*
 from unnest(
     $1::text[], $2::text[], $3::jsonb[], $4::text[], $5::integer[],
-    $6::text[], $7::text[], $8::bigint[], $9::uuid[], $10::text[], $11::integer[], $12::boolean[]
+    $6::text[], $7::text[], $8::bigint[], $9::text[], $10::integer[], $11::boolean[]
 ) with ordinality
     as r (
-        source, group_id, ids, after, size, channel, workspace, event_id, key_hash, medium,
-        most_text, with_attributes, position
+        source, group_id, ids, after, size, channel, workspace, event_id, medium, most_text,
+        with_attributes, position
     )
 cross join lateral (
     select case when r.channel is not null then channel_key(r.workspace, r.channel) end as key
@@ -132,10 +132,6 @@ cross join lateral (
             select d.platform::text from live_devices d
             where d.user_id = who.id and serves(d.workspaces, r.workspace)
         ),
-        r.key_hash is not null and exists (
-            select from rows_with_key(r.workspace, r.key_hash) n
-            where n.user_id = who.id and n.event_id <> r.event_id offset 0
-        ),
         r.medium is not null and (
             r.medium = 'in_app' and exists (
                 select from notifications n
@@ -155,30 +151,9 @@ cross join lateral (
                 + coalesce(case when r.with_attributes then length(u.attributes::text) end, 0)
         ) over (rows between unbounded preceding and 1 preceding) as text_before
     from (
-        (
-            select m.user_id as id, m.level, m.is_muted, m.muted_until
-            from memberships m
-            where r.source = 'channel' and m.channel = channel.key and m.user_id > r.after
-            order by m.user_id limit r.size
-        ) union all (
-            select g.user_id, null, null, null
-            from members_of_group(r.workspace, r.group_id) g
-            where r.source = 'group' and g.user_id > r.after
-            order by g.user_id limit r.size
-        ) union all (
-            select u.id, null, null, null
-            from user_records u
-            where r.source = 'everyone' and r.workspace is null and u.id > r.after
-            order by u.id limit r.size
-        ) union all (
-            select p.user_id, null, null, null
-            from profiles p
-            where r.source = 'everyone' and p.workspace = r.workspace and p.is_member
-              and p.user_id > r.after
-            order by p.user_id limit r.size
-        ) union all (
-            select named.id, null, null, null from jsonb_array_elements_text(r.ids) as named (id)
-        )
+        select * from audience(r.source, r.workspace, channel.key, r.group_id, r.after, r.size)
+        union all
+        select named.id, null, null, null from jsonb_array_elements_text(r.ids) as named (id)
         offset 0
     ) who
     left join lateral (
@@ -195,6 +170,13 @@ cross join lateral (
     ) p on true
 ) page
 where (page.text_before >= r.most_text) is not true;
+
+-- name: audience_sizes
+select (select count(*) from audience(source, workspace, channel.key, group_id, after, size))
+from unnest($1::text[], $2::text[], $3::text[], $4::integer[], $5::text[], $6::text[])
+    with ordinality as r (source, group_id, after, size, channel, workspace, position)
+cross join lateral (select channel_key(r.workspace, r.channel) as key offset 0) channel
+order by position;
 
 -- name: people
 select asked.id, u.id is not null, u.is_bot, coalesce(p.name, u.name), coalesce(p.handle, u.handle),

@@ -89,6 +89,7 @@ class Page:
     all_mentions: str | None = None  # After an edit: everyone the message has ever mentioned.
 
     tally: Tally = field(factory=Tally)
+    has_common_texts: bool = False  # They are a broadcast's, and say nothing of their readers.
     variants: dict[Content, int] = field(factory=dict)
     # Users, by their text's variant and the reason that no device of theirs gets it.
     inbox: dict[tuple[int, str | None], list[str]] = field(factory=lambda: defaultdict(list))
@@ -149,14 +150,18 @@ class Page:
     def variant(self, content: Content) -> int:
         """Adds the text to the page, and returns its number."""
         if (variant := self.variants.get(content)) is None:
-            variant = self.variants[content] = variant_of(content)
+            variant = self.variants[content] = variant_of(content, self.has_common_texts)
         return variant
 
 
-def variant_of(content: Content) -> int:
-    """The number under which the text is stored. It is odd, as 0 and 2 are for webhooks."""
+def variant_of(content: Content, is_common: bool = False) -> int:
+    """The number under which the text is stored: even for a common text, and otherwise odd.
+
+    It is never 0 or 2, which are for webhooks. `rows_with_text` says why common texts differ.
+    """
     digest = hashlib.blake2b(repr(content).encode(), digest_size=8).digest()
-    return int.from_bytes(digest, signed=True) | 1
+    number = int.from_bytes(digest, signed=True)
+    return number & ~1 | 4 if is_common else number | 1
 
 
 @frozen
@@ -226,7 +231,6 @@ async def _add_rows(connection: Connection, pages: Sequence[Page]) -> None:
     inbox = [
         {
             "event_id": page.event.id,
-            "key_hash": page.event.key_hash and page.event.key_hash.hex,
             "users": users,
             "variant": variant,
             "push_skip": push_skip,

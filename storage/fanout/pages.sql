@@ -66,13 +66,13 @@ with new_contents as (
     select * from unnest($12::bigint[], $13::text[], $14::text[], $15::text[])
 ), new_notifications as (
     insert into notifications (
-        event_id, key_hash, user_id, variant, push_skip, workspace, category_facet, channel_facet,
-        created_at, read_at
+        event_id, user_id, variant, push_skip, workspace, category_facet, channel_facet, created_at,
+        read_at
     )
-    select event_id, key_hash, unnest(users), variant, push_skip, coalesce(e.workspace, ''),
+    select event_id, unnest(users), variant, push_skip, coalesce(e.workspace, ''),
         facet(category), facet(e.channel), coalesce(created_at, e.at), read_at
     from jsonb_to_recordset($16) as alike (
-        event_id bigint, key_hash uuid, users text[], variant bigint, push_skip text, category text,
+        event_id bigint, users text[], variant bigint, push_skip text, category text,
         created_at timestamptz, read_at timestamptz
     )
     cross join lateral (

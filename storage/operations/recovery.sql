@@ -22,7 +22,7 @@ with found as (
 ), queued as (
     update events e
     set status = 'pending', attempts = 0, error = null, finished_at = null,
-        due_at = greatest(e.run_at, now()),
+        due_at = greatest(e.run_at, now()), has_blind_label = false,
         needs_label = e.kind not in
             ('channel_message', 'dm_message', 'thread_reply', 'reaction', 'message_edited')
     where $6 and e.id = any (array(select id from found where obstacle is null))

@@ -21,17 +21,6 @@ language sql stable as $$
     order by o.attempts + o.pages = 0, o.due_at, o.id limit 1
 $$;
 
--- The inbox rows that stand for a key. Those of an event that has been replaced do not.
-create or replace function rows_with_key(workspace text, key_hash uuid)
-returns table (event_id bigint, user_id text)
-language sql stable as $$
-    select n.event_id, n.user_id from live_notifications n
-    where n.key_hash = $2 and (
-        select e.workspace is not distinct from $1 and not e.is_replaced
-        from live_events e where e.id = n.event_id
-    )
-$$;
-
 -- The message, each time that it was sent, and its edits.
 create or replace function events_of_message(workspace text, message_id text) returns setof events
 language sql stable as $$

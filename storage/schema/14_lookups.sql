@@ -6,6 +6,30 @@ language sql stable as $$
     select * from events e where e.id = $1 and e.finished_at is null
 $$;
 
+-- Up to `size` users after the id `after`, from the source `channel`, `group` or `everyone`.
+create or replace function audience(
+    source text, workspace text, channel_key text, group_id text, after text, size integer
+) returns table (id text, level member_level, is_muted boolean, muted_until timestamptz)
+language sql stable as $$
+    (
+        select m.user_id, m.level, m.is_muted, m.muted_until from memberships m
+        where source = 'channel' and m.channel = channel_key and m.user_id > after
+        order by m.user_id limit size
+    ) union all (
+        select g.user_id, null, null, null from members_of_group($2, $4) g
+        where source = 'group' and g.user_id > after
+        order by g.user_id limit size
+    ) union all (
+        select u.id, null, null, null from user_records u
+        where source = 'everyone' and $2 is null and u.id > after
+        order by u.id limit size
+    ) union all (
+        select p.user_id, null, null, null from profiles p
+        where source = 'everyone' and p.workspace = $2 and p.is_member and p.user_id > after
+        order by p.user_id limit size
+    )
+$$;
+
 -- The deletions of the user that cover the event. Views spell this out, as they do `reaches`.
 create or replace function deletions_after(event_id bigint, user_id text) returns setof tombstones
 language sql stable as $$
@@ -22,10 +46,15 @@ language sql stable as $$
 $$;
 
 -- What still uses a text. With `+ 0`, only the indexes that were made for this can be chosen.
+-- A broadcast's common text has an even variant. It says nothing of any one reader, so it stays
+-- while the event has any row, and those rows need no entry in the index.
 create or replace function rows_with_text(event_id bigint, variant bigint)
 returns setof notifications
 language sql stable as $$
     select * from notifications n where n.event_id + 0 = $1 and n.variant + 0 = $2
+      and n.variant % 2 <> 0
+    union all
+    select * from notifications n where n.event_id = $1 and $2 % 2 = 0 and $2 not in (0, 2)
 $$;
 
 create or replace function members_with_text(event_id bigint, variant bigint)

@@ -4,7 +4,7 @@
 -- Every event that `live_events` hides and that may still have inbox rows, and perhaps some others.
 -- A tombstone that names none gives a null, so that a limit also bounds the tombstones read.
 create view doubtful_events as
-select id from events where needs_purge
+select id from events where status = 'cancelled' and needs_purge
 union all
 select e.id from tombstones t left join lateral (select id from events_named_by(t) offset 0) e on true;
 

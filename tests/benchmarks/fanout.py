@@ -42,7 +42,7 @@ async def fanout(rig):
     )
     size = people.members
     figures = rate("Tocsin", size, ours), rate("one INSERT … SELECT", size, theirs)
-    return [Result(f"{size:,} inbox rows", *figures, at_least=0.49, aim=0.8)]
+    return [Result(f"{size:,} inbox rows", *figures, at_least=0.5, aim=0.8)]
 
 
 async def time_fanout(rig, people, **settings):

@@ -32,15 +32,15 @@ with past as (
     select 'dm_message', '{}', 1, 'message:past-' || n, md5(n::text)::uuid, 'past-' || n, 'ana',
         ($2::text[])[1 + n % cardinality($2)], false, 'done', 'direct', now(), now(), 1, 1, 1, 1
     from generate_series(1, $1) n
-    returning id, key_hash, channel
+    returning id, channel
 ), texts as (
     insert into tocsin.contents (event_id, variant, type, category, title, body)
     select id, 1, 'dm_message', 'messages', 'Ana', $3 from past
 ), skips as (
     insert into tocsin.skipped select id, 'ana', 'in_app', 'self' from past
 ), inbox as (
-    insert into tocsin.notifications (event_id, variant, key_hash, user_id)
-    select id, 1, key_hash, channel from past
+    insert into tocsin.notifications (event_id, variant, user_id)
+    select id, 1, channel from past
     returning id, event_id, user_id
 ), sent as (
     insert into tocsin.deliveries (

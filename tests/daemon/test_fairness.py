@@ -11,7 +11,7 @@ from storage.fanout import events
 from supervision.mailbox import Mailbox
 from tests.support.catalog import parse_catalog
 from tests.support.floods import CATALOG, FLOOD, NEIGHBOURS, RESET
-from tests.support.traffic import crowd
+from tests.support.traffic import crowd, message
 
 FINISHED_BEFORE = """select count(*) from tocsin.events
     where finished_at < (select finished_at from tocsin.events where id = $1)"""
@@ -173,7 +173,7 @@ async def test_a_serializable_enqueue_reads_nothing_and_still_finds_its_partitio
     assert first == second != (0, False)
 
 
-async def test_an_event_that_lists_its_users_moves_straight_to_its_size_class(app, daemons):
+async def test_an_event_moves_straight_to_its_size_class(app, daemons):
     await crowd(app, 251)
     await app.execute(
         """create table public.claims (event_id bigint, size_class text, at serial);
@@ -189,8 +189,16 @@ async def test_an_event_that_lists_its_users_moves_straight_to_its_size_class(ap
         users = [f"u{number:05}" for number in range(1, count + 1)]
         sent = await app.send("notify", {"users": users, "title": "Hi"})
         assert sent["in_app"]["inserted"] == count
+        await app.execute(
+            """select tocsin.add_to_group($1, u), tocsin.set_member($1, u)
+            from unnest($2::text[]) u""",
+            name := f"of-{count}",
+            users,
+        )
+        await app.send("notify", {"group": name, "title": "Hi"})
+        await app.send("channel_message", message(channel=name, message_id=name))
 
     assert await app.column(
         "select string_agg(size_class, ' ' order by at) from public.claims"
         " group by event_id order by event_id"
-    ) == ["direct", "direct channel", "direct channel", "direct broadcast"]
+    ) == 3 * ["direct"] + 6 * ["direct channel"] + 3 * ["direct broadcast"]

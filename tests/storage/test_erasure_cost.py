@@ -8,14 +8,15 @@ from actors.releaser.actor import Releaser
 from actors.rules.catalog.current import CurrentCatalog
 from actors.runtime.peers import Peers
 from storage.batches import rows
-from storage.connection.database import Database
+from storage.connection.database import INDEX_PLANS, Database
+from storage.connection.pool import Pool, Share
 from storage.erasure import purging
 from supervision.drain import Drain
 from tests.support.campaign import CAMPAIGN, DELETE_MEMBERS
 from tests.support.catalog import parse_catalog
 from tests.support.database import connect
 from tests.support.maintenance import finish
-from tests.support.traffic import purged
+from tests.support.traffic import crowd, purged
 
 BUFFERS = """select sum(pg_stat_get_xact_blocks_fetched(oid))::bigint from pg_class
     where relnamespace = 'tocsin'::regnamespace"""
@@ -55,7 +56,7 @@ class Counting(Database):
 
 @pytest_trio.trio_fixture
 async def counting(database_url):
-    database = Counting(database_url, size=1, time_limit=None, index_plans=True, name="test")
+    database = Counting(Pool(database_url, name="test"), Share(1), None, INDEX_PLANS)
     yield database
     database.close_idle()
 
@@ -108,3 +109,24 @@ async def test_what_is_too_slow_fails_alone_and_is_reported(app, daemons):
     await app.execute("drop function dawdle cascade")
     await purged(app)
     assert "member-1!" not in await app.dump()
+
+
+async def test_a_broadcasts_common_text_goes_with_its_last_reader_and_a_personal_one_at_once(
+    app, daemons
+):
+    catalog = """[kinds]
+        common.in_app = [{ group = "everyone", title = "For all" }]
+        personal.in_app = [{ group = "everyone", title = "For {{ recipient.id }}" }]"""
+    await crowd(app, 3)
+    await daemons.start({"fanout": {"page_size": 2}}, catalog=catalog)
+    for kind in "common", "personal":
+        await app.send(kind, {})
+    titles = "select title from tocsin.contents order by title"
+
+    for user in "u00001", "u00003":
+        await app.call("delete_user", user)
+    await purged(app)
+    assert await app.column(titles) == ["For all", "For u00002"]
+    await app.call("delete_user", "u00002")
+    await purged(app)
+    assert await app.column(titles) == []

@@ -197,10 +197,10 @@ async def write_inbox(app, users, title="Hello", *, workspace=None, channel=None
             returning id
         ), content as (
             insert into tocsin.contents (event_id, variant, type, category, title, body)
-            select id, 0, 'notify', 'general', $2, '' from event
+            select id, 1, 'notify', 'general', $2, '' from event
         )
         insert into tocsin.notifications (event_id, variant, workspace, user_id)
-        select id, 0, coalesce($3, ''), unnest($1::text[]) from event
+        select id, 1, coalesce($3, ''), unnest($1::text[]) from event
         returning id
         """,
         [users] if isinstance(users, str) else users,

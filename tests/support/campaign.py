@@ -13,7 +13,7 @@ with event as (
         1, $2)
     returning id as event_id
 ), who as (
-    select event_id, 'member-' || n as user_id, hashint8extended(n, 0) as variant
+    select event_id, 'member-' || n as user_id, hashint8extended(n, 0) | 1 as variant
     from event, generate_series(1, $2) n order by 2
 ), people as (
     insert into tocsin.user_records (id) select user_id from who on conflict do nothing

@@ -64,6 +64,19 @@ where status = 'processing' and kind <> 'reaction';
 create index concurrently if not exists events_with_expiring_rows on tocsin.events (rows_expire_at)
 where rows_expire_at is not null;
 
+-- step: index_events_for_labeller, outside a transaction
+create index concurrently if not exists events_for_labeller
+on tocsin.events (has_blind_label, kind, due_at, id)
+where status = 'pending' and (needs_label or has_blind_label);
+
+-- step: index_events_failed_or_to_purge, outside a transaction
+create index concurrently if not exists events_failed_or_to_purge on tocsin.events (status, id)
+where status = 'failed' or needs_purge;
+
+-- step: index_notifications_by_own_text, outside a transaction
+create index concurrently if not exists notifications_by_own_text
+on tocsin.notifications ((event_id + 0), (variant + 0)) where variant % 2 <> 0;
+
 -- step: index_past_messages_key, outside a transaction
 create unique index concurrently if not exists past_messages_key
 on tocsin.past_messages (message_id, workspace);

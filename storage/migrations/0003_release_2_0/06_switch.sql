@@ -12,6 +12,7 @@ alter type event_lane rename to size_class;
 alter table events rename lane to size_class;
 alter table events rename line to partition;
 alter table events drop column has_remains;
+alter table notifications drop column key_hash;
 alter index events_ready_in_line rename to events_ready_in_partition;
 alter index events_to_label_in_line rename to events_to_label_in_partition;
 alter table devices rename lane to concurrency_key;

@@ -44,3 +44,21 @@ drop index concurrently if exists tocsin.summaries_to_adopt;
 
 -- step: drop_batch_members_expiring, outside a transaction, after the schema
 drop index concurrently if exists tocsin.batch_members_expiring;
+
+-- step: drop_events_to_label_by_kind, outside a transaction, after the schema
+drop index concurrently if exists tocsin.events_to_label_by_kind;
+
+-- step: drop_events_with_blind_labels, outside a transaction, after the schema
+drop index concurrently if exists tocsin.events_with_blind_labels;
+
+-- step: drop_events_failed, outside a transaction, after the schema
+drop index concurrently if exists tocsin.events_failed;
+
+-- step: drop_events_to_purge, outside a transaction, after the schema
+drop index concurrently if exists tocsin.events_to_purge;
+
+-- step: drop_notifications_by_text, outside a transaction, after the schema
+drop index concurrently if exists tocsin.notifications_by_text;
+
+-- step: drop_presence_ending, outside a transaction, after the schema
+drop index concurrently if exists tocsin.presence_ending;

@@ -176,4 +176,3 @@ create table presence (
     until timestamptz not null
 );
 create index presence_by_user on presence (user_id, until);
-create index presence_ending on presence (until);

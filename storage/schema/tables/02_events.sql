@@ -61,22 +61,22 @@ create table events (
 
     constraint finished_when_ended check ((finished_at is null) = (status <= 'processing'))
 );
+-- Each index slows `enqueue`, even one that the new row does not enter, and more so for each
+-- comparison in its condition.
 create index events_ready_in_partition on events (size_class, partition, due_at, id)
     where status = 'pending' and not needs_label;
 create index events_to_label_in_partition on events (partition, due_at, id)
     where status = 'pending' and needs_label;
--- Finds the critical ones. Only the daemon has the catalog that says which kinds those are.
-create index events_to_label_by_kind on events (kind, due_at, id)
-    where status = 'pending' and needs_label;
-create index events_with_blind_labels on events (kind) where has_blind_label and status = 'pending';
+-- Finds the critical ones, and those to label again. Only the daemon knows which kinds those are.
+create index events_for_labeller on events (has_blind_label, kind, due_at, id)
+    where status = 'pending' and (needs_label or has_blind_label);
 create index events_for_later on events (id)
     where finished_at is null and (run_at is not null or error is not null);
 create index events_finished on events (finished_at) where finished_at is not null;
-create index events_failed on events (id) where status = 'failed';
+create index events_failed_or_to_purge on events (status, id) where status = 'failed' or needs_purge;
 create index events_finished_with_secrets on events (id)
     where holds_secret and finished_at is not null;
 create index events_with_expiring_rows on events (rows_expire_at) where rows_expire_at is not null;
-create index events_to_purge on events (id) where needs_purge;
 create index events_with_unowned_keys on events (id)
     where status = 'cancelled' and dedup_key is not null and addressee is null
       and message_id is null and inserted + duplicates + skipped <= 1 and emails_requested <= 1;

@@ -8,7 +8,6 @@ create table notifications (
     xid xid8 not null default pg_current_xact_id(),
     created_at timestamptz not null default now(),
     read_at timestamptz,
-    key_hash uuid,
     user_id text collate "C",
     push_skip text, -- Why no push went with it. Here, it costs no row in `skipped`.
     -- A row that is archived or snoozed is off the list, and is read too.
@@ -26,12 +25,12 @@ create table notifications (
 create unique index notifications_by_user on notifications (user_id, id);
 create index notifications_unread_by_workspace on notifications (user_id, workspace)
     where read_at is null;
-create index notifications_by_key on notifications (key_hash, user_id) where key_hash is not null;
 create index notifications_by_xid on notifications (xid);
 create index notifications_snoozed on notifications (snoozed_until) where snoozed_until is not null;
--- Whether anyone else has a text. `+ 0` keeps the planner from taking this index, or the next, for
--- other look-ups, which would then read a whole broadcast for each of its rows.
-create index notifications_by_text on notifications ((event_id + 0), (variant + 0));
+-- For `rows_with_text`. `+ 0` keeps the planner from taking this index, or the next, for other
+-- look-ups, which would then read a whole broadcast for each of its rows.
+create index notifications_by_own_text on notifications ((event_id + 0), (variant + 0))
+    where variant % 2 <> 0;
 create index notifications_kept on notifications ((event_id + 0))
     where coalesce(snoozed_until, returned_at) is not null;
 
