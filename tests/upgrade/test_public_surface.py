@@ -9,7 +9,7 @@ from tests.support.daemon import ROOT
 from tests.upgrade.release import HTTP, OPERATOR_KEY, TODAYS_MODULES, interface_of, view_columns
 
 # The changelog has a row for each, among its breaks.
-NEW_DEFAULTS = {"email.batch_size", "push.workers", "webhooks.concurrency"}
+NEW_DEFAULTS = {"email.batch_size", "fanout.page_size", "push.workers", "webhooks.concurrency"}
 FUNCTIONS = """
     select proname, pg_get_function_result(oid), pg_get_function_arguments(oid)
     from pg_proc
