@@ -9,7 +9,7 @@ from starlette.routing import BaseRoute
 
 from actors.api.app import build_app
 from actors.api.calls import Services
-from actors.api.connections import hypercorn_config, serve_connection
+from actors.api.connections import serve_connection
 
 log = structlog.get_logger()
 
@@ -36,7 +36,7 @@ class ApiServer:
         """When cancelled, it ends the streams at once and gives other requests a moment."""
         services = self._services.for_new_run()
         app = build_app(services, self._extra_routes)
-        serve = partial(serve_connection, app, hypercorn_config())
+        serve = partial(serve_connection, app)
         listeners = await self._listen()
         async with trio.open_nursery() as nursery:
             nursery.start_soon(trio.serve_listeners, serve, listeners)

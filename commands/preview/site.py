@@ -17,7 +17,7 @@ from starlette.routing import Route
 
 from actors import api
 from actors.api.bodies import read_bytes
-from actors.api.connections import hypercorn_config, serve_connection
+from actors.api.connections import serve_connection
 from actors.api.problems import ANSWERED, Problem, answer
 from actors.runtime.faults import fault_with_message, log_fault
 from commands import demo
@@ -25,6 +25,7 @@ from commands.loopback import HOST, POLICY, file_routes, if_free, route
 from commands.preview.following import Follower
 from commands.preview.payloads import LARGEST
 from commands.preview.rendering import Asked
+from supervision import bridge
 
 PAGE = Path(__file__).with_name("page")
 # An email's frame inherits it. That needs its own styles and pictures, and is allowed no script.
@@ -89,7 +90,7 @@ def serve_page(
     routes = Site(Follower(config_path, catalog_path)).routes()
     app = Starlette(routes=routes, exception_handlers=dict.fromkeys(ANSWERED, answer))
     selection = urlencode({name: value for name, value in first.items() if value})
-    trio.run(_serve, app, if_free(port), f"/#{selection}" if selection else "")
+    bridge.run(_serve, app, if_free(port), f"/#{selection}" if selection else "")
 
 
 async def _serve(app: Starlette, port: int, suffix: str) -> None:
@@ -97,7 +98,7 @@ async def _serve(app: Starlette, port: int, suffix: str) -> None:
         listeners = await trio.open_tcp_listeners(port, host=HOST)
         url = f"http://{HOST}:{listeners[0].socket.getsockname()[1]}{suffix}"
         async with trio.open_nursery() as nursery:
-            serve = partial(serve_connection, app, hypercorn_config())
+            serve = partial(serve_connection, app)
             nursery.start_soon(trio.serve_listeners, serve, listeners)
             click.echo(f"The preview is at {click.style(url, bold=True, underline=True)}")
             click.echo("It follows the files as you save them, and sends nothing. Ctrl-C stops it.")

@@ -1,4 +1,3 @@
-import h2.connection
 import pytest
 import trio
 from starlette.responses import PlainTextResponse
@@ -131,13 +130,48 @@ async def test_a_body_that_never_comes_times_out(api, monkeypatch):
     assert b" 408 " in await exchange(api, PUT + b"Content-Length: 10\r\n\r\n{")
 
 
-async def test_a_broken_connection_ends_alone(api, app):
-    http2 = h2.connection.H2Connection()
-    http2.initiate_connection()
-    not_ascii = {":method": "GET", ":scheme": "http", ":authority": "x", ":path": "/é"}
-    http2.send_headers(1, list(not_ascii.items()), end_stream=True)
+@pytest.mark.parametrize(
+    "broken",
+    [
+        b"\x16\x03\x01 not HTTP\r\n\r\n",
+        b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n",
+        "GET /v1/é HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\r\n".encode(),
+        b"GET /healthz HTTP/1.1\r\n\r\n",
+        PUT + b"Content-Length: 2\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
+        PUT + b"Content-Length: -1\r\n\r\n",
+        PUT + b"Transfer-Encoding: chunked\r\n\r\nnot a size\r\n",
+    ],
+)
+async def test_a_broken_connection_ends_alone(api, app, broken, caplog):
     async with api.follow("ana") as events:
-        assert b" 400 " in await exchange(api, b"\x16\x03\x01 not HTTP\r\n\r\n")
-        await exchange(api, http2.data_to_send())
+        assert b" 400 " in await exchange(api, broken)
         await write_inbox(app, "ana")
         await events.expect("notification")
+    assert API_KEY not in caplog.text
+
+
+async def test_a_head_that_is_too_long_or_too_slow_is_cut_off(api, monkeypatch):
+    filler = b"".join(b"X-%d: %b\r\n" % (number, b"x" * 1000) for number in range(17))
+    assert b" 431 " in await exchange(api, PUT + filler)
+    cookie = b"Cookie: %b\r\nConnection: close\r\n\r\n" % (b"x" * 15_000)
+    assert b" 204 " in await exchange(api, PUT + cookie)
+
+    monkeypatch.setattr(connections, "IDLE_TIMEOUT", 0.05)
+    for unfinished in b"", PUT:
+        assert await exchange(api, unfinished) == b""
+
+
+async def test_an_offer_of_http2_is_declined_and_its_body_is_read(api, app):
+    """Java's client makes one with every first request."""
+    offer = b"Connection: Upgrade, close\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk\r\n"
+    assert b" 204 " in await exchange(api, PUT + offer + b'Content-Length: 14\r\n\r\n{"name":"Ana"}')
+    assert await app.column("select name from tocsin.users") == ["Ana"]
+
+
+async def test_a_client_that_asks_before_it_sends_is_told_to_go_on(api):
+    async with await api.connect() as socket:
+        with trio.fail_after(PATIENCE):
+            await socket.send_all(PUT + b"Expect: 100-continue\r\nContent-Length: 2\r\n\r\n")
+            assert await socket.receive_some() == b"HTTP/1.1 100 Continue\r\n\r\n"
+            await socket.send_all(b"{}")
+            assert b" 204 " in await socket.receive_some()

@@ -35,12 +35,12 @@ def logged(stream, action, **environ):
 def test_json_away_from_a_terminal():
     def log():
         structlog.get_logger().info("sent", count=2, note=FORGERY)
-        logging.getLogger("hypercorn.error").warning("slow %s", "client")
+        logging.getLogger("aiohttp.server").warning("slow %s", "client")
 
     ours, theirs = map(json.loads, logged(io.StringIO(), log))
     assert ours.pop("timestamp").endswith("Z")
     assert ours == {"event": "sent", "level": "info", "count": 2, "note": FORGERY}
-    assert (theirs["event"], theirs["logger"]) == ("slow client", "hypercorn.error")
+    assert (theirs["event"], theirs["logger"]) == ("slow client", "aiohttp.server")
 
 
 def test_text_cannot_forge_a_line_on_a_terminal():
