@@ -35,7 +35,8 @@ def build_app(services: Services, extra_routes: Sequence[BaseRoute]) -> ASGIApp:
         by_path.setdefault(operation.path, {})[operation.method] = operation
     routes = [
         Route(path, partial(_respond, services, operations), methods=list(operations))
-        for path, operations in by_path.items()
+        # They are tried in turn, and the busiest have no id.
+        for path, operations in sorted(by_path.items(), key=lambda each: "{" in each[0])
     ]
     handlers = dict.fromkeys(ANSWERED, partial(_answer_failure, services))
     app = Starlette(routes=[*routes, *extra_routes], exception_handlers=handlers)

@@ -48,10 +48,13 @@ class Turns:
     @asynccontextmanager
     async def of(self, user: Hashable) -> AsyncIterator[None]:
         lock = self._locks.setdefault(user, trio.Lock())
-        with trio.move_on_after(LONGEST_WAIT_FOR_TURN) as waiting:
-            await lock.acquire()
-        if waiting.cancelled_caught:
-            raise Problem(503, "this user's earlier requests are still running", RETRY_SOON)
+        if lock.locked():
+            with trio.move_on_after(LONGEST_WAIT_FOR_TURN) as waiting:
+                await lock.acquire()
+            if waiting.cancelled_caught:
+                raise Problem(503, "this user's earlier requests are still running", RETRY_SOON)
+        else:
+            lock.acquire_nowait()
         try:
             yield
         finally:

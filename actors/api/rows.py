@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import lru_cache
 from json import dumps
 
 import trio
@@ -55,7 +56,7 @@ class RowWriter:
 
     async def write(self, write: Write, before: str, text: Text, after: str) -> bool:
         """Writes the members of `text` between the two. False, writing nothing, if it is gone."""
-        if path_of(app_url := text.app_url or self._app_url):
+        if _has_path(app_url := text.app_url or self._app_url):
             before += f'"app_url":{dumps(app_url)},'
         if text.json is not None:
             await write(encode(before + text.json[1:-1] + after))
@@ -110,10 +111,16 @@ class RowWriter:
             self._bytes -= len(loaded.members)
 
 
+@lru_cache(maxsize=64)
+def _has_path(app_url: str | None) -> bool:
+    return bool(path_of(app_url))
+
+
 def encode(json: str) -> bytes:
     # Not line ends in an event stream, but many clients' line readers take them for some.
     for separator in "\x85\u2028\u2029":
-        json = json.replace(separator, f"\\u{ord(separator):04x}")
+        if separator in json:
+            json = json.replace(separator, f"\\u{ord(separator):04x}")
     return json.encode()
 
 

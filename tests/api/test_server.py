@@ -164,7 +164,9 @@ async def test_a_head_that_is_too_long_or_too_slow_is_cut_off(api, monkeypatch):
 async def test_an_offer_of_http2_is_declined_and_its_body_is_read(api, app):
     """Java's client makes one with every first request."""
     offer = b"Connection: Upgrade, close\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk\r\n"
-    assert b" 204 " in await exchange(api, PUT + offer + b'Content-Length: 14\r\n\r\n{"name":"Ana"}')
+    assert b" 204 " in await exchange(
+        api, PUT + offer + b'Content-Length: 14\r\n\r\n{"name":"Ana"}'
+    )
     assert await app.column("select name from tocsin.users") == ["Ana"]
 
 

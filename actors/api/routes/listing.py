@@ -57,6 +57,8 @@ async def _read_part(
         counts=counts,
         only=_filter(call),
     )
+    if inbox.size_of(part.entries) < PART_BYTES:
+        return part, len(part.entries) < limit
     sizes = accumulate((inbox.size_of([entry]) for entry in part.entries), initial=0)
     kept = [entry for entry, size in zip(part.entries, sizes, strict=False) if size < PART_BYTES]
     return evolve(part, entries=kept), len(kept) == len(part.entries) < limit
@@ -75,9 +77,15 @@ class InboxPage(Response):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
-        # Otherwise the connection closes before the body's end, which a client takes as an error.
-        if await while_possible(receive, trio.CancelScope(), partial(self._write_rows, send)):
-            await send({"type": "http.response.body", "body": bytes(self._unsent) + self._ending})
+        if self._is_all_read():
+            await self._write_rows(send)
+        elif not await while_possible(receive, trio.CancelScope(), partial(self._write_rows, send)):
+            return  # The connection closes before the body's end, which a client takes as an error.
+        await send({"type": "http.response.body", "body": bytes(self._unsent) + self._ending})
+
+    def _is_all_read(self) -> bool:
+        has_every_row = self._is_last or len(self._entries) == self._limit
+        return has_every_row and all(entry.text.json is not None for entry in self._entries)
 
     async def _write_rows(self, send: Send) -> None:
         async def write(data: bytes) -> None:
