@@ -8,13 +8,13 @@ from actors.rules import effort
 from actors.rules.errors import PlanError, describe, nearest, quoted
 from actors.rules.fields.types import FieldType
 
-_JSON_TYPES: dict[type, tuple[str, ...]] = {
-    str: ("string",),
-    int: ("integer", "number"),
-    float: ("number",),
-    bool: ("boolean",),
-    list: ("array",),
-    dict: ("object",),
+_JSON_TYPES: dict[type, frozenset[str]] = {
+    str: frozenset({"string"}),
+    int: frozenset({"integer", "number"}),
+    float: frozenset({"number"}),
+    bool: frozenset({"boolean"}),
+    list: frozenset({"array"}),
+    dict: frozenset({"object"}),
 }
 
 
@@ -22,7 +22,7 @@ def validate(value: object, declared: FieldType, path: str = "") -> None:
     """Raises `PlanError`. `path` is the value's place in the payload, such as `items[2].price`."""
     if value is None and declared.is_optional:
         return
-    if not any(each in declared.json_types for each in _JSON_TYPES.get(type(value), ())):
+    if _JSON_TYPES.get(type(value), frozenset()).isdisjoint(declared.json_types):
         raise PlanError(f"{path!r} must be {declared.in_words}, not {describe(value)}")
     if not _is_well_formed(value, declared):
         raise PlanError(f"{path!r} must be {declared.in_words}")
@@ -35,9 +35,9 @@ def validate(value: object, declared: FieldType, path: str = "") -> None:
 
 
 def _is_well_formed(value: object, declared: FieldType) -> bool:
-    if isinstance(value, str) and declared.pattern:
+    if declared.pattern and isinstance(value, str):
         return bool(re.search(declared.pattern, value))
-    if isinstance(value, int | float) and declared.bounds:
+    if declared.bounds and isinstance(value, int | float):
         return declared.bounds[0] <= value <= declared.bounds[1]
     return True
 
@@ -63,7 +63,12 @@ def completed(value: Any, declared: FieldType | None, filler: object) -> Any:
     if isinstance(value, list) and declared.item:
         return [completed(item, declared.item, filler) for item in value]
     if isinstance(value, dict) and (fields := declared.fields):
-        given = {name: completed(each, fields.get(name), filler) for name, each in value.items()}
-        absent = (name for name, each in fields.items() if each.is_optional and name not in value)
-        return given | dict.fromkeys(absent, filler)
+        whole = value.copy()
+        for name, each in fields.items():
+            if name not in value:
+                if each.is_optional:
+                    whole[name] = filler
+            elif each.item or each.fields:
+                whole[name] = completed(value[name], each, filler)
+        return whole
     return value
