@@ -3,17 +3,19 @@
 Each is first given a moment. One that needs longer is run again, on connections kept for that.
 """
 
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import NamedTuple, TypeVar
 
 import trio
+from attrs import define, field
 
 from actors.rules.catalog.envelopes import ComputedGroup
 from actors.rules.catalog.kinds import GroupQuery
 from actors.rules.errors import PlanError
 from storage.connection.database import Database
-from storage.directory.application_queries import OutOfTime, QueryError, is_still_true, members
+from storage.directory.application_queries import OutOfTime, QueryError, are_still_true, members
 
 T = TypeVar("T")
 
@@ -21,6 +23,8 @@ T = TypeVar("T")
 QUICK = 0.1
 # The connections for each sort of work. In a small pool they may get fewer.
 CONNECTIONS = {"critical": 1, "quick": 2, "slow": 2}
+# The most events, and about the most text of their payloads, that one transaction asks about.
+MOST_TOGETHER, MOST_TEXT_TOGETHER = 64, 256 * 1024
 
 
 class NotQuick(Exception):
@@ -34,6 +38,13 @@ class Caller(NamedTuple):
     must_be_quick: bool
 
 
+@define(eq=False)
+class _Question:
+    payload: Callable[[], Awaitable[str | None]]
+    answer: bool | None = None
+    is_answered_or_first: trio.Event = field(factory=trio.Event)
+
+
 class ApplicationQueries:
     def __init__(self, quick: Database, slow: Database, time_limit: float) -> None:
         self._quick = quick
@@ -41,6 +52,7 @@ class ApplicationQueries:
         self._time_limit = time_limit
         self._connections = {sort: trio.Semaphore(count) for sort, count in CONNECTIONS.items()}
         self._waiting: dict[tuple[str, Caller], trio.Semaphore] = {}
+        self._questions = defaultdict[tuple[str, Caller], list[_Question]](list)
         self._were_slow: set[tuple[str, int]] = set()
 
     async def members(
@@ -60,14 +72,39 @@ class ApplicationQueries:
         """Raises `QueryError` or `NotQuick`. A payload may be large, so it is read only when its
         turn has come. If it has been erased by then, the answer is no.
         """
+        question, waiting = _Question(payload), self._questions[query, caller]
+        waiting.append(question)
+        try:
+            if waiting[0] is not question:
+                await question.is_answered_or_first.wait()
+            if question.answer is None:
+                work = partial(self._answer_first, query, caller)
+                # A slow one leaves the critical connection to other workspaces.
+                await self._run(query, work, caller, caller.partition < 0 and caller.must_be_quick)
+            return bool(question.answer)
+        finally:
+            waiting.remove(question)
+            for each in waiting:
+                each.is_answered_or_first.set()
+                if each.answer is None:
+                    break
 
-        async def work(time_limit: float) -> bool:
-            text = await payload()
-            database = self._database(caller)
-            return text is not None and await is_still_true(database, query, text, time_limit)
-
-        # A slow one leaves the critical connection to other workspaces.
-        return await self._run(query, work, caller, caller.partition < 0 and caller.must_be_quick)
+    async def _answer_first(self, query: str, caller: Caller, time_limit: float) -> None:
+        """A transaction costs more than a quick query, so those that wait behind it share one."""
+        waiting = [each for each in self._questions[query, caller] if each.answer is None]
+        payloads: dict[_Question, str] = {}
+        for question in waiting[: MOST_TOGETHER if caller.must_be_quick else 1]:
+            if (text := await question.payload()) is None:
+                question.answer = False
+                break
+            payloads[question] = text
+            if sum(map(len, payloads.values())) > MOST_TEXT_TOGETHER:
+                break
+        if payloads:
+            database, texts = self._database(caller), list(payloads.values())
+            answers = await are_still_true(database, query, texts, time_limit)
+            for question, answer in zip(payloads, answers, strict=False):
+                question.answer = answer
 
     def _database(self, caller: Caller) -> Database:
         return self._quick if caller.must_be_quick else self._slow

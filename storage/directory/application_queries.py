@@ -1,7 +1,8 @@
 """Runs and checks the catalog's queries on the application's own tables: groups, and `still`."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import time
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
 
 import asyncpg
 
@@ -41,8 +42,15 @@ async def members(
     database: Database, query: str, arguments: Arguments, time_limit: float
 ) -> list[str]:
     """A computed group's distinct ids, in order."""
+    statement, values = _group(query, arguments)
+
+    async def ask(connection: Connection) -> list[str]:
+        async with _limited(connection, time_limit):
+            ids: list[str] = await connection.fetchval(statement, *values)
+            return ids
+
     try:
-        ids: list[str] = await database.transact(_value, *_group(query, arguments), time_limit)
+        ids = await database.transact(ask)
     except QueryError as error:
         for number in arguments:
             if f"query argument ${number}" in str(error):
@@ -54,8 +62,29 @@ async def members(
     return ids
 
 
-async def is_still_true(database: Database, query: str, payload: str, time_limit: float) -> bool:
-    return bool(await database.transact(_value, _still(query), [payload], time_limit))
+async def are_still_true(
+    database: Database, query: str, payloads: Sequence[str], time_limit: float
+) -> list[bool]:
+    """The answers for the first payload, and for the next until one fails or the time is up.
+
+    Only the first one's error is raised. The caller asks again for those that have no answer.
+    """
+    statement, answers = _still(query), []
+
+    async def ask(connection: Connection) -> None:
+        async with _limited(connection, time_limit):
+            ends_at = time.monotonic() + time_limit
+            for payload in payloads:
+                answers.append(bool(await connection.fetchval(statement, payload)))
+                if time.monotonic() > ends_at:
+                    break
+
+    try:
+        await database.transact(ask)
+    except Exception:
+        if not answers:
+            raise
+    return answers
 
 
 async def group_problem(database: Database, query: str, arguments: Arguments) -> str | None:
@@ -68,13 +97,12 @@ async def still_problem(database: Database, query: str) -> str | None:
     return await _problem(database, _still(query), ["{}"], (*TEXT_TYPES, "jsonb"))
 
 
-async def _value(
-    connection: Connection, statement: str, values: Sequence[str | None], time_limit: float
-) -> Any:
+@asynccontextmanager
+async def _limited(connection: Connection, time_limit: float) -> AsyncIterator[None]:
     milliseconds = max(1, round(time_limit * 1000))
     await connection.execute(f"{_SETTINGS}; set local statement_timeout = {milliseconds}")
     try:
-        return await connection.fetchval(statement, *values)
+        yield
     except asyncpg.QueryCanceledError as error:
         raise OutOfTime(f"it took longer than fanout.group_timeout ({time_limit:g} s)") from error
     except _MISTAKES as error:

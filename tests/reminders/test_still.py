@@ -4,9 +4,12 @@ import json
 
 import pytest
 import pytest_trio
+import trio
 
 from actors.rules.errors import CatalogError
+from actors.runtime.application_queries import ApplicationQueries, Caller, NotQuick
 from commands.sandbox import Answer
+from storage.directory.application_queries import QueryError
 from tests.support.batches import WAITING, digest_reader, person, reasons, ripen, rows, subjects
 from tests.support.catalog import parse_catalog
 from tests.support.daemon import tocsin
@@ -140,6 +143,31 @@ async def test_it_costs_a_query_for_an_event_and_not_for_each_recipient(app, ana
 
     assert len(sandbox.resend.accepted) == 60
     assert 2 <= await app.value(ASKED) <= 6  # On a slow machine, an answer may grow old.
+
+
+async def test_questions_that_share_a_transaction_each_get_their_own_answer(app, ana, database):
+    query = "select from bookings where id = ($1->>'booking')::int"
+    bookings, answers = [*range(1, 20), "x", None, *range(1, 100)], {}
+    queries = ApplicationQueries(database, database, 10)
+
+    async def ask(number, booking):
+        async def payload():
+            return booking and json.dumps({"booking": booking})  # None has been erased.
+
+        try:
+            try:
+                answers[number] = await queries.is_still_true(query, payload, Caller(0, True))
+            except NotQuick:
+                answers[number] = await queries.is_still_true(query, payload, Caller(0, False))
+        except QueryError:
+            answers[number] = "error"
+
+    async with trio.open_nursery() as nursery:
+        for each in enumerate(bookings):
+            nursery.start_soon(ask, *each)
+
+    expected = ["error" if each == "x" else each in range(1, 10) for each in bookings]
+    assert answers == dict(enumerate(expected))
 
 
 async def test_a_slow_one_holds_up_only_its_own_workspace(app, ana, sandbox, daemons):
