@@ -1,5 +1,6 @@
 import email
 import email.policy
+import re
 from html.parser import HTMLParser
 
 import pytest
@@ -62,13 +63,17 @@ awkward_text = st.lists(
 @given(awkward_text, awkward_text)
 @example("=?utf-8?q?a=0D=0ABcc:_b@example.org?=", "x" * 5000)
 @example("é" * 400, "")
+@example(".", ".\n..\r.\r\n" + "x" * 75 + "." * 80)
 def test_text_adds_no_header_and_arrives_as_written(title, body):
     letter = compose(title=title, body=body)
     message = received(letter)
     assert message.keys() == received(compose()).keys()
     assert message["Subject"] == letter.subject
     assert message.get_body(["plain"]).get_content().replace("\r\n", "\n") == letter.text
-    assert all(len(line) <= 998 and line.isascii() for line in mime.encode(letter).split(b"\r\n"))
+    *lines, rest = mime.encode(letter).split(b"\r\n")
+    assert rest == b""
+    # SMTP carries them as they are.
+    assert all(re.fullmatch(rb"(?!\.)[^\r\n\x80-\xff]{0,998}", line) for line in lines)
 
 
 @given(awkward_text, awkward_text, awkward_text)

@@ -19,6 +19,8 @@ NAME_PIECE = 60
 # Programs would not recognise a link or an id that was written as encoded words.
 _VERBATIM = ("List-Unsubscribe", "In-Reply-To", "References")
 _BASE64 = b"Content-Transfer-Encoding: base64\r\n\r\n"
+# Each is encoded on a line of its own, so the next would otherwise begin a line.
+_LEADING_STOPS = re.compile(rb"\n(\.+)")
 
 Pieces = list[bytes | Stored]
 
@@ -75,8 +77,9 @@ def _multipart(subtype: str, parts: Sequence[Pieces]) -> Pieces:
 
 def _text(subtype: str, text: str) -> Pieces:
     head = f'Content-Type: text/{subtype}; charset="utf-8"\r\n'
-    lines = b"".join(line + b"\n" for line in text.encode().splitlines())
-    body = re.sub(rb"(?m)^\.", b"=2E=\n", b2a_qp(lines)).replace(b"\n", b"\r\n")
+    lines = b"\n".join([b"", *text.encode().splitlines(), b""])  # Each after a line break.
+    quoted = _LEADING_STOPS.sub(lambda run: b"\n" + b"=2E=\n" * len(run[1]), b2a_qp(lines))
+    body = quoted[1:].replace(b"\n", b"\r\n")
     return [f"{head}Content-Transfer-Encoding: quoted-printable\r\n\r\n".encode(), body]
 
 

@@ -16,11 +16,12 @@ from storage.records import Outcome, Verdict
 # Servers scan a message before they accept it, and giving up meanwhile sends it twice.
 FINAL_REPLY_PATIENCE = 4
 CHUNK = 128 * 1024
+END = b".\r\n"
 
 
 @define
 class Message:
-    """A `content` that is a file is ready for the wire."""
+    """Its `content` is ready for the wire."""
 
     letter: Letter
     content: bytes | IO[bytes]
@@ -50,10 +51,7 @@ class Message:
                     return outcome
                 self.refused_copies[address] = outcome
         self.stage = Stage.DATA
-        if isinstance(self.content, bytes):
-            reply = await client.data(self.content, timeout=patience * FINAL_REPLY_PATIENCE)
-            return Outcome(Verdict.SENT, provider_id=provider_id(reply.message))
-        return await self._stream(client, self.content, patience)
+        return await self._data(client, patience)
 
     def _too_large_for(self, client: SMTP) -> Outcome | None:
         limit = client.esmtp_extensions.get("size", "").strip()
@@ -64,20 +62,24 @@ class Message:
             return Outcome(Verdict.DROP, "attachments_too_large", why)
         return None
 
-    async def _stream(self, client: SMTP, file: IO[bytes], patience: float) -> Outcome:
-        """The client's own `data` holds several copies of a message in memory."""
+    async def _data(self, client: SMTP, patience: float) -> Outcome:
+        """The client's own `data` searches a message twice, and holds several copies in memory."""
         reply = await client.execute_command(b"DATA")
         if reply.code != SMTPStatus.start_input or (protocol := client.protocol) is None:
             raise SMTPDataError(reply.code, reply.message)
-        self.stage = Stage.FILES
-        file.seek(0)
-        while chunk := file.read(CHUNK):
-            protocol.write(chunk)
-            async with asyncio.timeout(patience):
-                await protocol._drain_helper()
-            await asyncio.sleep(0)  # It returns at once while the socket keeps up.
-        self.stage = Stage.DATA
-        reply = await client.execute_command(b".", timeout=patience * FINAL_REPLY_PATIENCE)
+        if isinstance(self.content, bytes):
+            protocol.write(self.content + END)
+        else:
+            self.stage = Stage.FILES
+            self.content.seek(0)
+            while chunk := self.content.read(CHUNK):
+                protocol.write(chunk)
+                async with asyncio.timeout(patience):
+                    await protocol._drain_helper()
+                await asyncio.sleep(0)  # It returns at once while the socket keeps up.
+            self.stage = Stage.DATA
+            protocol.write(END)
+        reply = await protocol.read_response(patience * FINAL_REPLY_PATIENCE)
         if reply.code != SMTPStatus.completed:
             raise SMTPDataError(reply.code, reply.message)
         return Outcome(Verdict.SENT, provider_id=provider_id(reply.message))
