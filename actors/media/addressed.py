@@ -257,19 +257,7 @@ class AddressedMedium(Medium):
         checked = [each for each in composed if each[1] is not None]
         sends = [send for send, outcome in composed if outcome is None]
         database = self.shared.database
-        people = await facts.recipients(
-            database,
-            [
-                RecipientRequest(
-                    "ids",
-                    ids=[each.user_id] if each.user_id else [],
-                    channel=each.channel,
-                    workspace=each.workspace,
-                )
-                for each in sends
-            ],
-        )
-        users = [found[0] if found else None for found in people]
+        users = await self._users(sends)
         sends = [await self._readdressed(*each) for each in zip(sends, users, strict=True)]
         asked = [
             AddressRequest(
@@ -296,6 +284,20 @@ class AddressedMedium(Medium):
             )
             checked.append((offered, self._obstacle(send, user, status, gate)))
         return checked
+
+    async def _users(self, sends: Sequence[Delivery[Address]]) -> list[Recipient | None]:
+        """Each one's user, if it has one, as they are in its channel and workspace."""
+        ids: dict[tuple[str | None, str | None], list[str]] = {}
+        for send in sends:
+            if send.user_id:
+                ids.setdefault((send.channel, send.workspace), []).append(send.user_id)
+        asked = [
+            RecipientRequest("ids", ids=some, channel=channel, workspace=workspace)
+            for (channel, workspace), some in ids.items()
+        ]
+        pages = await facts.recipients(self.shared.database, asked)
+        found = {(*at, who.id): who for at, page in zip(ids, pages, strict=True) for who in page}
+        return [found.get((each.channel, each.workspace, each.user_id or "")) for each in sends]
 
     def _obstacle(
         self, send: Delivery[Address], user: Recipient | None, status: AddressStatus, gate: Gate

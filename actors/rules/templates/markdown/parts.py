@@ -25,8 +25,11 @@ def as_html(nodes: Iterable[Node], direction: str) -> str:
 
 def _html(node: Node, direction: str) -> str:
     effort.check()
-    tag, text, detail = node.tag, str(escape(node.text)), escape(node.detail)
-    inside = text.replace("\n", "<br>") + as_html(node.children, direction)
+    tag = node.tag
+    text, detail = node.text and str(escape(node.text)), node.detail and escape(node.detail)
+    inside = text.replace("\n", "<br>")
+    if node.children:
+        inside += as_html(node.children, direction)
     match tag:
         case "text" | "bare":
             return inside

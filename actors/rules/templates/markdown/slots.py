@@ -51,6 +51,8 @@ class Slots:
             yield (self.values[int(piece)], True) if place % 2 else (piece, False)
 
     def filled(self, text: str) -> str:
+        if SLOT_START not in text:
+            return text
         return "".join(piece for piece, _ in self.pieces(text))
 
 

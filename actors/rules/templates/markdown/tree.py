@@ -53,8 +53,7 @@ class Node(NamedTuple):
 def tree_of(rendered: str, app_url: str | None, locale: str) -> tuple[list[Node], str]:
     """With its direction, which is that of the template's own words, if it has any."""
     slots = Slots.of(rendered)
-    unfilled = _parse(slots.skeleton)
-    words = _prose(unfilled)
+    unfilled, words = _parse(slots.skeleton)
     direction = direction_of(words if has_letters(words) else slots.filled(words), locale)
     return [
         _as_button(node) for node in _Filler(slots, app_url, direction).fill(unfilled)
@@ -82,9 +81,10 @@ def _as_button(node: Node) -> Node:
 
 
 @cached(4 * MEGABYTE)
-def _parse(skeleton: str) -> list[Node]:
-    """Readers and events whose values alone differ share one parse."""
-    return _nodes(iter(timed_parser(*_PARSER_RULES).parse(skeleton)))
+def _parse(skeleton: str) -> tuple[list[Node], str]:
+    """With its prose. Readers and events whose values alone differ share one parse."""
+    nodes = _nodes(iter(timed_parser(*_PARSER_RULES).parse(skeleton)))
+    return nodes, _prose(nodes)
 
 
 def _nodes(tokens: Iterator["Token"]) -> list[Node]:
