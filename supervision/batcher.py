@@ -20,6 +20,9 @@ class Call(Generic[Request, Reply]):
 
     async def wait(self) -> Reply:
         await self.answered.wait()
+        return self.result()
+
+    def result(self) -> Reply:
         if self.error is not None:
             raise self.error
         return self.reply
@@ -44,9 +47,20 @@ class Batcher(Generic[Request, Reply]):
         self.max_weight = max_weight
         self._waiting: deque[Call[Request, Reply]] = deque()
         self._arrived = trio.Event()
+        self._serving = trio.Lock()
 
     async def ask(self, request: Request) -> Reply:
         return await self.submit(request).wait()
+
+    async def ask_and_serve(self, request: Request) -> Reply:
+        """Needs no task in `serve`, since the callers take turns at making the calls."""
+        call = self.submit(request)
+        async with self._serving:
+            while not call.answered.is_set():
+                if not self._waiting:  # The caller that had taken it was cancelled.
+                    self.add(call)
+                await self._answer(self._next_batch())
+        return call.result()
 
     def submit(self, request: Request) -> Call[Request, Reply]:
         call: Call[Request, Reply] = Call(request)

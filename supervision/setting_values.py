@@ -6,6 +6,7 @@ import json
 import types
 import typing
 from collections.abc import Callable
+from functools import lru_cache
 from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
 from typing import Any, Literal
@@ -33,6 +34,19 @@ class Untyped(str):
 
 def convert(value: object, kind: Any, resolve: Callable[[str], Path]) -> Any:
     """Raises ValueError, with what was expected, if `value` is not a `kind`."""
+    try:
+        if _is_list(kind):
+            value = _items(value)
+        elif _choices(kind):
+            value = _text(value).lower()
+        return _converter(resolve).structure(value, kind)
+    except (ValueError, TypeError, KeyError, RecursionError, CattrsError):
+        raise ValueError(f"must be {_describe(kind)}") from None
+
+
+@lru_cache(maxsize=2)
+def _converter(resolve: Callable[[str], Path]) -> cattrs.Converter:
+    """It is slow to make, and each of a thousand workspaces' accounts has values to convert."""
     converter = cattrs.Converter(detailed_validation=False)
     converter.register_structure_hook(str, lambda value, _: _text(value))
     converter.register_structure_hook(Path, lambda value, _: resolve(_text(value)))
@@ -40,14 +54,7 @@ def convert(value: object, kind: Any, resolve: Callable[[str], Path]) -> Any:
     converter.register_structure_hook(int, _number)
     converter.register_structure_hook(float, _number)
     converter.register_structure_hook(_NETWORK, lambda value, _: ipaddress.ip_network(_text(value)))
-    try:
-        if _is_list(kind):
-            value = _items(value)
-        elif _choices(kind):
-            value = _text(value).lower()
-        return converter.structure(value, kind)
-    except (ValueError, TypeError, KeyError, RecursionError, CattrsError):
-        raise ValueError(f"must be {_describe(kind)}") from None
+    return converter
 
 
 def without_none(kind: Any) -> Any:

@@ -1,7 +1,9 @@
 """One account with a provider, and what is kept for it: its pace, its slots and its breaker."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, Generic
 
@@ -13,13 +15,16 @@ from actors.delivery.breaker import Breaker
 from actors.delivery.findings import Finding
 from actors.delivery.limiter import ConcurrencyLimiter, RateLimiter
 from actors.delivery.provider import CROWDED, SLOWS_DOWN, M, NotReady, Provider
-from storage.connection.database import DatabaseFailure
-from storage.delivery import deliveries
+from storage.connection.database import Database, DatabaseFailure
+from storage.delivery import unconfirmed
 from storage.delivery.deliveries import SENDER_REFUSED
+from storage.delivery.unconfirmed import Leaving
 from storage.records import Address, Delivery, Outcome, Verdict
+from supervision.batcher import Batcher
 
 # A shorter one could be a word that a reply has for its own reasons.
 SHORTEST_SECRET = 6
+COUNTED_AT_ONCE = 256
 
 TURNED_AWAY = Outcome(Verdict.DEFERRED, "provider_paused")
 SPENT = Outcome(Verdict.DROP, "outcome_unknown", "it is not sent again")
@@ -38,6 +43,24 @@ class Send(Generic[M]):
         self.on_end(self, outcome)
 
 
+def by_attempts(sends: Sequence[Send[M]]) -> dict[Attempts, list[Delivery[Address]]]:
+    """One call may carry the sends of several claimed batches."""
+    found = defaultdict(list)
+    for send in sends:
+        found[send.attempts].append(send.delivery)
+    return found
+
+
+@contextmanager
+def isolated(sends: Sequence[Send[M]]) -> Iterator[None]:
+    """Like `Attempts.isolated`, for such a call."""
+    try:
+        yield
+    except Exception as error:
+        for send in sends:
+            send.attempts.report(send.delivery, send.attempts.fault(send.delivery, error))
+
+
 class BatchProvider(Provider[M]):
     """Sends many messages in a call, under a key that makes it safe to repeat the call."""
 
@@ -48,14 +71,34 @@ class BatchProvider(Provider[M]):
         raise NotImplementedError
 
 
+# Counts an attempt as unconfirmed, or else gives the outcome that stops it.
+AttemptCounter = Batcher[Leaving, Outcome | None]
+
+
+def attempt_counter(database: Database) -> AttemptCounter:
+    """Attempts that are ready together share one commit."""
+
+    async def count(attempts: Sequence[Leaving]) -> Sequence[Outcome | None]:
+        try:
+            held = await unconfirmed.count(database, attempts)
+        except DatabaseFailure:
+            return [NO_DATABASE] * len(attempts)
+        return [None if each.claim in held else CLAIM_LOST for each in attempts]
+
+    return Batcher(count, max_weight=COUNTED_AT_ONCE)
+
+
 class Account(Generic[M]):
-    def __init__(self, name: str, provider: Provider[M], breaker: Breaker) -> None:
+    def __init__(
+        self, name: str, provider: Provider[M], breaker: Breaker, counter: AttemptCounter
+    ) -> None:
         self.name = name
         self.provider = provider
         self.workspace = provider.context.workspace
         self.breaker = breaker
         self.rate = RateLimiter(provider.limits.rate)
         self._slots = ConcurrencyLimiter(provider.limits.concurrency)
+        self._counter = counter
         self._is_probing = False
         secrets = (each for each in provider.secrets if len(each) >= SHORTEST_SECRET)
         self._secrets = sorted(secrets, key=len, reverse=True)
@@ -159,14 +202,11 @@ class Account(Generic[M]):
 
         The recorder takes that back, unless the outcome says that it `may_have_arrived`.
         """
-        delivery, database = send.delivery, self.provider.context.database
-        try:
-            if not await deliveries.count_unconfirmed(
-                database, delivery, self.name, self.workspace
-            ):
-                return CLAIM_LOST
-        except DatabaseFailure:
-            return NO_DATABASE
+        delivery = send.delivery
+        count = delivery.unconfirmed_attempts + 1
+        leaving = Leaving(delivery.id, delivery.claim, count, self.name, self.workspace)
+        if obstacle := await self._counter.ask_and_serve(leaving):
+            return obstacle
         outcome = await self.provider.send(prepared, partial(send.attempts.leaving, delivery))
         self.observe(outcome)
         if outcome.may_have_arrived and self._is_last_chance(send):

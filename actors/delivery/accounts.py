@@ -7,7 +7,7 @@ from typing import Any, Generic, NamedTuple
 
 from attrs import evolve
 
-from actors.delivery.account import Account, Route
+from actors.delivery.account import Account, Route, attempt_counter
 from actors.delivery.breaker import Breaker
 from actors.delivery.provider import Context, M, Provider
 from actors.delivery.tenants import Tenant, Tenants
@@ -47,6 +47,7 @@ class Accounts(Generic[M]):
         self._network = context.network
         self._catalog = catalog
         self._owners: dict[str, _Owner] = {}
+        counter = attempt_counter(context.database)
         for kind, own in settings.items():
             name = kind.account_name or kind.name
             prefix = "" if name == section else f"{name}."
@@ -57,7 +58,7 @@ class Accounts(Generic[M]):
                     provider = kind(own, evolve(context, hook_url=context.url_of(kind.hook)))
                 except SettingError as error:
                     raise SettingError(prefix + error.key, error.problem) from None
-                self.operators[kind.name] = Account(kind.name, provider, self.health[-1])
+                self.operators[kind.name] = Account(kind.name, provider, self.health[-1], counter)
         self._senders = tuple(a for a in self.operators.values() if a.breaker.state == "ok")
         self.route: Route[M] = self._senders
 
@@ -115,6 +116,11 @@ class Accounts(Generic[M]):
     def is_a_tenants(self, concurrency_key: str) -> bool:
         owner = self._owners.get(concurrency_key)
         return bool(owner and owner.tenant)
+
+    def is_proven(self, concurrency_key: str) -> bool:
+        """Whether it goes by a workspace's own account, and that is answering."""
+        owner = self._owners.get(concurrency_key)
+        return bool(owner and owner.tenant and owner.tenant.answering)
 
     def allowance(self, concurrency_key: str) -> int | None:
         tenant, trusted_until = self._owners.get(concurrency_key, (None, 0))

@@ -50,6 +50,7 @@ class Attempts:
         self._obstacles: dict[int, Outcome] = {}
         self._cleared: set[int] = set()  # Past their last wait.
         self._left: set[int] = set()
+        self._at_end: dict[int, list[Callable[[], None]]] = {}
         self._checking = trio.Lock()
         self._began_at = trio.current_time()
         self._checked_at: dict[int, float] = {}  # Of those that were checked again.
@@ -67,7 +68,13 @@ class Attempts:
 
     def report(self, delivery: Delivery[Any], outcome: Outcome) -> None:
         if self._unreported.pop(delivery.id, None):
+            for callback in self._at_end.pop(delivery.id, ()):
+                callback()
             self._on_end(delivery, outcome)
+
+    def at_end(self, delivery: Delivery[Any], callback: Callable[[], None]) -> None:
+        """For one that has not ended yet."""
+        self._at_end.setdefault(delivery.id, []).append(callback)
 
     def has_ended(self, delivery: Delivery[Any]) -> bool:
         return delivery.id not in self._unreported

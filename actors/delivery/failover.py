@@ -72,11 +72,12 @@ class ProviderDispatcher(Generic[M]):
             for delivery in batch:
                 attempts.report(delivery, NO_DATABASE)
             return
+        admit = self.accounts.tenants.admit
         groups: dict[tuple[Tenant[M] | None, Route[M]], list[Delivery[Address]]] = defaultdict(list)
         for delivery, (tenant, route) in zip(batch, routes, strict=True):
             if not route:
                 attempts.report(delivery, _without_a_route(delivery))
-            elif tenant and route[0].workspace and not tenant.admit(delivery, attempts):
+            elif tenant and route[0].workspace and not admit(tenant, delivery, attempts):
                 attempts.report(delivery, NOT_SENT)
             else:
                 groups[tenant, route].append(delivery)

@@ -15,7 +15,9 @@ from storage.records import DeliveryQueue, Priority
 
 MOST_IN_AN_HOUR = 1_000_000
 # A medium's sends in flight by workspaces' own accounts: in all, and of one workspace.
-MOST_OF_ALL_TENANTS, MOST_OF_A_TENANT = 256, 50
+MOST_OF_ALL_TENANTS, MOST_OF_A_TENANT = 256, 128
+# However many proven queues are waiting, about this many share a claim.
+MOST_SHARING = 8
 
 
 def key_share(concurrency: int, shares: int) -> int:
@@ -41,7 +43,12 @@ class PipelineLimits:
     @property
     def for_tenants(self) -> "PipelineLimits":
         """Their own accounts have slots apart, so one that hangs holds none of the operator's."""
-        return evolve(self, concurrency=MOST_OF_ALL_TENANTS, key_concurrency=MOST_OF_A_TENANT)
+        return evolve(
+            self,
+            concurrency=MOST_OF_ALL_TENANTS,
+            key_concurrency=MOST_OF_A_TENANT,
+            batch_size=MOST_OF_A_TENANT,
+        )
 
     def stale_at(self, due: datetime) -> datetime | None:
         return due + timedelta(seconds=self.stale_after) if self.stale_after else None
@@ -52,10 +59,12 @@ def share_out(
     held: Mapping[DeliveryQueue, int],
     limits: PipelineLimits,
     allowance: Callable[[DeliveryQueue], int | None],
+    is_proven: Callable[[DeliveryQueue], bool] = lambda _: False,
 ) -> dict[DeliveryQueue, int]:
     """How much to claim from each of the `ready` queues, which come in order of their turns.
 
-    Small goes before large, and what is slow holds only its own slots.
+    Small goes before large, and what is slow holds only its own slots. A queue that `is_proven`
+    is not slow, so it takes several sends at a turn, which can then share a call or a connection.
     """
     of_key: Counter[str] = Counter()
     for queue, count in held.items():
@@ -68,12 +77,16 @@ def share_out(
     for priority, group in groupby(sorted(ready, key=by_priority), by_priority):
         queues = list(group)
         for position, queue in enumerate(queues):
+            free = usable(limits.concurrency, priority) - in_all
+            if min(free, budget) <= 0:
+                break
             contenders = len(queues) - position
-            free = _usable(limits.concurrency, priority) - in_all
+            if is_proven(queue):
+                contenders = min(contenders, MOST_SHARING)
             rooms = [
                 ceil(budget / contenders),
                 free,
-                _usable(limits.key_concurrency, priority) - of_key[queue.concurrency_key],
+                usable(limits.key_concurrency, priority) - of_key[queue.concurrency_key],
             ]
             if limits.key_concurrency < limits.concurrency:
                 # Shares as if there were one more queue, so that even many that hang leave room.
@@ -88,7 +101,7 @@ def share_out(
     return quotas
 
 
-def _usable(slots: int, priority: Priority) -> int:
+def usable(slots: int, priority: Priority) -> int:
     """Each step down in priority leaves another sixteenth of the slots to those above it."""
     reserved = ceil(slots * priority / 16)
     return max(1, slots - reserved)

@@ -70,7 +70,7 @@ class Pipeline:
         for of_tenants, limits in (False, self._limits), (True, self._limits.for_tenants):
             queues = [q for q in ready if is_a_tenants(q.concurrency_key) == of_tenants]
             taken = {q: n for q, n in held.items() if is_a_tenants(q.concurrency_key) == of_tenants}
-            quotas |= share_out(queues, taken, limits, self._allowance)
+            quotas |= share_out(queues, taken, limits, self._allowance, self._is_proven)
         return quotas
 
     async def claim(
@@ -101,6 +101,9 @@ class Pipeline:
 
     async def renew(self, claims: Collection[Claim[DeliveryQueue]]) -> None:
         await deliveries.renew(self._database, claims)
+
+    def _is_proven(self, queue: DeliveryQueue) -> bool:
+        return bool(self._accounts and self._accounts.is_proven(queue.concurrency_key))
 
     def _allowance(self, queue: DeliveryQueue) -> int | None:
         return self._dispatcher.allowance(queue.platform, queue.concurrency_key)

@@ -58,6 +58,7 @@ class Context:
     public_url: str | None = None
     hook_url: str | None = None  # Where its hook is, if there is a `public_url`.
     sender: str | None = None  # The address that its email is usually from.
+    batch_size: int = 1  # The most messages in one call, if it takes several.
 
     def url_of(self, hook: Hook | None, suffix: str = "") -> str | None:
         return self.public_url + hook.path + suffix if self.public_url and hook else None

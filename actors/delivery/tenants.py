@@ -14,13 +14,13 @@ from urllib.parse import quote
 import trio
 from attrs import evolve
 
-from actors.delivery.account import Account, BatchProvider, Route
+from actors.delivery.account import Account, AttemptCounter, BatchProvider, Route, attempt_counter
 from actors.delivery.account_fields import settings_from
 from actors.delivery.attempts import Attempts
 from actors.delivery.breaker import Breaker
 from actors.delivery.findings import Finding
 from actors.delivery.last_check import NOT_ALLOWED_HERE
-from actors.delivery.limits import MOST_OF_A_TENANT
+from actors.delivery.limits import MOST_OF_A_TENANT, MOST_OF_ALL_TENANTS, usable
 from actors.delivery.provider import Context, M, Provider
 from actors.rules.parsing.named_addresses import NamedAddress
 from actors.rules.policy.fence import Fence
@@ -33,6 +33,8 @@ from supervision.settings import SettingError
 
 # The sends that one workspace may have in flight until its account has answered.
 FEWEST_IN_FLIGHT = 4
+# And the most, by an account that takes one in each call.
+MOST_ONE_BY_ONE = 50
 # Longer than any wait for an account's rate, so that forgetting one cannot exceed that rate.
 FORGET_AFTER = 600.0
 # How far `checked_at` may lag, for an account whose state has not changed.
@@ -63,9 +65,14 @@ class OwnAccount(Account[M]):
     """A workspace's account, whose state is shown in the view `accounts`."""
 
     def __init__(
-        self, name: str, provider: Provider[M], stored: StoredAccount, sends: bool
+        self,
+        name: str,
+        provider: Provider[M],
+        counter: AttemptCounter,
+        stored: StoredAccount,
+        sends: bool,
     ) -> None:
-        super().__init__(name, provider, Breaker(f"{name} of {stored.workspace}"))
+        super().__init__(name, provider, Breaker(f"{name} of {stored.workspace}"), counter)
         self.stored = stored
         self.sends = sends
         self.has_answered = False
@@ -116,7 +123,7 @@ class Tenant(Generic[M]):
     def __init__(self) -> None:
         self.accounts: dict[str, OwnAccount[M]] = {}
         self.used_at = trio.current_time()
-        self._in_flight: list[tuple[Delivery[Any], Attempts]] = []
+        self.in_flight: Counter[str] = Counter()  # By concurrency key.
 
     @property
     def route(self) -> Route[M]:
@@ -126,16 +133,13 @@ class Tenant(Generic[M]):
     def falls_back(self) -> bool:
         return any(each.stored.fields.get("fallback") for each in self.accounts.values())
 
+    @property
+    def answering(self) -> list[OwnAccount[M]]:
+        return [each for each in self._working if each.has_answered]
+
     def allowance(self, concurrency_key: str) -> int:
         """All of a workspace's concurrency keys share its slots."""
-        taken = self._taken()
-        return self._slots - (taken.total() - taken[concurrency_key])
-
-    def admit(self, delivery: Delivery[Any], attempts: Attempts) -> bool:
-        """False if it has no slot, as when it was claimed before its account was known."""
-        if has_slot := self._taken().total() < self._slots:
-            self._in_flight.append((delivery, attempts))
-        return has_slot
+        return self.slots - (self.in_flight.total() - self.in_flight[concurrency_key])
 
     @asynccontextmanager
     async def sending(self, database: Database) -> AsyncIterator[None]:
@@ -150,16 +154,15 @@ class Tenant(Generic[M]):
                     await account.note_state(database)
 
     @property
-    def _slots(self) -> int:
+    def slots(self) -> int:
         """Few until an account has answered, so that many which hang still leave room."""
-        working = [a for a in self.accounts.values() if a.sends and not a.breaker.setbacks]
-        if not working and not self.falls_back:
+        if not self._working and not self.falls_back:
             return 1
-        return max([FEWEST_IN_FLIGHT, *(_can_use(each) for each in working if each.has_answered)])
+        return max([FEWEST_IN_FLIGHT, *map(_can_use, self.answering)])
 
-    def _taken(self) -> Counter[str]:
-        self._in_flight = [each for each in self._in_flight if not each[1].has_ended(each[0])]
-        return Counter(delivery.concurrency_key for delivery, _ in self._in_flight)
+    @property
+    def _working(self) -> list[OwnAccount[M]]:
+        return [a for a in self.accounts.values() if a.sends and not a.breaker.setbacks]
 
 
 class Tenants(Generic[M]):
@@ -171,9 +174,11 @@ class Tenants(Generic[M]):
         self.account_names = {each.account_name or "" for each in self.providers}
         self.network = Network(context.network.outbound, guarded=True)
         self._context = evolve(context, network=self.network)
+        self._counter = attempt_counter(context.database)
         self._fence = fence
         self._known: dict[str, Tenant[M]] = {}
         self._forgets_at = 0.0
+        self._in_flight = 0
 
     async def of(self, database: Database, workspaces: Collection[str]) -> dict[str, Tenant[M]]:
         """Those that have an account. It asks each time, so that a change holds at once."""
@@ -189,6 +194,22 @@ class Tenants(Generic[M]):
         for workspace in set(workspaces) - found.keys():
             self._known.pop(workspace, None)
         return found
+
+    def admit(self, tenant: Tenant[M], delivery: Delivery[Any], attempts: Attempts) -> bool:
+        """False if it has no slot, as when it was claimed before its account was known."""
+        has_room = self._in_flight < usable(MOST_OF_ALL_TENANTS, delivery.priority)
+        if not has_room or tenant.in_flight.total() >= tenant.slots:
+            return False
+        taken = Counter([delivery.concurrency_key])
+
+        def free() -> None:
+            tenant.in_flight -= taken
+            self._in_flight -= 1
+
+        tenant.in_flight += taken
+        self._in_flight += 1
+        attempts.at_end(delivery, free)
+        return True
 
     def known(self, workspace: str) -> dict[str, OwnAccount[M]]:
         """Its accounts as they were last read."""
@@ -226,7 +247,7 @@ class Tenants(Generic[M]):
             why = str(error) if isinstance(error, SettingError) else "a setting cannot be read"
             provider = Unusable(Outcome(Verdict.PAUSED, "invalid_account", why), context)
             sends = sends or kind.name == kind.account_name
-        return OwnAccount(kind.name, provider, stored, sends)
+        return OwnAccount(kind.name, provider, self._counter, stored, sends)
 
     def _forget_idle(self) -> None:
         if (now := trio.current_time()) >= self._forgets_at:
@@ -236,8 +257,8 @@ class Tenants(Generic[M]):
 
 
 def _can_use(account: Account[Any]) -> int:
-    """Enough to keep it busy for about two seconds."""
+    """Enough for a full call, or for two seconds of its rate, or for a few on each connection."""
     if isinstance(account.provider, BatchProvider):
         return MOST_OF_A_TENANT
     limits = account.provider.limits
-    return min(MOST_OF_A_TENANT, math.ceil(2 * min(limits.rate, limits.concurrency)))
+    return min(MOST_ONE_BY_ONE, math.ceil(min(2 * limits.rate, 4 * limits.concurrency)))

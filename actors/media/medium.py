@@ -197,7 +197,9 @@ class Medium:
             each.name: ProviderHints(cls.name, each.settings_to_check) for each in cls.providers
         }
 
-    def accounts(self, settings: Any, sender: str | None = None) -> Accounts[Any]:
+    def accounts(
+        self, settings: Any, sender: str | None = None, batch_size: int = 1
+    ) -> Accounts[Any]:
         """The operator's accounts with its providers."""
         shared = self.shared
         sections = {each: getattr(settings, each.name, settings) for each in self.providers}
@@ -206,6 +208,7 @@ class Medium:
             database=shared.database,
             public_url=shared.public_url,
             sender=sender,
+            batch_size=batch_size,
         )
         return Accounts(self.section, sections, context, shared.current_catalog, shared.fence)
 

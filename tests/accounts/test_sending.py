@@ -186,3 +186,23 @@ async def test_tenants_that_hang_delay_only_themselves(app, sandbox, daemons):
     with trio.fail_after(30):
         while sandbox.smtp.open_connections:  # noqa: ASYNC110
             await trio.sleep(0.02)
+
+
+async def test_accounts_that_are_new_to_the_daemon_keep_within_the_tenants_slots(
+    app, sandbox, daemons
+):
+    """Their first mail is claimed in the operator's slots, of which Resend has many."""
+    await app.call("set_user", "ana", {"email": "ana@example.org"})
+    await app.execute(
+        """select tocsin.set_account('w' || n, 'smtp', jsonb_build_object('url', $1::text)),
+            tocsin.enqueue('notify', $2::jsonb || jsonb_build_object('workspace', 'w' || n))
+        from generate_series(1, 300) n""",
+        sandbox.smtp.url,
+        notice("stuck", None),
+    )
+    sandbox.smtp.inject(hang := Hang(), stage="GREETING")
+    await daemons.start({"outbound": {"timeout": 300}})
+    await hang.wait_for(200, timeout=60)
+    await app.until("select count(touched_at) from tocsin.deliveries", equals=300)
+    assert await ending(app, await mail(app, "quick", "other")) == ("sent", "resend")
+    assert sandbox.smtp.connections <= 256

@@ -103,3 +103,11 @@ def test_a_key_of_a_small_pool_sends_several_at_once_and_leaves_room(settings, c
     held = saturate([queue("stuck")], within)
     assert 1 < held.total() < concurrency
     assert share_out([queue("fine")], held, within, lambda _: None)
+
+
+def test_of_many_queues_only_the_proven_take_several_sends_at_a_turn():
+    ready, within = [queue(f"w{n}") for n in range(1000)], limits(100, 100).for_tenants
+    unproven = share_out(ready, {}, within, lambda _: None)
+    proven = share_out(ready, {}, within, lambda _: None, lambda _: True)
+    assert set(unproven.values()) == {1}
+    assert proven[ready[0]] == 16

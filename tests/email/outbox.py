@@ -42,6 +42,7 @@ class Outbox:
             postmark=PostmarkSettings(**self.sandbox.postmark.settings)
             if "postmark" in providers
             else PostmarkSettings(),
+            batch_size=options.pop("batch_size", 100),
             providers=options.pop("order", ()),
             public_url=options.pop("public_url", PUBLIC_URL),
             outbound=OutboundSettings(**{"ca_file": self.sandbox.ca_file, **options}),

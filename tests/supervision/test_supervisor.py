@@ -124,3 +124,29 @@ async def test_requests_share_calls_and_a_bad_one_fails_alone():
 
     assert replies == {1: 1, 2: 0.5, 4: 0.25, 5: 0.2}
     assert calls == [[1, 2, 4], [5, 0], [5], [0]]
+
+
+async def test_callers_serve_a_batcher_and_one_that_is_cancelled_strands_no_other():
+    calls, replies, first_call = [], {}, trio.Event()
+    scopes = {number: trio.CancelScope() for number in (1, 2, 3)}
+
+    async def double_all(numbers):
+        calls.append(list(numbers))
+        if not first_call.is_set():
+            first_call.set()
+            scopes[numbers[0]].cancel()
+        await trio.lowlevel.checkpoint()
+        return [2 * number for number in numbers]
+
+    async def ask(number):
+        with scopes[number]:
+            replies[number] = await batcher.ask_and_serve(number)
+
+    batcher = Batcher(double_all, max_weight=10)
+    async with trio.open_nursery() as nursery:
+        for number in scopes:
+            nursery.start_soon(ask, number)
+
+    cancelled, *others = calls[0]
+    assert replies == {number: 2 * number for number in others}
+    assert sorted([cancelled, *others]) == [1, 2, 3]

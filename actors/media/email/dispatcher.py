@@ -79,7 +79,7 @@ class EmailDispatcher(ProviderDispatcher[Letter]):
         self._signing_key: bytes | None = None
         self._refused_senders = KeyBreakers()
         self._accepted_again: set[str] = set()
-        self._file_slots = FileSlots(settings.limits.concurrency)
+        self._file_slots = FileSlots(settings.in_flight_one_by_one)
         self._fetcher = Fetcher(shared.outbound, shared.database)
         # With only workspaces' accounts, every email may have its workspace's sender.
         is_needed = accounts.route or settings.sender

@@ -8,6 +8,7 @@ from uuid import UUID
 
 from attrs import evolve
 
+from actors.delivery.account import BatchProvider
 from actors.delivery.attempts import Checked
 from actors.delivery.findings import Finding
 from actors.media.addressed import AddressedMedium
@@ -93,13 +94,14 @@ class Email(AddressedMedium):
         self._settings = settings
         self.sender = settings.sender
         sender = NamedAddress.parse(settings.sender)
-        accounts = self.accounts(settings, sender.address if sender else None)
+        accounts = self.accounts(settings, sender.address if sender else None, settings.batch_size)
         if settings.providers:
             accounts.prefer([name.lower() for name in settings.providers])
         self._dispatcher = EmailDispatcher(accounts, settings, shared)
         self._replies = self._dispatcher.replies
         self.send_through(self._dispatcher)
-        self.limits = settings.limits
+        in_batches = any(isinstance(each.provider, BatchProvider) for each in accounts.route[:1])
+        self.limits = settings.limits(in_batches=in_batches)
         self.follows_inbox = bool(self.configured)
         self._has_smtp = any(isinstance(each.provider, Smtp) for each in accounts.route)
         if self._replies.address:

@@ -46,7 +46,7 @@ class Resend(EmailProvider, BatchProvider[Letter]):
         self.limits = Limits(rate=settings.rate, unconfirmed_attempts=None)
         if settings.api_key:
             self._client = Client(settings.api_key, settings.base_url, context)
-            self._batches = Batches(self._client, context.database)
+            self._batches = Batches(self._client, context.database, context.batch_size)
         if settings.webhook_secret:
             self._verifier = events.verifier(settings.webhook_secret)
 

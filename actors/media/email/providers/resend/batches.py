@@ -6,7 +6,7 @@ An email leaves its key only when no call that had it can have arrived.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from uuid import UUID, uuid4
 from weakref import WeakValueDictionary
@@ -14,12 +14,13 @@ from weakref import WeakValueDictionary
 import trio
 from attrs import evolve, frozen
 
-from actors.delivery.account import Account, Send
+from actors.delivery.account import Account, Send, by_attempts, isolated
 from actors.delivery.attempts import CLAIM_LOST, NO_DATABASE
 from actors.media.email.content.attachments import ERASED
 from actors.media.email.content.letters import Letter
 from actors.media.email.providers.resend.bodies import email_of, sender_of
 from actors.media.email.providers.resend.client import Answer, Client
+from actors.media.email.providers.resend.gathering import Gatherer
 from actors.media.email.providers.resend.replies import Refusal
 from actors.rules.parsing.addresses import address_hash
 from storage.connection.database import Database, DatabaseFailure
@@ -62,38 +63,42 @@ class Mail(Send[Letter]):
 
 
 class Batches:
-    def __init__(self, client: Client, database: Database) -> None:
+    def __init__(self, client: Client, database: Database, batch_size: int) -> None:
         self._client = client
         self._database = database
+        self._gatherer = Gatherer(batch_size, self._send_gathered)
         self._replaying: WeakValueDictionary[UUID, trio.Lock] = WeakValueDictionary()
 
     async def send(self, mails: Sequence[Mail]) -> None:
-        """Makes one call for each frozen batch, and for the new mail of each sender.
-
-        Resend refuses a whole call for one domain that is not verified. Mail with files must be
-        given to this alone.
-        """
-        frozen: defaultdict[UUID, list[Mail]] = defaultdict(list)
-        new: defaultdict[str | None, list[Mail]] = defaultdict(list)
+        """Makes one call for each frozen batch. Mail with files must be given to this alone."""
+        batches: defaultdict[UUID | None, list[Mail]] = defaultdict(list)
         for mail in mails:
-            if mail.batch_key:
-                frozen[mail.batch_key].append(mail)
-            else:
-                new[mail.message.sender.domain if mail.message.has_own_sender else None].append(
-                    mail
-                )
+            batches[mail.batch_key].append(mail)
 
         async def send(key: UUID | None, members: Sequence[Mail]) -> None:
-            with members[0].attempts.isolated(*_deliveries(members)):
-                await (self._replay(key, members) if key else self._send_anew(members))
+            with isolated(members):
+                if key:
+                    await self._replay(key, members)
+                elif members[0].message.has_files:
+                    await self._send_anew(members)
+                else:
+                    await self._gatherer.send(members)
 
         async with trio.open_nursery() as nursery:
-            for key, members in frozen.items():
+            for key, members in batches.items():
                 nursery.start_soon(send, key, members)
-            for members in new.values():
-                nursery.start_soon(send, None, members)
 
-    async def _send_anew(self, mails: Sequence[Mail]) -> None:
+    async def _send_gathered(self, mails: Sequence[Mail], on_turn: Callable[[], None]) -> None:
+        """A check that is due is made now. After the wait for the rate, it would upset the pace."""
+        with isolated(mails):
+            for attempts, some in by_attempts(mails).items():
+                await attempts.passing(some)
+            if left := [each for each in mails if not each.attempts.has_ended(each.delivery)]:
+                await self._send_anew(left, on_turn)
+
+    async def _send_anew(
+        self, mails: Sequence[Mail], on_turn: Callable[[], None] = lambda: None
+    ) -> None:
         key, call = uuid4(), Call.of({place: mail.email for place, mail in enumerate(mails)})
         account = mails[0].account
         try:
@@ -105,7 +110,7 @@ class Batches:
         if not ours:
             return _end_all(mails, CLAIM_LOST)
         members = [mail.placed(key, position) for position, mail in enumerate(mails)]
-        answer = await self._call(key, call, members)
+        answer = await self._client.call(key, call, members, account, on_turn)
         if isinstance(answer, Refusal) and answer.nothing_sent:
             return await self._start_over(call, answer.outcome, members)
         return await self._conclude(key, call, answer, members)

@@ -1,14 +1,14 @@
 """Makes calls to Resend at its pace, and takes note of what its answers say of our account."""
 
 import json
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from uuid import UUID, uuid4
 
 import httpx
 from attrs import evolve
 
-from actors.delivery.account import Account, Send
+from actors.delivery.account import Account, Send, by_attempts
 from actors.delivery.attempts import NOT_SENT
 from actors.delivery.findings import Finding
 from actors.delivery.limiter import ConcurrencyLimiter
@@ -22,7 +22,7 @@ from actors.media.email.providers.resend.replies import Refusal
 from actors.transport.requests import configured_url, post
 from storage.delivery.deliveries import SENDER_REFUSED
 from storage.delivery.email_batches import Call
-from storage.records import Outcome, Verdict
+from storage.records import Outcome, Priority, Verdict
 from supervision.settings import SettingError
 
 # More would share the same bandwidth, and come closer to their timeouts.
@@ -59,12 +59,23 @@ class Client:
         return Finding("resend", False, detail, fix)
 
     async def call(
-        self, key: UUID, call: Call, members: Sequence[Send[Letter]], account: Account[Letter]
+        self,
+        key: UUID,
+        call: Call,
+        members: Sequence[Send[Letter]],
+        account: Account[Letter],
+        on_turn: Callable[[], None] = lambda: None,
     ) -> Answer:
-        """`members` are the emails for whose sake it is made. It is not, if one is stopped."""
-        positions, body = call
+        """`members` are the emails for whose sake it is made. It is not, if one is stopped.
+
+        It calls `on_turn` when it has waited for the rate.
+        """
+        (positions, body), priority = call, members[0].delivery.priority
         try:
-            reply = await self._post(key, body, members, account)
+            async with self._request(key, body, priority) as request:
+                await account.rate.acquire(priority)
+                on_turn()
+                reply = await self._post(request, members)
         except NotReady as error:
             return Refusal(error.outcome, nothing_sent=True)
         if isinstance(reply, httpx.Response):
@@ -83,26 +94,32 @@ class Client:
         _observe(account, outcomes)
         return dict(zip(positions, outcomes, strict=True))
 
-    async def _post(
-        self, key: UUID, body: bytes, members: Sequence[Send[Letter]], account: Account[Letter]
-    ) -> httpx.Response | Outcome:
-        attempts, sends = members[0].attempts, [each.delivery for each in members]
-
-        async def paced(request: httpx.Request) -> httpx.Response | Outcome:
-            await account.rate.acquire(sends[0].priority)
-            if await attempts.last_check(*sends):
-                raise NotReady(NOT_SENT)
-            return await self._context.network.call(request, partial(attempts.leaving, *sends))
-
+    @asynccontextmanager
+    async def _request(
+        self, key: UUID, body: bytes, priority: Priority
+    ) -> AsyncIterator[httpx.Request]:
         if not has_files(body):
-            return await paced(self._batch(key, body))
+            yield self._batch(key, body)
+            return
         async with (
-            self._upload_slots.take(sends[0].priority),
+            self._upload_slots.take(priority),
             spooled(self._context.database, with_files(body)) as file,
         ):
             # The batch endpoint takes no attachments.
-            headers = httpx.Headers(self._headers(key))
-            return await paced(post(httpx.URL(self._url), headers, b"", file=file))
+            yield post(httpx.URL(self._url), httpx.Headers(self._headers(key)), b"", file=file)
+
+    async def _post(
+        self, request: httpx.Request, members: Sequence[Send[Letter]]
+    ) -> httpx.Response | Outcome:
+        for attempts, some in by_attempts(members).items():
+            if await attempts.last_check(*some):
+                raise NotReady(NOT_SENT)
+
+        def leaving() -> None:
+            for each in members:
+                each.attempts.leaving(each.delivery)
+
+        return await self._context.network.call(request, leaving)
 
     def _of_sender(self, body: bytes, outcome: Outcome) -> Outcome:
         """Only a refusal of the usual sender is a fault of the whole account."""

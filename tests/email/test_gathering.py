@@ -1,0 +1,86 @@
+"""Calls to Resend are full when mail waits for its rate, and no email waits for a call to fill."""
+
+import json
+
+import trio
+from attrs import evolve
+from trio.testing import wait_all_tasks_blocked
+
+from actors.delivery.attempts import Attempts
+from actors.media.email.providers.resend.gathering import LARGEST_CALL
+from storage.records import Outcome, Priority, Verdict
+from tests.email.outbox import deliver, names, verdicts
+
+
+def sizes(resend):
+    return [len(json.loads(request.body)) for request in resend.requests]
+
+
+def readers(count):
+    return [f"reader{number}" for number in range(count)]
+
+
+async def test_a_campaign_goes_in_calls_of_a_hundred(app, sandbox, daemons):
+    await daemons.start()
+    await app.execute(
+        """select tocsin.set_user('u' || n, jsonb_build_object('email', n || '@example.org'))
+        from generate_series(1, 450) n"""
+    )
+    await app.send("notify", {"group": "everyone", "title": "News", "email": True})
+    await app.delivered()
+    assert (sandbox.resend.accepted_count, max(sizes(sandbox.resend))) == (450, 100)
+
+
+async def test_mail_that_was_claimed_one_by_one_shares_calls(outbox, sandbox):
+    emails = await outbox.add(*readers(40))
+    options = {"public_url": None, "rate": 5, "batch_size": 25}
+    async with outbox.dispatcher("resend", **options) as dispatcher, trio.open_nursery() as nursery:
+        for email in emails:
+            nursery.start_soon(deliver, dispatcher, [email])
+    assert sorted(names(sandbox.resend)) == sorted(readers(40))
+    assert len(sizes(sandbox.resend)) <= 4
+    assert max(sizes(sandbox.resend)) <= 25
+
+
+async def test_a_critical_email_takes_the_next_call(outbox, sandbox):
+    bulk, urgent = (
+        await outbox.add(*readers(10)),
+        await outbox.add("ada", priority=Priority.CRITICAL),
+    )
+    options = {"rate": 2, "batch_size": 2}
+    async with outbox.dispatcher("resend", **options) as dispatcher, trio.open_nursery() as nursery:
+        nursery.start_soon(deliver, dispatcher, bulk)
+        await sandbox.resend.wait_for(2)
+        assert await verdicts(dispatcher, urgent) == ["sent"]
+    assert sorted(sizes(sandbox.resend)) == [1, 2, 2, 2, 2, 2]
+    assert sizes(sandbox.resend)[-1] == 2
+
+
+async def test_long_emails_make_smaller_calls(outbox, sandbox):
+    emails = await outbox.add(*readers(12))
+    long = evolve(emails[0].content, html=f"<p>{'é' * 200_000}</p>")
+    async with outbox.dispatcher("resend") as dispatcher:
+        await deliver(dispatcher, [evolve(each, content=long) for each in emails])
+    assert sorted(sizes(sandbox.resend)) == [2, 10]
+    assert all(len(request.body) < LARGEST_CALL for request in sandbox.resend.requests)
+
+
+async def test_an_email_that_is_stopped_while_it_waits_stops_no_other(outbox, sandbox):
+    """Each is a claim of its own, and the last call is made ready after its checks have aged."""
+    *others, stopped = emails = await outbox.add(*readers(8))
+    ends = {}
+
+    async def check(batch, *, has_waited):
+        stop = Outcome(Verdict.CANCELLED, "retracted") if has_waited else None
+        return [(each, stop if each is stopped else None) for each in batch]
+
+    def note(delivery, outcome):
+        ends[delivery.id] = outcome.verdict
+
+    options = {"public_url": None, "rate": 2, "batch_size": 2}
+    async with outbox.dispatcher("resend", **options) as dispatcher, trio.open_nursery() as nursery:
+        for email in emails:
+            nursery.start_soon(Attempts([email], check, note).make, dispatcher.deliver)
+            await wait_all_tasks_blocked()
+    assert ends == {stopped.id: "cancelled"} | {each.id: "sent" for each in others}
+    assert sorted(names(sandbox.resend)) == readers(7)
