@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from typing import Any
+from typing import Any, cast
 
 import httpx
 import pycurl
@@ -38,6 +38,7 @@ class Handle:
         self._sends = 0
         self._once = False
         self._options: object = None
+        self._url: tuple[httpx.URL | None, bytes] = None, b""
 
         self.curl = curl = pycurl.Curl()
         curl.setopt(pycurl.PROTOCOLS, pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS)
@@ -67,7 +68,9 @@ class Handle:
         self._refused, self._dialled, self._sends = None, False, 0
         self._once = request.extensions.get("once", False)
         self._load_body(request)
-        url = str(request.url).encode() + request.extensions.get("target", b"")
+        if request.url is not self._url[0]:
+            self._url = request.url, str(request.url).encode()
+        url = self._url[1] + request.extensions.get("target", b"")
         self.curl.setopt(pycurl.URL, url)
         # The pushes of a broadcast differ in nothing else.
         options = (
@@ -81,7 +84,7 @@ class Handle:
             self._options = options
 
     def _load_body(self, request: httpx.Request) -> None:
-        self.curl.setopt(pycurl.POSTFIELDS, request.read())
+        self.curl.setopt(pycurl.POSTFIELDS, b"".join(cast(httpx.ByteStream, request.stream)))
 
     def _set_options(
         self, headers: list[tuple[bytes, bytes]], shares: bool, http2_only: bool, oldest: int
@@ -121,7 +124,7 @@ class Handle:
         return NeverSent(message)
 
     def _headers(self) -> list[tuple[bytes, bytes]]:
-        fields = (line.partition(b":") for line in self._head)
+        fields = [line.partition(b":") for line in self._head]
         # We ask for no compression. httpx would inflate it regardless, without a limit.
         return [
             (name, value.strip())

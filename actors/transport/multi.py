@@ -4,6 +4,7 @@ pycurl has an AsyncCurlMulti, but its future and callbacks for each transfer slo
 """
 
 import asyncio
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ class Multi:
     def __init__(self, *, idle_connections: int, connections_per_host: int) -> None:
         self._loop = asyncio.get_running_loop()
         self._timer: asyncio.TimerHandle | None = None
+        self._due_at = math.inf
         self._transfers: dict[pycurl.Curl, Finished] = {}
         self._multi = pycurl.CurlMulti()
         self._multi.setopt(pycurl.M_MAXCONNECTS, idle_connections)
@@ -45,7 +47,8 @@ class Multi:
         self._multi.close()
         for socket in list(self._watched):
             self._watch(pycurl.POLL_REMOVE, socket)
-        self._set_timer(-1)
+        if self._timer:
+            self._timer.cancel()
 
     def _watch(self, wanted: int, socket: int, *_: object) -> None:
         before = self._watched.pop(socket, pycurl.POLL_NONE)
@@ -63,12 +66,23 @@ class Multi:
             self._loop.remove_writer(socket)
 
     def _set_timer(self, milliseconds: int) -> None:
-        if self._timer:
-            self._timer.cancel()
-            self._timer = None
-        if milliseconds >= 0:
-            timeout = pycurl.SOCKET_TIMEOUT
-            self._timer = self._loop.call_later(milliseconds / 1000, self._act, timeout, 0)
+        self._due_at = self._loop.time() + milliseconds / 1000 if milliseconds >= 0 else math.inf
+        self._arm()
+
+    def _arm(self) -> None:
+        """libcurl moves its timer for every transfer, so one that is set for sooner is kept."""
+        if self._due_at < (self._timer.when() if self._timer else math.inf):
+            if self._timer:
+                self._timer.cancel()
+            self._timer = self._loop.call_at(self._due_at, self._ring)
+
+    def _ring(self) -> None:
+        self._timer = None
+        if self._due_at > self._loop.time():
+            self._arm()
+        else:
+            self._due_at = math.inf
+            self._act(pycurl.SOCKET_TIMEOUT, 0)
 
     def _act(self, socket: int, readiness: int) -> None:
         self._multi.socket_action(socket, readiness)

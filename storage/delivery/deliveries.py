@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from attrs import astuple, frozen
+from attrs import astuple, define, frozen
 
 from storage.connection.database import Database, Row
 from storage.records import (
@@ -36,7 +36,7 @@ MOST_COUNTED = 100_000
 MOST_HOLDS_SHOWN = 50
 
 
-@frozen
+@define
 class Claimed:
     """With `obsolete`, the reason not to send it, the delivery may lack its target and its text."""
 

@@ -140,7 +140,9 @@ class WebPush:
 
 
 def _discarded(response: httpx.Response) -> Outcome | None:
-    status = response.headers.get("x-wns-status", "").lower()
+    if "x-wns-status" not in response.headers:  # Much quicker than `get`, which raises inside.
+        return None
+    status = response.headers["x-wns-status"].lower()
     if status not in BY_WNS_STATUS:
         return None
     words = excerpt(response.headers.get("x-wns-error-description", ""))
@@ -209,7 +211,8 @@ class _Service:
             )
             if origin.host.endswith(".notify.windows.com"):
                 self._headers["X-WNS-Cache-Policy"] = "cache"
-            self._origin, self._signed_at, self._options = origin, now, None
+            self._signed_at, self._options = now, None
+        self._origin = origin  # Even an equal one, since comparing them is slow.
         if self._options != (ttl, urgency):
             self._headers.update({"TTL": str(ttl), "Urgency": urgency})
             self._options = (ttl, urgency)
