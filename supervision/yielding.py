@@ -1,30 +1,57 @@
-"""Lets long computations give way to small work, at little cost while there is none."""
+"""Lets bulk work give way to small work, at little cost while there is none."""
+
+from collections.abc import Hashable
+from math import inf
 
 import trio
 
-# Long enough for a small job's few queries.
-DURATION = 0.03
+# Seconds for which bulk work may stand still at a stretch. It then runs for at least as long.
+LONGEST_PAUSE = 0.05
+# Seconds for which small work counts as under way after its last step, until the next begins.
+HANDOVER = 0.002
 # A query needs a few turns of the event loop to start, and a few to end.
 TURNS = 4
-# Seconds for which a long computation may keep the event loop: in a yielding, and otherwise.
+# Seconds for which bulk work may keep the event loop: beside small work, and otherwise.
 URGENT_SLICE = 0.0003
 SLICE = 0.002
 
 
 class Yielding:
-    def __init__(self) -> None:
-        self._until = self._gave_way_at = float("-inf")
+    """Bulk work pauses while small work is under way, but never for more than half of the time."""
 
-    def begin(self) -> None:
-        self._until = trio.current_time() + DURATION
+    def __init__(self) -> None:
+        self._busy: set[Hashable] = set()
+        self._idle_at = self._pause_ends_at = self._gave_way_at = -inf
+        self._pause_left = LONGEST_PAUSE
+
+    def note(self, who: Hashable, has_small_work: bool) -> None:
+        """Each stage of the work says when it has some, and when it no longer has."""
+        now = trio.current_time()
+        if has_small_work:
+            if not self._busy and now >= self._idle_at:
+                earned = now - self._idle_at
+                self._pause_ends_at = now + min(self._pause_left + earned, LONGEST_PAUSE)
+            self._busy.add(who)
+            self._idle_at = inf
+        elif who in self._busy:
+            self._busy.remove(who)
+            if not self._busy:
+                self._idle_at = now + HANDOVER
+                self._pause_left = max(0, self._pause_ends_at - self._idle_at)
+
+    @property
+    def is_pausing(self) -> bool:
+        return trio.current_time() < min(self._idle_at, self._pause_ends_at)
 
     @property
     def is_due(self) -> bool:
         """Whether it is time to give way."""
         now = trio.current_time()
-        return now - self._gave_way_at > (URGENT_SLICE if now < self._until else SLICE)
+        return now - self._gave_way_at > (URGENT_SLICE if now < self._idle_at else SLICE)
 
-    async def give_way(self) -> None:
+    async def give_way(self, *, is_bulk: bool) -> None:
         for _ in range(TURNS):
             await trio.lowlevel.checkpoint()
+        while is_bulk and self.is_pausing:  # noqa: ASYNC110
+            await trio.sleep(HANDOVER)
         self._gave_way_at = trio.current_time()

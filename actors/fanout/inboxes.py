@@ -8,7 +8,7 @@ from actors.rules.policy.gate import Reason
 from actors.rules.policy.preferences import preferences_of
 from storage.batches.records import Arrival, Member, Terms
 from storage.fanout.pages import Page, Reader, Skip
-from storage.records import INBOX, Recipient
+from storage.records import INBOX, Priority, Recipient
 from supervision.yielding import Yielding
 
 # Recipients between two looks at the clock. A direct event has fewer.
@@ -27,7 +27,7 @@ async def fill_inboxes(
     passed = []
     for number, who in enumerate(recipients, 1):
         if number % STRETCH == 0 and yielding.is_due:
-            await yielding.give_way()
+            await yielding.give_way(is_bulk=page.priority == Priority.BULK)
         if joined and joined.get(who.id):
             continue  # An earlier envelope reached them.
         wants, content = preferences_of(who), render(who)
@@ -43,7 +43,7 @@ async def fill_inboxes(
     counted: dict[int, list[str]] = {}
     for number, (who, wants, content) in enumerate(passed, 1):
         if number % STRETCH == 0 and yielding.is_due:
-            await yielding.give_way()
+            await yielding.give_way(is_bulk=page.priority == Priority.BULK)
         if who.id in throttled:
             skip_inbox(page, who, Reason.THROTTLED)
             continue

@@ -213,7 +213,7 @@ class Walk:
             after = self._cursor_after(round_, recipients)
             size = _size_after(round_, recipients)
             self._reading = await self._ask(round_, audience, after, size)
-        await self._yielding.give_way()
+        await self._yielding.give_way(is_bulk=not self._route.critical)
         return recipients, False
 
     async def _ask(

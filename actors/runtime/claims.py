@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from math import inf
 from typing import Any, Protocol, TypeVar
 
 import trio
@@ -12,10 +13,10 @@ from attrs import define, evolve, field
 from actors.runtime.maintenance import next_tick
 from actors.runtime.messages import Due
 from storage.connection.database import Database, DatabaseUnavailable, QueryTooSlow
-from storage.records import Claim, Priority, Queue, Share
+from storage.records import Claim, EventQueue, Priority, Queue, Share
 from supervision.drain import Drain
 from supervision.mailbox import Mailbox
-from supervision.yielding import Yielding
+from supervision.yielding import HANDOVER, Yielding
 
 Q = TypeVar("Q", bound=Queue)
 
@@ -32,6 +33,7 @@ REST = 10
 SCAN_REST = 2
 # A claim whose answer was lost may yet commit, so this many scans in a row look for its work.
 SEARCHES = 5
+BY_SIZE = {"direct": Priority.DIRECT, "channel": Priority.GROUP, "broadcast": Priority.BULK}
 
 
 class Ledger:
@@ -106,6 +108,7 @@ class Claimer:
     _resting_until: dict[Queue, float] = field(factory=dict)
     _next_scan: float = 0.0
     _earliest_scan: float = 0.0
+    _held_back_until: float = inf
     _searches_left: int = 0
     _actor: str = field(init=False)
 
@@ -125,7 +128,7 @@ class Claimer:
             for hint in self._ledger.hints.take_waiting():
                 self._heed(hint)
             if not await self._database.retrying(self._claim):
-                with trio.move_on_at(self._next_scan):
+                with trio.move_on_at(min(self._next_scan, self._held_back_until)):
                     self._heed(await hints.receive())
             if trio.current_time() >= self._next_scan:
                 return
@@ -158,17 +161,17 @@ class Claimer:
         if hint.queue is not None:
             cursor = (hint.since or BEGINNING, 0)
             self._cursors[hint.queue] = min(cursor, self._cursors.get(hint.queue, cursor))
-            if hint.queue.priority <= Priority.DIRECT:
-                self._yielding.begin()
 
     async def _claim(self) -> bool:
         """False if there was nothing to ask for, or no room."""
+        self._held_back_until = inf
         if self._ledger.drain.is_requested:
             return False
         held = self._ledger.held
         ready = [queue for queue in self._cursors if queue not in self._resting_until]
         quotas = self._source.share_out(ready, held)
         self._ledger.shut_out = [each for each in ready if each not in quotas and each not in held]
+        quotas = self._small_first(quotas)
         if not quotas and not self._named:
             return False
 
@@ -186,6 +189,22 @@ class Claimer:
                 batch_size.note_timeout(batch_size.size - room)
         self._named = set()
         return True
+
+    def _small_first(self, quotas: Mapping[Queue, int]) -> Mapping[Queue, int]:
+        """Tells bulk work when to pause, and leaves it out of the claim meanwhile.
+
+        A small event counts until it ends. A delivery counts only until it is claimed, since it
+        then mostly waits for its provider.
+        """
+        events = (queue for queue in self._ledger.held if isinstance(queue, EventQueue))
+        has_small_work = any(_urgency(each) <= Priority.DIRECT for each in (*quotas, *events))
+        self._yielding.note(self, has_small_work)
+        if not self._yielding.is_pausing:
+            return quotas
+        kept = {queue: quota for queue, quota in quotas.items() if _urgency(queue) < Priority.BULK}
+        if len(kept) < len(quotas):
+            self._held_back_until = trio.current_time() + HANDOVER
+        return kept
 
     async def _can_claim_one(self, share: Share[Queue]) -> bool:
         """Tells a claim that was too large from a queue that is slow at any size."""
@@ -230,3 +249,9 @@ class Claimer:
                 list(self._ledger.claims.values()),
                 lambda some: self._database.retrying(self._source.renew, some),
             )
+
+
+def _urgency(queue: Queue) -> Priority:
+    if isinstance(queue, EventQueue) and not queue.is_critical:
+        return BY_SIZE[queue.size_class]
+    return queue.priority

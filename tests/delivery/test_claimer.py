@@ -12,7 +12,7 @@ from storage.connection.database import Database, QueryTooSlow
 from storage.connection.pool import Pool, Share
 from storage.records import Claim, EventQueue
 from supervision.drain import Drain
-from supervision.yielding import Yielding
+from supervision.yielding import HANDOVER, Yielding
 
 QUEUE = EventQueue("direct")
 POLL = 100
@@ -50,10 +50,11 @@ class Rows:
 
 
 @asynccontextmanager
-async def claiming(rows):
+async def claiming(rows, yielding=None):
     ledger = Ledger(Drain())
     unused = Database(Pool(""), Share(1), time_limit=1, planning={})
-    claimer = Claimer(rows, ledger, unused, poll_interval=POLL, lease=POLL, yielding=Yielding())
+    yielding = yielding or Yielding()
+    claimer = Claimer(rows, ledger, unused, poll_interval=POLL, lease=POLL, yielding=yielding)
     async with trio.open_nursery() as nursery:
         await nursery.start(claimer.run)
         await trio.testing.wait_all_tasks_blocked()
@@ -142,3 +143,14 @@ async def test_hints_cannot_keep_it_scanning_when_scans_are_slow(autojump_clock)
             await trio.sleep(0.1)
 
     assert rows.scans == 10
+
+
+async def test_a_broadcast_is_claimed_as_soon_as_small_work_has_passed(mock_clock, monkeypatch):
+    yielding = Yielding()
+    async with claiming(Rows([1], slots=1), yielding) as small:
+        monkeypatch.setitem(globals(), "QUEUE", EventQueue("broadcast"))
+        async with claiming(Rows([2], slots=1), yielding) as bulk:
+            assert await held(bulk) == []
+            await finish(small)
+            mock_clock.jump(2 * HANDOVER)
+            assert await held(bulk) == [2]

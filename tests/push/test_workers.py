@@ -12,6 +12,7 @@ import trio.testing
 from attrs import evolve
 from structlog.testing import capture_logs
 
+from actors.delivery.attempts import CHECK_HOLDS_FOR, Attempts
 from actors.media.push import encryption
 from actors.media.push.settings import PushSettings
 from storage.records import Outcome, Priority, Verdict
@@ -130,6 +131,22 @@ async def test_small_work_passes_a_frozen_worker_whose_death_loses_nothing(
         await until(lambda: logged(logs, "worker failed"))
         await all_are_sent(dispatcher, pushes(sandbox))
         await until(lambda: len(logged(logs, "worker started")) == 2)
+
+
+async def test_a_push_that_waited_for_a_worker_is_checked_again(sandbox, logs, monkeypatch):
+    retracted = Outcome(Verdict.CANCELLED, "retracted")
+
+    async def check(batch, *, has_waited):
+        return [(each, retracted if has_waited else None) for each in batch]
+
+    async with with_a_worker(sandbox, logs) as (dispatcher, pid):
+        monkeypatch.setattr(workers, "LONGEST_SILENCE", 2 * CHECK_HOLDS_FOR)
+        os.kill(pid, signal.SIGSTOP)
+        outcomes = []
+        attempts = Attempts(pushes(sandbox), check, lambda _, outcome: outcomes.append(outcome))
+        await attempts.make(dispatcher.deliver)
+    assert outcomes == [retracted] * SMALLEST_JOB
+    assert len(sandbox.web_push.accepted) == SMALLEST_JOB  # Those that started the worker.
 
 
 async def test_a_stuck_worker_is_killed(sandbox, logs, monkeypatch):

@@ -167,8 +167,6 @@ class PushDispatcher:
             for delivery in deliveries:
                 attempts.report(delivery, failure)
             return
-        if not (deliveries := await attempts.passing(deliveries)):  # A token may be slow to come.
-            return
 
         def on_reply(sent: tuple[Delivery[Device], httpx.Request], reply: Reply) -> None:
             delivery, request = sent
@@ -183,7 +181,7 @@ class PushDispatcher:
             attempts.report(delivery, outcome)
 
         priority, yielding = deliveries[0].priority, self._yielding
-        gives_way = priority > Priority.DIRECT
+        gives_way, is_bulk = priority > Priority.DIRECT, priority is Priority.BULK
         with Flight(on_reply) as flight:
             for start in range(0, len(deliveries), RUN):
                 run, built = deliveries[start : start + RUN], list[Built]()
@@ -191,14 +189,15 @@ class PushDispatcher:
                     for delivery in run:
                         built.append(self._build(provider.request, delivery, attempts))
                         if gives_way and yielding.is_due:
-                            await yielding.give_way()
+                            await yielding.give_way(is_bulk=is_bulk)
                 built = await encrypt_on_a_worker(built, priority, self._workers)
+                await attempts.passing(run)  # A token or a worker may have been slow.
                 async with self._locks[priority]:
                     for delivery, request in await self._finish_requests(run, built, attempts):
                         flight.start((delivery, request), provider.transport, request)
                         attempts.leaving(delivery)
                         if gives_way and yielding.is_due:
-                            await yielding.give_way()
+                            await yielding.give_way(is_bulk=is_bulk)
                     await trio.lowlevel.checkpoint()
                     flight.collect()
             await flight.land()
@@ -207,9 +206,11 @@ class PushDispatcher:
         self, run: Sequence[Delivery[Device]], built: Sequence[Built], attempts: Attempts
     ) -> list[tuple[Delivery[Device], httpx.Request]]:
         """Encrypts what no worker has. Reports each delivery that gets no request."""
-        gives_way = run[0].priority > Priority.DIRECT
+        gives_way, is_bulk = run[0].priority > Priority.DIRECT, run[0].priority is Priority.BULK
         ready = []
         for number, (delivery, request) in enumerate(zip(run, built, strict=True), 1):
+            if attempts.has_ended(delivery):
+                continue
             if isinstance(request, Outcome):
                 attempts.report(delivery, request)
             elif isinstance(request, httpx.Request):
@@ -222,7 +223,7 @@ class PushDispatcher:
                 except Exception as error:
                     attempts.report(delivery, attempts.fault(delivery, error))
                 if number % STRETCH == 0 or (gives_way and self._yielding.is_due):
-                    await self._yielding.give_way()
+                    await self._yielding.give_way(is_bulk=is_bulk)
         return ready
 
     def _build(

@@ -1,0 +1,53 @@
+"""Bulk work pauses for small work, and is not starved by it."""
+
+import pytest
+import trio
+
+from supervision.yielding import HANDOVER, LONGEST_PAUSE, Yielding
+
+
+async def pause(yielding, *, is_bulk=True):
+    began = trio.current_time()
+    await yielding.give_way(is_bulk=is_bulk)
+    return trio.current_time() - began
+
+
+async def work(yielding, who, seconds):
+    yielding.note(who, True)
+    await trio.sleep(seconds)
+    yielding.note(who, False)
+
+
+async def test_only_bulk_work_pauses_and_only_until_every_stage_is_done(autojump_clock, nursery):
+    yielding = Yielding()
+    assert await pause(yielding) == 0
+    nursery.start_soon(work, yielding, "intake", 0.01)
+    nursery.start_soon(work, yielding, "claimer", 0.02)
+    assert await pause(yielding, is_bulk=False) == 0
+    assert 0.02 <= await pause(yielding) <= 0.02 + 2.1 * HANDOVER
+
+
+async def test_small_work_that_never_ends_gets_one_pause(autojump_clock):
+    yielding = Yielding()
+    yielding.note("intake", True)
+    assert await pause(yielding) == pytest.approx(LONGEST_PAUSE, abs=1.1 * HANDOVER)
+    assert await pause(yielding) == 0
+
+
+@pytest.mark.parametrize(("busy", "idle"), [(0.04, 0.003), (0.04, 0.04), (0.005, 0.003), (1, 0.1)])
+async def test_a_stream_of_it_leaves_bulk_work_half_of_the_time(
+    autojump_clock, nursery, busy, idle
+):
+    yielding = Yielding()
+
+    async def stream():
+        while True:
+            await work(yielding, "intake", busy)
+            await trio.sleep(idle)
+
+    nursery.start_soon(stream)
+    paused = 0
+    for _ in range(2000):
+        await trio.sleep(0.001)
+        paused += yielding.is_pausing
+    assert 50 < paused <= 1050
