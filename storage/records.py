@@ -6,7 +6,7 @@ from enum import IntEnum, StrEnum
 from typing import Any, Generic, NamedTuple, TypeVar
 from uuid import UUID
 
-from attrs import field, frozen
+from attrs import define, field, frozen
 
 Json = Mapping[str, Any]
 T_co = TypeVar("T_co", covariant=True)
@@ -49,7 +49,7 @@ class EventQueue:
         return self.is_critical, self.size_class
 
 
-@frozen
+@frozen(cache_hash=True)
 class DeliveryQueue:
     """The deliveries of one concurrency key and priority, claimed in order of when they are due."""
 
@@ -323,7 +323,7 @@ class Webhook:
 Destination = Device | Address | Webhook
 
 
-@frozen
+@define
 class Delivery(Generic[T_co]):
     """One claimed send. `attempts` includes this one. A webhook's JSON is `content.body`,
     and its post is the `title`, `plain_body` and `url` there.
@@ -339,7 +339,8 @@ class Delivery(Generic[T_co]):
 
     Once its medium has checked it again, `brand` is its workspace's over the configured one.
     `email_from` and `reply_to` are the workspace's own, if it has any. A push may then have
-    a `badge` and a `read_token`.
+    a `badge` and a `read_token`. That check sets them in place, since copying each delivery would
+    take a tenth of the daemon's time in a broadcast.
     """
 
     id: int

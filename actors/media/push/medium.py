@@ -122,16 +122,10 @@ class Push(InboxFollower):
         key = self._signing_key = self._signing_key or await installation.signing_key(database)
         devices = [each.target.id for each in batch]
         badges = await inbox.badges(database, devices) if self._sends_badge else {}
-        return await super().recheck(
-            [
-                evolve(
-                    each,
-                    badge=badges.get(each.target.id),
-                    read_token=sign_read_token(key, each.id) if each.platform == "web" else None,
-                )
-                for each in batch
-            ]
-        )
+        for each in batch:
+            each.badge = badges.get(each.target.id)
+            each.read_token = sign_read_token(key, each.id) if each.platform == "web" else None
+        return await super().recheck(batch)
 
     @classmethod
     def provider_hints(cls) -> dict[str, ProviderHints]:
