@@ -87,7 +87,7 @@ async def _respond(
 
 def _database(pools: HttpPools, operation: Operation) -> Database:
     if operation.handler is events.enqueue:
-        return pools.events
+        return pools.quick
     return pools.server if operation.caller is Caller.SERVER else pools.users
 
 

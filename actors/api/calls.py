@@ -13,6 +13,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from actors.api import bodies
+from actors.api.batchers import Batchers
 from actors.api.limits import RateLimit, Turns
 from actors.api.problems import Problem
 from actors.api.rows import RowWriter
@@ -38,7 +39,7 @@ _FLAGS = {"true": True, "1": True, "": True, "false": False, "0": False}
 class HttpPools:
     """Apart, so that no caller can take the connections of another. The hub has its own too."""
 
-    events: Database  # For enqueueing, which must not wait behind the server's slow reads.
+    quick: Database  # For enqueueing and checking tokens, which must not wait behind slow reads.
     server: Database
     users: Database  # Also for callers with no credential.
     readiness: Database
@@ -63,6 +64,7 @@ class Services:
     is_ready: Callable[[], bool]
     list_writer: RowWriter = field()
     user_rate: RateLimit = field()
+    batchers: Batchers = field()
     unverified: bodies.UnverifiedBytes = field(factory=bodies.UnverifiedBytes)
     turns: Turns = field(factory=Turns)
     stopping: trio.Event = field(factory=trio.Event)
@@ -75,9 +77,17 @@ class Services:
     def _user_rate(self) -> RateLimit:
         return RateLimit(self.settings.user_rate)
 
+    @batchers.default
+    def _batchers(self) -> Batchers:
+        return Batchers(self.pools.quick)
+
     def for_new_run(self) -> "Services":
         return evolve(
-            self, unverified=bodies.UnverifiedBytes(), turns=Turns(), stopping=trio.Event()
+            self,
+            batchers=self._batchers(),
+            unverified=bodies.UnverifiedBytes(),
+            turns=Turns(),
+            stopping=trio.Event(),
         )
 
     @property
@@ -120,7 +130,7 @@ class Call:
     async def check_token(self) -> None:
         """Raises a 401 for a token that has been revoked."""
         if self.token:
-            self.revoked_at = await calls.revoked_at(self.database, self.token.user)
+            self.revoked_at = await self.services.batchers.revoked_at(self.token.user)
             self.token.check(self.revoked_at)
 
     def body(self) -> bodies.Body:

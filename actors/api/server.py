@@ -38,7 +38,7 @@ class ApiServer:
         app = build_app(services, self._extra_routes)
         serve = partial(serve_connection, app)
         listeners = await self._listen()
-        async with trio.open_nursery() as nursery:
+        async with services.batchers.serving(), trio.open_nursery() as nursery:
             nursery.start_soon(trio.serve_listeners, serve, listeners)
             log.info("listening", url=self.url)
             task_status.started()

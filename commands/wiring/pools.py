@@ -51,7 +51,7 @@ async def open_pools(config: Config, url: str) -> AsyncIterator[Pools]:
                 streams=ours(Share(2, polls=True), time_limit=5),
                 operator=Database(pool, Share(2, polls=True), time_limit=30, planning=FRESH_PLANS),
                 http=HttpPools(
-                    events=ours(Share(6, is_quick=True), time_limit=30),
+                    quick=ours(Share(3, is_quick=True), time_limit=30),
                     server=ours(Share(3), time_limit=30),
                     users=ours(Share(3), time_limit=30),
                     readiness=ours(Share(1, is_quick=True, polls=True), time_limit=5),

@@ -1,6 +1,6 @@
 """The public SQL functions, for callers that reach them over HTTP."""
 
-from collections.abc import Sized
+from collections.abc import Sequence, Sized
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -16,6 +16,20 @@ REFUSALS = (asyncpg.DataError, asyncpg.ProgramLimitExceededError)
 UserWasDeleted = asyncpg.NoDataFoundError
 # Of a user's inbox, for the categories that have reached them.
 NEWEST_ROWS_READ = 2000
+
+
+class NewEvent(NamedTuple):
+    kind: str
+    body: str  # The request's, which has the payload.
+    dedup_key: str | None
+    run_at: str | None
+    replace: bool
+    wait: float
+
+
+class Enqueued(NamedTuple):
+    id: int
+    is_far_off: bool  # It is scheduled for more than `wait` seconds from now.
 
 
 class StoredPreferences(NamedTuple):
@@ -52,19 +66,10 @@ async def call_as_user(database: Database, user: str, name: str, *args: object) 
     return await database.transact(work)
 
 
-async def enqueue(
-    database: Database,
-    kind: str,
-    event: str,
-    key: str | None,
-    run_at: str | None,
-    *,
-    replace: bool,
-    wait: float,
-) -> tuple[int, bool]:
-    """The event's id, and whether it is scheduled for more than `wait` seconds from now."""
-    [row] = await database.fetch(SQL["enqueue"], kind, event, key, run_at, wait, replace)
-    return row["id"], row["is_far_off"]
+async def enqueue(database: Database, events: Sequence[NewEvent]) -> list[Enqueued]:
+    return [
+        Enqueued(*row) for row in await database.fetch(SQL["enqueue"], *zip(*events, strict=True))
+    ]
 
 
 async def stored_preferences(
@@ -78,7 +83,6 @@ async def unsubscribed(database: Database, address_hash: UUID, workspace: str | 
     return [row[0] for row in await database.fetch(SQL["unsubscribed"], address_hash, workspace)]
 
 
-async def revoked_at(database: Database, user: str) -> float | None:
-    """When the user's tokens were last revoked, in seconds since 1970."""
-    seconds: float | None = await database.fetch_value(SQL["revoked_at"], user)
-    return seconds
+async def revoked_at(database: Database, users: Sequence[str]) -> list[float | None]:
+    """When each user's tokens were last revoked, in seconds since 1970."""
+    return [row[0] for row in await database.fetch(SQL["revoked_at"], users)]

@@ -2,8 +2,11 @@
 -- request's own text.
 
 -- name: enqueue
-select enqueue($1, $2::jsonb -> 'payload', $3, checked_time('run_at', $4), $6) as id,
-    coalesce(checked_time('run_at', $4) > now() + $5 * interval '1 second', false) as is_far_off
+select enqueue(kind, body -> 'payload', dedup_key, checked_time('run_at', run_at), replaces),
+    coalesce(checked_time('run_at', run_at) > now() + wait * interval '1 second', false)
+from unnest($1::text[], $2::jsonb[], $3::text[], $4::text[], $5::boolean[], $6::float8[])
+    with ordinality given (kind, body, dedup_key, run_at, replaces, wait, place)
+order by place
 
 -- name: has_ended
 select status not in ('pending', 'processing') from event_status where id = $1
@@ -18,8 +21,12 @@ select export_person($1, null)::text
 select export_person(null, $1)::text
 
 -- name: revoked_at
-select extract(epoch from max(revoked_at))::float8 from token_revocations
-where user_hash = short_hash($1)
+select (
+    select extract(epoch from max(revoked_at))::float8 from token_revocations
+    where user_hash = short_hash(id)
+)
+from unnest($1::text[]) with ordinality given (id, place)
+order by place
 
 -- name: set_preferences
 -- The zone is the user's own everywhere, unless their token is limited to the workspace $4.

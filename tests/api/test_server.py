@@ -70,7 +70,7 @@ async def test_extra_routes_share_the_key_check_and_the_error_handling(database_
 
 async def test_it_ends_streams_and_waits_when_stopped_and_restarts_on_its_port(database, app):
     hub = Hub(database, Mailbox(1), 0.02)
-    pools = HttpPools(events=database, server=database, users=database, readiness=database)
+    pools = HttpPools(quick=database, server=database, users=database, readiness=database)
     server, stop, urls = make_server(pools, hub), trio.CancelScope(), []
     stopped = trio.Event()
 

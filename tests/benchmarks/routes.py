@@ -12,7 +12,7 @@ from pathlib import Path
 
 import jwt
 
-from storage.api import calls, inbox
+from storage.api import inbox
 from storage.connection.database import INDEX_PLANS, SETTINGS
 from tests.benchmarks.population import TEXT, Population
 from tests.benchmarks.processes import cpu_seconds, free_port, output_of, until
@@ -65,7 +65,7 @@ end
 
 async def http(rig):
     """32 clients read inboxes of 20 rows, and post events to a drained daemon, beside aiohttp
-    and asyncpg on the same SQL.
+    and asyncpg, which run the same SQL for each request.
     """
     contenders = await rig.in_turns(partial(_tocsin, rig), partial(_aiohttp, rig))
     results = []
@@ -96,8 +96,7 @@ async def _aiohttp(rig):
 
     port = free_port()
     async with rig.database(PEOPLE) as url, connected(url) as connection:
-        sql = {name: calls.SQL[name] for name in ("enqueue", "revoked_at")}
-        given = {"url": url, "port": port, "sql": sql | {"listing": inbox.SQL["listing"]}}
+        given = {"url": url, "port": port, "listing": inbox.SQL["listing"]}
         given |= {"settings": SETTINGS | INDEX_PLANS, **KEYS}
         with subprocess.Popen([sys.executable, PEER, json.dumps(given)]) as peer:  # noqa: ASYNC220
             try:

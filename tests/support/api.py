@@ -168,7 +168,7 @@ async def serving(database_url, *, pool_size=4, wakeups=None, poll_interval=0.02
             )
             for _ in range(4)
         ]
-        pools = HttpPools(events=server_pool, server=server_pool, users=users, readiness=readiness)
+        pools = HttpPools(quick=server_pool, server=server_pool, users=users, readiness=readiness)
         hub = Hub(streams, wakeups or Mailbox[Due](1), poll_interval)
         server = make_server(pools, hub, **options)
         await nursery.start(hub.run)

@@ -7,7 +7,7 @@ from starlette.responses import JSONResponse, Response
 
 from actors.api.calls import Call, whole_number
 from actors.api.problems import Problem
-from storage.api import calls
+from storage.api.calls import NewEvent
 from storage.api.inbox import LARGEST_ID
 from storage.connection.database import DatabaseFailure
 
@@ -21,15 +21,15 @@ async def enqueue(call: Call) -> Response:
     waits = call.flag("wait")
     patience = call.number("timeout", least=1, most=LONGEST_WAIT) or USUAL_WAIT
     body = call.body().with_only("kind", "payload", "dedup_key", "run_at", "replace")
-    event_id, is_far_off = await calls.enqueue(
-        call.database,
-        body.text_of("kind") or "",
-        body.text,
-        body.text_of("dedup_key"),
-        body.text_of("run_at"),
+    event = NewEvent(
+        kind=body.text_of("kind") or "",
+        body=body.text,
+        dedup_key=body.text_of("dedup_key"),
+        run_at=body.text_of("run_at"),
         replace=body.flag_of("replace"),
         wait=patience,
     )
+    event_id, is_far_off = await call.services.batchers.enqueue(event)
     if waits and not is_far_off:
         with trio.move_on_after(patience):
             if summary := await _final_summary(call, event_id):

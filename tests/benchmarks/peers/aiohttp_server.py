@@ -9,7 +9,8 @@ import jwt
 from aiohttp import web
 
 GIVEN = json.loads(sys.argv[1])
-SQL = GIVEN["sql"]
+ENQUEUE = "select enqueue($1, $2::jsonb -> 'payload')"
+REVOKED_AT = "select max(revoked_at) from token_revocations where user_hash = short_hash($1)"
 POOL = web.AppKey("pool", asyncpg.Pool)
 
 
@@ -26,18 +27,18 @@ async def enqueue(request):
         raise web.HTTPUnauthorized
     text = await request.text()
     kind = json.loads(text)["kind"]
-    event = await request.app[POOL].fetchval(SQL["enqueue"], kind, text, None, None, 10, False)
+    event = await request.app[POOL].fetchval(ENQUEUE, kind, text)
     return web.json_response({"id": event}, status=202)
 
 
 async def inbox(request):
     user = jwt.decode(bearer(request), GIVEN["user_token_secret"], ["HS256"])["sub"]
     async with request.app[POOL].acquire() as connection:
-        if await connection.fetchval(SQL["revoked_at"], user):
+        if await connection.fetchval(REVOKED_AT, user):
             raise web.HTTPUnauthorized
         unfiltered = None, None, None, False, False
         row = await connection.fetchrow(
-            SQL["listing"], user, None, 2**63 - 1, 50, True, *unfiltered
+            GIVEN["listing"], user, None, 2**63 - 1, 50, True, *unfiltered
         )
     items = ",".join(f"{entry[1][:-1]},{entry[4][1:]}" for entry in row["entries"])
     page = f'{{"items":[{items}],"unread":{row["unread"]},"cursor":"{row["snapshot"]}"}}'
