@@ -38,7 +38,7 @@ def size_classes(settings: FanoutSettings) -> tuple[SizeClass, ...]:
     return (
         SizeClass(
             name=DIRECT,
-            capacity=288,
+            capacity=304,  # Leaves a slot though a partition runs over by the heaviest event.
             partition_capacity=256,
             page_size=min(25, settings.page_size),
             page_text=128 * KIBIBYTE,

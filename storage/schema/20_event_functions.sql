@@ -22,7 +22,8 @@ begin
             perform refuse('run_at must be between the years 1000 and 9999');
         end if;
     end if;
-    event.weight := 1 + bytes / 65536;
+    -- In the daemon, text with an emoji in it takes four times its size.
+    event.weight := least(1 + bytes / 16384, 48);
     if payload ? 'workspace' then
         named := as_id(payload -> 'workspace');
         -- One that is too long would not fit the index. Fan-out fails its event.

@@ -51,7 +51,7 @@ async def test_one_claim_takes_few_large_events_however_many_partitions_offer_on
         payload = {"workspace": number, "user": "bo", "title": "Hi", "data": {"x": MEGABYTE}}
         await app.call("enqueue", "notify", payload)
     partitions = await app.column("select distinct partition from tocsin.events")
-    shares = [Share(EventQueue("direct", each), (BEGINNING, 0), 2) for each in partitions]
+    shares = [Share(EventQueue("direct", each), (BEGINNING, 0), 4) for each in partitions]
 
     assert len(await events.claim(database, shares, ())) == 2
 
