@@ -92,7 +92,7 @@ class EmailDispatcher(ProviderDispatcher[Letter]):
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[None]:
-        async with self._fetcher.connect(), self.accounts.connect():
+        async with self._fetcher.connect(), self.accounts.connect(), self.replies.workers.open():
             yield
 
     def allowance(self, platform: str, concurrency_key: str) -> int | None:
