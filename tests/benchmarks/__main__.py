@@ -45,6 +45,7 @@ from tests.benchmarks import (
     streams,
     text,
     webhooks,
+    weight,
 )
 from tests.benchmarks.rig import open_rig
 
@@ -54,6 +55,7 @@ BENCHMARKS = {
     "enqueue": enqueue.enqueue,
     "commits": commits.commits,
     "wakers": commits.wakers,
+    "weight": weight.weight,
     "latency": pushes.latency,
     "direct": pushes.direct,
     "slow": pushes.slow_provider,

@@ -25,15 +25,15 @@ async def weight(rig):
         with redirect_stderr(io.StringIO()):  # The tests' daemons print their logs.
             found = await asyncio.to_thread(bridge.run, _weigh, rig, kind)
         totals = [
-            ("WAL", found.wal_bytes, "bytes"),
-            ("row versions", found.inserts + found.updates, ""),
-            ("statements", found.statements, ""),
+            ("WAL bytes", found.wal_bytes),
+            ("Row versions", found.inserts + found.updates),
+            ("Statements", found.statements),
         ]
         results += [
-            Result(f"For {name}", Figure(label, [counts.total() / kind.count], unit))
-            for label, counts, unit in totals
+            Result(title, Figure(name, [counts.total() / kind.count], "each"))
+            for title, counts in totals
         ]
-    return results
+    return sorted(results, key=lambda result: result.title, reverse=True)
 
 
 async def _weigh(rig, kind):

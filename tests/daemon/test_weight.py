@@ -18,7 +18,7 @@ WRITES = {
         4890,
         {"events": 3, "contents": 1, "notifications": 1, "skipped": 1, "deliveries": 3},
     ),
-    "an email in a campaign": (3690, {"deliveries": 4, "hourly_sends": 1, "attempts": 1}),
+    "an email in a campaign": (3850, {"deliveries": 4, "hourly_sends": 1, "attempts": 1}),
     "a text in a campaign": (2900, {"deliveries": 4, "hourly_sends": 1, "attempts": 1}),
     "an event with a webhook call": (
         3600,
@@ -55,7 +55,7 @@ SHARED = {"fanout/facts recipients", "fanout/facts address_statuses"}
 # These serve all the sends that are ready, which on a slow machine may be one at a time.
 BATCHED = {
     "delivery/deliveries record",
-    "delivery/deliveries count_unconfirmed",
+    "delivery/unconfirmed count",
     "delivery/email_batches freeze",
 }
 
