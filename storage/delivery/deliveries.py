@@ -216,18 +216,6 @@ async def readdress(
     await database.fetch(SQL["readdress"], send.id, send.claim, address, address_hash)
 
 
-async def count_unconfirmed(
-    database: Database, send: Delivery[Any], provider: str, workspace: str | None
-) -> bool:
-    """Counts this attempt as one that may have arrived. False if the claim has been lost."""
-    count = send.unconfirmed_attempts + 1
-    return bool(
-        await database.fetch(
-            SQL["count_unconfirmed"], send.id, send.claim, count, provider, workspace
-        )
-    )
-
-
 async def held(database: Database) -> list[Held]:
     """Whichever daemon found them, and the largest first."""
     return [Held(*row) for row in await database.fetch(SQL["held"], MOST_COUNTED, MOST_HOLDS_SHOWN)]

@@ -167,11 +167,6 @@ set address = $3, address_hash = $4::uuid,
 from events e
 where d.id = $1 and d.claim = $2 and e.id = d.event_id;
 
--- name: count_unconfirmed
-update deliveries set unconfirmed = $3, provider = $4, provider_workspace = $5
-where id = $1 and claim = $2
-returning id;
-
 -- name: record
 -- `revision` is the device's registration, or the webhook's revision, that the send went to.
 with recorded as (
