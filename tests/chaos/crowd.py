@@ -3,11 +3,16 @@
 import itertools
 import math
 import time
+from collections import namedtuple
 
 from tests.chaos.model import Person, Series
+from tests.chaos.stage import PUSHES_IN_FLIGHT
 from tests.chaos.tenant import Author
 
-FEWEST_BROWSERS = 50
+Scale = namedtuple("Scale", "people browsers page_size pushes_in_flight cheer_every web_calm")
+# Small pages and frequent faults give more places to strike, but a million rows would take hours.
+SMALL = Scale(300, 50, 4, PUSHES_IN_FLIGHT, 5, 100)
+LARGE = Scale(2000, 200, 200, 4 * PUSHES_IN_FLIGHT, 25, 1500)
 # Broadcasts wait while this many of their pushes are owed, so a slow machine only takes longer.
 MOST_OWED = 5000
 SIGN_UP = (
@@ -28,10 +33,8 @@ class Crowd(Author):
         self.wanted, self.sent = rows, 0
         self.has_batches = self.is_hurried = False
         self._seconds = seconds
-        # Small pages give faults more places to strike, and a million rows would take too many.
-        size, self.page_size = (300, 4) if rows < 100_000 else (2000, 100)
-        self._people = [Person(f"crowd-{n:04}") for n in range(size)]
-        self.browsers = max(FEWEST_BROWSERS, size // 10)
+        self.scale = SMALL if rows < 100_000 else LARGE
+        self._people = [Person(f"crowd-{n:04}") for n in range(self.scale.people)]
         self._rows = frozenset((person, "notify") for person in self._people)
         self._inboxes = {person.id: True for person in self._people}
         self._numbers = itertools.count()
@@ -44,13 +47,13 @@ class Crowd(Author):
     @property
     def owed(self):
         """Roughly, since the stand-in also counts repeats and other tenants' pushes."""
-        wanted = self.sent // len(self._people) * self.browsers
+        wanted = self.sent // len(self._people) * self.scale.browsers
         return max(0, wanted - self._sandbox.web_push.accepted_count)
 
     def set_up(self):
         self._model.people |= {person.id: person for person in self._people}
         yield SIGN_UP, [person.id for person in self._people]
-        for person in self._people[: self.browsers]:
+        for person in self._people[: self.scale.browsers]:
             yield from self._sign_up(person, devices=1)
         self._began = time.monotonic()
 
@@ -65,7 +68,7 @@ class Crowd(Author):
         if number % 12 == 4:  # The last was a broadcast, or now and then one of a batch.
             calls += self._retract(self._notes[-1])
         calls += self._broadcast()
-        if self.has_batches and number % 5 == 3:
+        if self.has_batches and number % self.scale.cheer_every == 3:
             calls += self._cheer()
         return calls
 

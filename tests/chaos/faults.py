@@ -13,7 +13,7 @@ import trio
 from storage.connection.daemons import LEASE
 from supervision.control import ControlError
 from tests.chaos.catalog import as_released, catalog
-from tests.chaos.stage import LONGEST_OUTAGE, PUSHES_IN_FLIGHT
+from tests.chaos.stage import LONGEST_OUTAGE
 from tests.support.crashing_daemon import CRASHING, MOMENTS, arm
 from tests.support.database import PATIENCE, connect
 
@@ -53,6 +53,7 @@ class Fleet:
         self._pair = pair
         self._proxies = proxies
         self._traffic = traffic
+        self._in_flight = traffic.crowd.scale.pushes_in_flight
         self._edition = 0
         self._dice = random.Random(f"{seed} fleet")
 
@@ -91,7 +92,7 @@ class Fleet:
     async def kill(self):
         place = await self._busy_place()
         await self.running[place].kill()
-        self.most_repeats += PUSHES_IN_FLIGHT
+        self.most_repeats += self._in_flight
         await self._start(place)
 
     async def kill_worker(self):
@@ -112,7 +113,7 @@ class Fleet:
         process.send_signal(signal.SIGSTOP)
         await trio.sleep(LEASE.total_seconds() + self._dice.uniform(1.5, 3))
         process.send_signal(signal.SIGCONT)
-        self.most_repeats += PUSHES_IN_FLIGHT
+        self.most_repeats += self._in_flight
 
     async def crash_postgres(self):
         await self._busy_place()
@@ -138,7 +139,7 @@ class Fleet:
         async with connect(self._pair.primary.url) as admin:
             await admin.execute("select setval('stalls', 0)")
             await admin.until(f"select last_value >= {STALLS} from stalls")
-        self.most_repeats += DAEMONS * PUSHES_IN_FLIGHT
+        self.most_repeats += DAEMONS * self._in_flight
         return STALLS
 
     async def reload(self):
@@ -164,7 +165,7 @@ class Fleet:
             while spared := set(names) - set(self._crashes() - before):  # noqa: ASYNC110
                 await trio.sleep(0.1)
         assert not spared, f"these never got any work to crash in: {spared}"
-        self.most_repeats += DAEMONS * PUSHES_IN_FLIGHT
+        self.most_repeats += DAEMONS * self._in_flight
         return len(names)
 
     async def restart_in_turn(self):
@@ -212,7 +213,7 @@ class Fleet:
         self._traffic.crashes += 1
         yield
         self._traffic.database_is_up.set()
-        self.most_repeats += DAEMONS * PUSHES_IN_FLIGHT
+        self.most_repeats += DAEMONS * self._in_flight
 
 
 def _workers_of(daemon, stack):

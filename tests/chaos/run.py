@@ -49,11 +49,15 @@ async def run_chaos(
             seconds=seconds,
             workspaces=workspaces,
         )
-        pages = {"fanout": {"page_size": traffic.crowd.page_size}}
-        settings = merged(sandbox.configuration(email="resend"), QUICK, SETTINGS, pages)
+        scale = traffic.crowd.scale
+        sizes = {
+            "fanout": {"page_size": scale.page_size},
+            "push": {"concurrency": scale.pushes_in_flight},
+        }
+        settings = merged(sandbox.configuration(email="resend"), QUICK, SETTINGS, sizes)
         daemons = await enter(open_daemons(directory, settings))
         fleet = Fleet(daemons, pair, proxies, traffic, seed)
-        weather = Weather(sandbox, store, seed, browsers=traffic.crowd.browsers)
+        weather = Weather(sandbox, store, seed, web_calm=scale.web_calm)
 
         reports = EmailReports(sandbox, fleet, seed)
         if release:

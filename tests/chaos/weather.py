@@ -21,7 +21,8 @@ SHORTEST_TURN = 2
 class Weather:
     """Makes each provider throttle, hang, reset and lose a reply, in turn, between slow answers."""
 
-    def __init__(self, sandbox, store, seed, *, browsers):
+    def __init__(self, sandbox, store, seed, *, web_calm):
+        """`web_calm` is the most web pushes between two faults."""
         self.done = Counter()
         self._broken_at = {}
         self._struck = defaultdict(partial(deque, maxlen=3))
@@ -30,8 +31,7 @@ class Weather:
         self._out_of_quota = set()
         wait = {"retry-after": "1"}
         self._throttles = {
-            # Faults in proportion to a large crowd's pushes would let hardly any through.
-            sandbox.web_push: ((10, 100 if browsers < 100 else 1500), Answer(429, headers=wait)),
+            sandbox.web_push: ((10, web_calm), Answer(429, headers=wait)),
             sandbox.fcm: (BUSY, Error("QUOTA_EXCEEDED", wait)),
             sandbox.apns: (BUSY, Error("TooManyRequests", wait)),
             sandbox.expo: (STEADY, Error("TOO_MANY_REQUESTS", wait)),
