@@ -31,32 +31,32 @@ async def time_pushes(rig, population):
 async def broadcast(rig):
     """One message to 10,000 members with a web device each, from commit to the last push accepted.
     Each peer is one process with 100 in flight on a warmed-up HTTP/1.1 pool, and writes no inbox.
-    Those without a target sign one VAPID token for all, and send a quarter as many, to save time.
+    The first is usually the best. The others send a quarter as many, to save time.
     """
     everyone = Population(members=rig.scaled(BROADCAST))
     users = everyone.member_ids
     few = users[: rig.scaled(BROADCAST / 4)]
     others = {
-        "pywebpush, signing once": partial(peers.pywebpush, rig, few, sign_once=True),
-        "Procrastinate, 100 pushes a job": partial(peers.procrastinate, rig, few, per_job=100),
+        "pywebpush, signing once": (partial(peers.pywebpush, sign_once=True), users),
+        "pywebpush, signing each": (peers.pywebpush, few),
+        "Procrastinate, 100 pushes a job": (partial(peers.procrastinate, per_job=100), few),
     }
     if peers.has_node():
-        others["Node's web-push"] = partial(peers.node, rig, few)
+        others["Node's web-push"] = peers.node, few
     else:
         print("  install node and npm to see web-push too", file=sys.stderr)
-    ours, theirs, *rest = await rig.in_turns(
-        partial(time_pushes, rig, everyone), partial(peers.pywebpush, rig, users), *others.values()
+    ours, *theirs = await rig.in_turns(
+        partial(time_pushes, rig, everyone), *(partial(peer, rig, to) for peer, to in others.values())
     )
     tocsin = rate(f"Tocsin, {len(users):,} pushes", len(users), ours)
-    loop = rate(f"webpush_async, {len(users):,} pushes", len(users), theirs)
+    rates = [
+        rate(f"{name}, {len(to):,} pushes", len(to), took)
+        for (name, (_, to)), took in zip(others.items(), theirs, strict=True)
+    ]
+    best, *rest = sorted(rates, key=lambda each: each.value, reverse=True)
     return [
-        Result("Against pywebpush's own async loop", tocsin, loop, at_least=2, aim=3),
-        *(
-            Result(
-                f"Against {name}", tocsin, rate(f"the peer, {len(few):,} pushes", len(few), took)
-            )
-            for name, took in zip(others, rest, strict=True)
-        ),
+        Result("Against the best peer", tocsin, best, at_least=1.75, aim=2),
+        *(Result("Against another", tocsin, each) for each in rest),
     ]
 
 
@@ -81,7 +81,7 @@ async def direct(rig):
             aim=8,
         )
         for title, took, least in [
-            ("Enqueued in one transaction", together, 4.8),
+            ("Enqueued in one transaction", together, 5),
             (f"Each in its own, from {PRODUCERS} clients, while the clock runs", apart, 3.4),
         ]
     ]
@@ -123,10 +123,11 @@ async def latency(rig):
     idle, busy, took = zip(*runs, strict=True)
     whole = milliseconds(f"the broadcast, {people.members:,} pushes", took)
     worst = milliseconds(f"the worst of {min(map(len, busy))} or more", map(max, busy))
+    during = milliseconds("during the broadcast", map(median, busy))
+    alone = milliseconds(f"while idle, of {IDLE_PROBES}", map(median, idle))
     return [
+        Result("The median", during, alone, at_most=3, aim=2),
         Result("The slowest during the broadcast", worst, whole, at_most=0.03, aim=0.01),
-        Result("The median during the broadcast", milliseconds("median", map(median, busy)), whole),
-        Result("While idle", milliseconds(f"median of {IDLE_PROBES}", map(median, idle))),
     ]
 
 
