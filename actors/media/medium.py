@@ -315,11 +315,11 @@ class Medium:
         """Its step of the last check, which may be taken twice. An outcome stops a send."""
         catalog = self.shared.catalog
         brands = {own: own.over(catalog.brand) for own in {each.brand for each in batch}}
-        checked: list[Checked] = [
-            (evolve(each, brand=brands[each.brand]), None)
-            for each in batch
-            if each.batch_id is None
-        ]
+        checked: list[Checked] = []
+        for each in batch:
+            if each.batch_id is None:
+                each.brand = brands[each.brand]
+                checked.append((each, None))
         if composed := [each for each in batch if each.batch_id is not None]:
             checked += await self.shared.database.transact(
                 compose, composed, self, self.shared.peers
