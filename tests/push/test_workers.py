@@ -208,7 +208,7 @@ async def test_zero_is_none():
 
 @pytest.mark.parametrize(
     ("cores", "quota", "expected"),
-    [(64, "max", 2), (2, "max", 1), (1, "max", 0), (64, "100000", 0), (64, "200000", 1)],
+    [(64, "max", 1), (2, "max", 1), (1, "max", 0), (64, "100000", 0), (64, "200000", 1)],
 )
 def test_the_default_counts_only_the_cores_that_it_may_use(monkeypatch, cores, quota, expected):
     with monkeypatch.context() as patch:

@@ -13,8 +13,6 @@ from storage.records import Device, Outcome, Priority
 from supervision.workers import Workers
 
 WORKER = Path(__file__).with_name("worker.py")
-# Two encrypt faster than one daemon can send, so a third would only take memory.
-USEFUL_WORKERS = 2
 # Fewer pushes than this are not worth the trip to a worker. Urgent ones might queue there behind
 # a broadcast, so they go only in a burst, and critical ones never do.
 SMALLEST_JOBS = {Priority.BULK: 10, Priority.GROUP: 50, Priority.DIRECT: 50}
@@ -40,9 +38,11 @@ Built = httpx.Request | Unencrypted | Outcome
 
 
 def default_workers() -> int:
-    """Leaves the daemon one of the cores that its affinity and its container's quota allow."""
-    cores: int = loky.cpu_count()
-    return min(USEFUL_WORKERS, cores - 1)
+    """One, if the daemon's affinity and its container's quota leave a core for it.
+
+    It encrypts faster than the daemon can send, so a second would only take memory.
+    """
+    return 1 if loky.cpu_count() > 1 else 0
 
 
 async def encrypt_on_a_worker(
