@@ -46,7 +46,8 @@ async def broadcast(rig):
     else:
         print("  install node and npm to see web-push too", file=sys.stderr)
     ours, *theirs = await rig.in_turns(
-        partial(time_pushes, rig, everyone), *(partial(peer, rig, to) for peer, to in others.values())
+        partial(time_pushes, rig, everyone),
+        *(partial(peer, rig, to) for peer, to in others.values()),
     )
     tocsin = rate(f"Tocsin, {len(users):,} pushes", len(users), ours)
     rates = [
