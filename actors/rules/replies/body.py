@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from email import policy
 from email.message import EmailMessage
-from email.parser import BytesParser
+from email.parser import BytesFeedParser
 from typing import Any, cast
 
 from actors.rules.replies.html import text_of_html
@@ -25,6 +25,7 @@ DEEPEST_NESTING = 20
 MOST_LINES = 600_000
 MOST_FILE_BYTES = 10 * 2**20
 LONGEST_HTML = 2_000_000
+CHUNK = 8192
 
 # Mail programs name the first of each pair, and use the characters of the second.
 _SUPERSETS = {
@@ -85,7 +86,11 @@ def _parse(raw: bytes) -> EmailMessage:
 
     if max(raw.count(b"\n"), raw.count(b"\r")) > MOST_LINES:
         raise TooComplex
-    return BytesParser(new_part, policy=policy.default.clone(refold_source="none")).parsebytes(raw)
+    # BytesParser would first copy the whole email, at four bytes for each character.
+    parser = BytesFeedParser(new_part, policy=policy.default.clone(refold_source="none"))
+    for start in range(0, len(raw), CHUNK):
+        parser.feed(raw[start : start + CHUNK])
+    return parser.close()
 
 
 def _children(part: EmailMessage) -> list[EmailMessage]:

@@ -7,6 +7,7 @@ import codecs
 import hashlib
 import json
 import signal
+from contextlib import nullcontext
 from enum import StrEnum, auto
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,8 @@ WORKER = Path(__file__).with_name("worker.py")
 MOST_WORKERS = 2
 # A worker limits its own processor time. This allows for a busy machine.
 LONGEST_SILENCE = 120.0
+# Emails larger than this are read one at a time, since that takes many times their size in memory.
+LARGE = 2**20
 MOST_TOKENS = 10
 # An application that answers every reply can still loop with an auto-responder that gives no sign
 # of being one. Dropping one reply ends that. No person keeps up so many quick exchanges.
@@ -66,6 +69,7 @@ class Replies:
         self.workers = Workers(WORKER, MOST_WORKERS, LONGEST_SILENCE)
         # One email for each worker, so that none waits behind one that will be refused.
         self._turns = trio.CapacityLimiter(MOST_WORKERS)
+        self._large_turn = trio.Lock()
 
     async def receive(
         self, database: Database, inbound: InboundEmail, workspace: str | None = None
@@ -79,7 +83,8 @@ class Replies:
             recipients = [*inbound.recipients, *headers.recipients]
             email = await self._answered(database, recipients, headers.sender, workspace)
             _check(headers, email, inbound.failed_dmarc)
-            outcome = await self._store(database, email, headers, await self._read(raw))
+            async with self._large_turn if len(raw) > LARGE else nullcontext():
+                outcome = await self._store(database, email, headers, await self._read(raw))
         except _Refused as refusal:
             outcome = refusal.outcome
         REPLIES.labels(outcome).inc()
