@@ -4,7 +4,6 @@ import hashlib
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import lru_cache
 from json import dumps
 
 import trio
@@ -12,6 +11,7 @@ from attrs import frozen
 from starlette.types import Receive, Send
 
 from actors.api.problems import Problem
+from actors.rules.caching import MEGABYTE, cached
 from actors.rules.text.links import path_of
 from storage.api import inbox
 from storage.api.inbox import Text
@@ -111,7 +111,7 @@ class RowWriter:
             self._bytes -= len(loaded.members)
 
 
-@lru_cache(maxsize=64)
+@cached(MEGABYTE)
 def _has_path(app_url: str | None) -> bool:
     return bool(path_of(app_url))
 

@@ -12,6 +12,7 @@ from actors.api import jwks
 from actors.api.auth import unauthorized
 from actors.api.problems import RETRY_SOON, Problem
 from actors.api.settings import HttpSettings
+from actors.rules.caching import MEGABYTE, cached
 from actors.rules.errors import PlanError
 from actors.rules.parsing.ids import as_id
 from actors.transport.settings import OutboundSettings
@@ -95,15 +96,20 @@ class TokenReader:
                 leeway=CLOCK_SKEW,
             )
         if settings.user_token_secret:
-            # The secret is for Tocsin alone, so any audience will do.
-            options: Options = {**_OPTIONS, "verify_aud": False}
-            secret = settings.user_token_secret
-            return jwt.decode(text, secret, ["HS256"], options, leeway=CLOCK_SKEW)
+            return _signed_claims(text, settings.user_token_secret)
         if self._keys:
             raise _refused(f"it must be signed with {' or '.join(jwks.ALGORITHMS)}")
         raise unauthorized(
             "this route is closed, since neither http.user_token_secret nor http.jwks_url is set"
         )
+
+
+@cached(2 * MEGABYTE)
+def _signed_claims(text: str, secret: str) -> dict[str, Any]:
+    """A page uses its token many times. It stays good until it expires, which `read` checks."""
+    # The secret is for Tocsin alone, so any audience will do.
+    options: Options = {**_OPTIONS, "verify_aud": False}
+    return jwt.decode(text, secret, ["HS256"], options, leeway=CLOCK_SKEW)
 
 
 def _refused(cause: str) -> Problem:

@@ -16,7 +16,8 @@ LARGEST_ID = 2**63 - 1
 MOST_TEXT_IN_NEWS = 256 * 1024
 
 
-@frozen(eq=False)
+# These two are made for every row of every page, and a frozen class is slower to make.
+@define(eq=False)
 class Text:
     """A row's title, body, url, data, image and actions, as JSON. Long ones await `load_text`."""
 
@@ -26,7 +27,7 @@ class Text:
     app_url: str | None = None  # Of its workspace.
 
 
-@frozen
+@define
 class Entry:
     """An inbox row."""
 
@@ -96,7 +97,10 @@ async def listing(
     [row] = await database.fetch(
         SQL["listing"], user, workspace, before, limit, counts, *astuple(only)
     )
-    entries = [Entry(row_id, fields, Text(*text)) for row_id, fields, *text in row["entries"]]
+    entries = [
+        Entry(row_id, fields, Text(event_id, variant, text, app_url))
+        for row_id, fields, event_id, variant, text, app_url in row["entries"]
+    ]
     return Listing(entries, row["unread"], _snapshot(row))
 
 

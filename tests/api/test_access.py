@@ -1,9 +1,11 @@
 import re
 import time
+from types import SimpleNamespace
 
 import jwt
 import pytest
 
+from actors.api import tokens
 from actors.api.routes.operations import OPERATIONS, Caller
 from tests.support.api import (
     API_KEY,
@@ -120,3 +122,10 @@ async def test_cors_is_only_for_allowed_origins(api):
         ]:
             assert response.headers.get("access-control-allow-origin") == allowed
             assert "Origin" in response.headers["vary"]
+
+
+async def test_a_token_that_has_been_used_still_expires(api, monkeypatch):
+    headers = as_user("ana", lifetime=600)
+    assert (await api.get("/v1/me/inbox", headers=headers)).status_code == 200
+    monkeypatch.setattr(tokens, "time", SimpleNamespace(time=lambda: time.time() + 601))
+    assert_problem(await api.get("/v1/me/inbox", headers=headers), 401, "expired")

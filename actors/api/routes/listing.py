@@ -30,7 +30,8 @@ async def list_inbox(call: Call) -> Response:
 
 
 def _filter(call: Call) -> Filter:
-    query = call.request.query_params
+    if not (query := call.request.query_params):
+        return inbox.THE_LIST
     categories = [as_id(each, "a category") for each in query.getlist("category") if each]
     if len(categories) > MOST_CATEGORIES:
         raise Problem(422, f"ask for at most {MOST_CATEGORIES} categories")
