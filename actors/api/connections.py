@@ -11,7 +11,7 @@ from typing import cast
 from urllib.parse import unquote
 
 import trio
-from aiohttp import HttpVersion11, hdrs, web
+from aiohttp import EMPTY_PAYLOAD, HttpVersion11, hdrs, web
 from aiohttp.http import HttpProcessingError, StreamWriter
 from starlette.types import ASGIApp, Message, Scope
 
@@ -76,11 +76,13 @@ class _Connection(web.RequestHandler):
             logger=_SILENT,
             access_log=_SILENT,
         )
-        self.lost = trio.Event()
+        self.client_finished = trio.Event()  # It will send no more, and may have gone.
+        self._lost = trio.Event()
         self._app = app
         self._accepted = accepted
         self._drained = trio.Event()
         self._head_size = 0
+        self._last_body = EMPTY_PAYLOAD
         self._is_stopping = False
         self._send_timer: asyncio.TimerHandle | None = None
 
@@ -93,7 +95,7 @@ class _Connection(web.RequestHandler):
                 self._accepted.close()
                 return
             try:
-                await self.lost.wait()
+                await self._lost.wait()
             finally:
                 self._abort()
 
@@ -115,14 +117,29 @@ class _Connection(web.RequestHandler):
     def connection_lost(self, exc: BaseException | None) -> None:
         super().connection_lost(exc)
         self._end_pause()
-        self.lost.set()
+        self.client_finished.set()
+        self._lost.set()
 
     def data_received(self, data: bytes) -> None:
+        is_head, heads = self._last_body.is_eof(), self._request_count
         super().data_received(data)
-        self._head_size = self._head_size + len(data) if self._is_idle() else 0
+        if self._request_count > heads:
+            self._head_size, self._last_body = 0, self._messages[-1][1]
+        elif is_head:
+            self._head_size += len(data)
         if self._head_size > LARGEST_HEAD:
-            self._wire.write(_HEAD_TOO_LARGE)
-            self.force_close()
+            if self._is_idle():
+                self._wire.write(_HEAD_TOO_LARGE)
+                self.force_close()
+            else:
+                self.close()  # Once the request under way has its reply.
+
+    def eof_received(self) -> bool:  # type: ignore[override]
+        """Whether to stay open: a client that has sent a whole request may still be reading."""
+        self.client_finished.set()
+        owes_reply = not self._is_idle() and self._last_body.is_eof()
+        self.close()
+        return owes_reply
 
     def pause_writing(self) -> None:
         super().pause_writing()
@@ -146,7 +163,7 @@ class _Connection(web.RequestHandler):
             self._send_timer.cancel()
 
     def _abort(self) -> None:
-        if not self.lost.is_set():
+        if not self._lost.is_set():
             self._wire.abort()
 
     def _is_idle(self) -> bool:
@@ -199,7 +216,7 @@ class _Exchange:
 
     async def _receive(self) -> Message:
         if not self._has_more_body:
-            await self._connection.lost.wait()
+            await self._connection.client_finished.wait()
             return {"type": "http.disconnect"}
         content = self._request.content
         try:

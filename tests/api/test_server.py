@@ -14,13 +14,22 @@ from tests.support.api import API_KEY, Client, assert_problem, make_server, serv
 from tests.support.database import PATIENCE
 
 PUT = f"PUT /v1/users/ana HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {API_KEY}\r\n".encode()
+FILLER = b"".join(b"X-%d: %b\r\n" % (number, b"x" * 1000) for number in range(17))
+EVENT = b'{"kind": "notify", "payload": {"user": "ana", "title": "Hi"}}'
 
 
-async def exchange(api, request):
+def post_event(query=b""):
+    head = PUT.replace(b"PUT /v1/users/ana", b"POST /v1/events" + query)
+    return head + b"Content-Length: %d\r\n\r\n%b" % (len(EVENT), EVENT)
+
+
+async def exchange(api, request, *, then_eof=False):
     """All that the server says before it closes the connection."""
     async with await api.connect() as socket:
         with trio.fail_after(PATIENCE):
             await socket.send_all(request)
+            if then_eof:
+                await socket.send_eof()
             return b"".join([chunk async for chunk in socket])
 
 
@@ -151,8 +160,7 @@ async def test_a_broken_connection_ends_alone(api, app, broken, caplog):
 
 
 async def test_a_head_that_is_too_long_or_too_slow_is_cut_off(api, monkeypatch):
-    filler = b"".join(b"X-%d: %b\r\n" % (number, b"x" * 1000) for number in range(17))
-    assert b" 431 " in await exchange(api, PUT + filler)
+    assert b" 431 " in await exchange(api, PUT + FILLER)
     cookie = b"Cookie: %b\r\nConnection: close\r\n\r\n" % (b"x" * 15_000)
     assert b" 204 " in await exchange(api, PUT + cookie)
 
@@ -161,13 +169,35 @@ async def test_a_head_that_is_too_long_or_too_slow_is_cut_off(api, monkeypatch):
         assert await exchange(api, unfinished) == b""
 
 
+async def test_a_head_behind_a_request_under_way_has_the_same_limit(api, app):
+    async with await api.connect() as socket:
+        with trio.fail_after(PATIENCE):
+            await socket.send_all(post_event(b"?wait&timeout=1"))
+            await app.until("select count(*) from tocsin.events", equals=1)
+            await socket.send_all(PUT + FILLER)
+            assert b" 202 " in b"".join([chunk async for chunk in socket])
+
+
+async def test_a_client_that_closes_its_sending_side_still_gets_its_reply(api, app):
+    """As `nc` and `socat` do at the end of their input."""
+    assert b" 202 " in await exchange(api, post_event(), then_eof=True)
+    for unfinished in b"", PUT, post_event()[:-1]:
+        assert await exchange(api, unfinished, then_eof=True) == b""
+    assert await app.value("select count(*) from tocsin.events") == 1
+
+
 async def test_an_offer_of_http2_is_declined_and_its_body_is_read(api, app):
     """Java's client makes one with every first request."""
-    offer = b"Connection: Upgrade, close\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk\r\n"
-    assert b" 204 " in await exchange(
-        api, PUT + offer + b'Content-Length: 14\r\n\r\n{"name":"Ana"}'
-    )
-    assert await app.column("select name from tocsin.users") == ["Ana"]
+    offer = {"Connection": "Upgrade", "Upgrade": "h2c", "HTTP2-Settings": "AAMAAABk"}
+    body = b'{"name":"Ana"%b}' % (b" " * 40_000)
+
+    async def chunks():
+        yield body
+
+    for content in body, chunks(), body:
+        assert (await api.put("/v1/users/ana", content=content, headers=offer)).status_code == 204
+        assert await app.column("select name from tocsin.users") == ["Ana"]
+        await app.call("set_user", "ana", {"name": "Other"})
 
 
 async def test_a_client_that_asks_before_it_sends_is_told_to_go_on(api):
