@@ -103,6 +103,8 @@ async def _limited(connection: Connection, time_limit: float) -> AsyncIterator[N
     await connection.execute(f"{_SETTINGS}; set local statement_timeout = {milliseconds}")
     try:
         yield
+        # A commit would keep what the query has set for the session, which other work shares.
+        await connection.execute("rollback and chain")
     except asyncpg.QueryCanceledError as error:
         raise OutOfTime(f"it took longer than fanout.group_timeout ({time_limit:g} s)") from error
     except _MISTAKES as error:

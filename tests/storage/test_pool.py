@@ -5,9 +5,12 @@ import asyncio
 import pytest
 import trio
 
+from storage.connection import database as databases
 from storage.connection import pool as pools
 from storage.connection.database import FRESH_PLANS, INDEX_PLANS, Database
 from storage.connection.pool import Pool, Share
+from storage.directory.application_queries import members
+from supervision import bridge
 from tests.support.database import PATIENCE
 
 SESSIONS = """select count(*) from pg_stat_activity
@@ -15,6 +18,13 @@ SESSIONS = """select count(*) from pg_stat_activity
 SLEEPING = f"{SESSIONS} and wait_event = 'PgSleep'"
 SETTINGS = """select pg_backend_pid(), current_setting('statement_timeout'),
     current_setting('enable_seqscan'), current_setting('plan_cache_mode')"""
+
+
+@pytest.fixture(autouse=True)
+def _wait_for_sessions_to_end(monkeypatch):
+    """A loaded server may take more than the usual second."""
+    monkeypatch.setattr(databases, "CLOSE_TIMEOUT", PATIENCE)
+    monkeypatch.setattr(bridge, "CANCEL_AGAIN_AFTER", PATIENCE)
 
 
 def user_of(pool, most=6, **options):
@@ -67,6 +77,18 @@ async def test_each_kind_of_work_gets_its_own_settings_on_one_connection(app):
         with pytest.raises(LookupError):
             await database.transact(give_up)
         assert list((await database.fetch(SETTINGS))[0]) == [session, *expected[database]]
+    pool.close_idle()
+
+
+async def test_what_a_group_sets_for_its_session_does_not_reach_other_work(app):
+    state = """select pg_backend_pid(), current_user, current_setting('transaction_read_only')"""
+    group = """select set_config('role', 'pg_monitor', false)
+        || set_config('default_transaction_read_only', 'on', false)"""
+    pool = Pool(app.url)
+    ours = Database(pool, Share(1), 5, INDEX_PLANS)
+    before = await ours.fetch(state)
+    assert await members(user_of(pool), group, {}, PATIENCE)
+    assert await ours.fetch(state) == before
     pool.close_idle()
 
 
