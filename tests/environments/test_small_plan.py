@@ -1,14 +1,17 @@
 """A daemon on a plan that allows it few connections."""
 
+from types import SimpleNamespace
+
 import trio
 
+from commands.wiring.pools import open_pools
 from tests.api.test_fair_shares import slow_down
 from tests.chaos.catalog import CATALOG
 from tests.chaos.stage import CALM_SETTINGS, settle_and_audit
 from tests.chaos.traffic import Traffic
 from tests.support.api import Client, as_user
 from tests.support.daemon import merged, tocsin
-from tests.support.database import connect
+from tests.support.database import PATIENCE, connect
 
 OPERATOR_KEY = "0123456789abcdef" * 2
 EVERYTHING = merged(
@@ -18,12 +21,11 @@ SESSIONS = "select count(*) from pg_stat_activity where datname = $1 and usename
 SLOW_GROUPS = """
 [groups]
 slow = "select 'ana' from public.once_open()"
-quick = "select 'bob'"
 [kinds.slow]
 in_app = [{ group = "slow", title = "Slow" }]
 [kinds.alarm]
 critical = true
-in_app = [{ group = "quick", title = "Alarm" }]
+in_app = [{ user = "to", title = "Alarm" }]
 """
 
 
@@ -87,7 +89,7 @@ async def test_small_work_passes_all_that_is_slow(cluster, empty_database_url, d
             await app.until(f"select ({SESSIONS} and wait_event = 'PgSleep') >= 3", role)
             for event in (
                 {"kind": "notify", "payload": {"user": "bob", "title": "Hi"}},
-                {"kind": "alarm", "payload": {}},
+                {"kind": "alarm", "payload": {"to": "bob"}},
             ):
                 summary = (await api.post("/v1/events?wait&timeout=20", json=event)).json()
                 assert summary["in_app"]["inserted"] == 1, summary
@@ -97,6 +99,20 @@ async def test_small_work_passes_all_that_is_slow(cluster, empty_database_url, d
         await app.delivered()
         assert {(await app.finished(each))["status"] for each in slow} == {"done"}
     assert not was_refused(cluster, role)
+
+
+async def test_the_applications_quick_queries_pass_all_that_is_slow(app):
+    """Without a daemon, which takes any query for slow when the machine stalls for a moment."""
+    asleep = """select count(*) from pg_stat_activity
+        where datname = current_database() and wait_event = 'PgSleep'"""
+    config = SimpleNamespace(database_connections=6, fanout=SimpleNamespace(group_timeout=60))
+    async with open_pools(config, app.url) as pools, trio.open_nursery() as nursery:
+        for slow in [pools.slow_queries, pools.bulk, pools.http.users] * 2:
+            nursery.start_soon(slow.fetch, "select pg_sleep(50)")
+        await app.until(asleep, equals=3)
+        with trio.fail_after(PATIENCE):
+            assert await pools.quick_queries.fetch_value(asleep) == 3
+        nursery.cancel_scope.cancel()
 
 
 async def test_an_idle_daemon_holds_four_whatever_the_setting(app, daemons):
