@@ -79,14 +79,17 @@ class Attempts:
     def has_ended(self, delivery: Delivery[Any]) -> bool:
         return delivery.id not in self._unreported
 
-    async def last_check(self, *deliveries: Delivery[Any]) -> Outcome | None:
-        """What has come to stop them while they waited, if anything has."""
+    async def last_check(self, *deliveries: Delivery[Any], ahead: float = 0) -> Outcome | None:
+        """What has come to stop them while they waited, if anything has.
+
+        A check that would be too old in `ahead` seconds is made again now.
+        """
         ids = {delivery.id for delivery in deliveries}
         self._left -= ids  # An earlier request may have been refused.
         self._cleared -= ids
-        if self._is_check_old(ids):
+        if self._is_check_old(ids, ahead):
             async with self._checking:
-                if self._is_check_old(ids):  # One check serves all of the batch that still waits.
+                if self._is_check_old(ids, ahead):  # One check serves all that still wait.
                     waiting = [d for d in self._unreported.values() if d.id not in self._cleared]
                     await self._isolating(waiting, self._check_again)
         if not ids <= self._unreported.keys():
@@ -94,9 +97,9 @@ class Attempts:
         self._cleared |= ids
         return next((self._obstacles[each] for each in ids if each in self._obstacles), None)
 
-    async def passing(self, batch: Batch) -> Batch:
+    async def passing(self, batch: Batch, ahead: float = 0) -> Batch:
         """The last check for sends that go separately. It reports those that it stops."""
-        if await self.last_check(*batch) is None:
+        if await self.last_check(*batch, ahead=ahead) is None:
             return batch
         for delivery in batch:
             if obstacle := self._obstacles.get(delivery.id):
@@ -126,9 +129,9 @@ class Attempts:
         wait = min(max(age / 4, SHORTEST_FAULT_WAIT), LONGEST_FAULT_WAIT)
         return Outcome(Verdict.DEFERRED, INTERNAL_ERROR, fault, wait * random.uniform(0.75, 1))
 
-    def _is_check_old(self, ids: set[int]) -> bool:
+    def _is_check_old(self, ids: set[int], ahead: float) -> bool:
         oldest = min(self._checked_at.get(each, self._began_at) for each in ids)
-        return trio.current_time() - oldest > CHECK_HOLDS_FOR
+        return trio.current_time() + ahead - oldest > CHECK_HOLDS_FOR
 
     async def _check_first(self, batch: Batch) -> None:
         for delivery, obstacle in await self._check(batch, has_waited=False):

@@ -1,9 +1,10 @@
 """Renders a page's text a little at a time, and ends the page early if that is large or slow."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 import structlog
+import trio
 from attrs import define, field
 
 from actors.rules.errors import PlanError
@@ -18,7 +19,10 @@ STINT = ALLOWANCE / 3
 
 
 async def render_page(
-    render: Callable[[Recipient], Content], recipients: Sequence[Recipient], most_text: float
+    render: Callable[[Recipient], Content],
+    recipients: Sequence[Recipient],
+    most_text: float,
+    give_way: Callable[[], Awaitable[None]] = trio.lowlevel.checkpoint,
 ) -> list[Content | None]:
     """The texts for the first of the recipients: at least one, and usually all.
 
@@ -27,6 +31,8 @@ async def render_page(
     page = _PageText(render, recipients, most_text)
     ends_at = time.monotonic() + MOST_TIME
     while page.has_more and not (page.contents and time.monotonic() > ends_at):
+        if page.contents:
+            await give_way()
         await compute(page.render_some)
     if page.error:
         log.warning("template failed for a recipient", error=page.error)

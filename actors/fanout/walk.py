@@ -148,7 +148,8 @@ class Walk:
         ]
         fresh.sort(key=lambda who: who.id)
         most_text = self._size_class.page_text if round_.is_personal else math.inf
-        texts = await render_page(round_.render, fresh, most_text)
+        give_way = partial(self._yielding.give_way, is_bulk=page.priority == Priority.BULK)
+        texts = await render_page(round_.render, fresh, most_text, give_way)
         if len(texts) < len(fresh):
             recipients = fresh = fresh[: len(texts)]
             is_last = False

@@ -98,7 +98,7 @@ class Way:
 SES = {"region": "eu-west-1", "access_key_id": "AKIABENCH", "secret_access_key": "secret"}
 TWILIO = {"account_sid": "AC" + "0" * 32, "auth_token": "secret", "whatsapp_from": "+14155550100"}
 WAYS = [
-    RESEND := Way("Resend", "email.resend", {"api_key": "re_bench"}, 6000, 1000, per_call=100),
+    RESEND := Way("Resend", "email.resend", {"api_key": "re_bench"}, 10_000, 1000, per_call=100),
     SMTP := Way("SMTP", "email.smtp", {}, 1500, target=1, aim=2),
     Way("Amazon SES", "email.ses", SES, 28, 14),
     Way("Postmark", "email.postmark", {"server_token": "secret"}, 75, 50),

@@ -28,6 +28,9 @@ from storage.delivery import deliveries, email_batches
 from storage.delivery.email_batches import Call, EmailBatch
 from storage.records import Address, Delivery, Json, Outcome, Verdict
 
+# Seconds that a gathered call waits for Resend's usual rate, behind the one before it.
+USUAL_WAIT = 0.2
+
 LEFT_OUT = Outcome(Verdict.DEFERRED)  # Of the call that Resend took.
 ARRIVED = Outcome(Verdict.SENT)
 OLD_SENDER = Outcome(Verdict.DROP, "outcome_unknown", "it was first tried with another sender")
@@ -89,10 +92,11 @@ class Batches:
                 nursery.start_soon(send, key, members)
 
     async def _send_gathered(self, mails: Sequence[Mail], on_turn: Callable[[], None]) -> None:
-        """A check that is due is made now. After the wait for the rate, it would upset the pace."""
+        """A check that will be due is made now. After the wait, it would cost a turn."""
+        ahead = USUAL_WAIT if mails[0].account.rate.delay else 0
         with isolated(mails):
             for attempts, some in by_attempts(mails).items():
-                await attempts.passing(some)
+                await attempts.passing(some, ahead)
             if left := [each for each in mails if not each.attempts.has_ended(each.delivery)]:
                 await self._send_anew(left, on_turn)
 

@@ -75,7 +75,7 @@ class Client:
             async with self._request(key, body, priority) as request:
                 await account.rate.acquire(priority)
                 on_turn()
-                reply = await self._post(request, members)
+                reply = await self._post(request, members, account)
         except NotReady as error:
             return Refusal(error.outcome, nothing_sent=True)
         if isinstance(reply, httpx.Response):
@@ -109,13 +109,14 @@ class Client:
             yield post(httpx.URL(self._url), httpx.Headers(self._headers(key)), b"", file=file)
 
     async def _post(
-        self, request: httpx.Request, members: Sequence[Send[Letter]]
+        self, request: httpx.Request, members: Sequence[Send[Letter]], account: Account[Letter]
     ) -> httpx.Response | Outcome:
         for attempts, some in by_attempts(members).items():
             if await attempts.last_check(*some):
                 raise NotReady(NOT_SENT)
 
         def leaving() -> None:
+            account.rate.count()  # If the check took a while, the next call keeps its distance.
             for each in members:
                 each.attempts.leaving(each.delivery)
 
