@@ -17,8 +17,8 @@ from storage.api import inbox
 from storage.api.inbox import Text
 from storage.connection.database import Database, DatabaseFailure
 
-# All that a client which has stopped reading keeps of a long text.
-PIECE = 32 * 1024
+# A client that has stopped reading keeps this much of a long text, and its connection a copy.
+PIECE = 24 * 1024
 MOST_BYTES_LOADED = 24 * 1024 * 1024
 # Long enough for a quick client to finish, before its text makes way for another.
 SHORTEST_STAY = 0.5
