@@ -38,7 +38,7 @@ def prepare(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("user", "first_word"), [(0, "apt-get"), (1000, "sudo")])
 def test_installs_only_what_is_missing_and_says_so(prepare, capfd, user, first_word):
-    calls = prepare("bench", "apt-get", "sudo", "nginx", "npm", user=user)
+    calls = prepare("bench", "apt-get", "sudo", "nginx", "npm", "wrk", user=user)
     assert [(call.split()[0], call.split()[-1]) for call in calls] == [
         (first_word, "update"),
         (first_word, "nodejs"),
