@@ -2,15 +2,15 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, Generic
+from typing import Any, Generic, TypeVar
 
 import trio
 from attrs import evolve, frozen
 
-from actors.delivery.attempts import CLAIM_LOST, NO_DATABASE, NOT_SENT, Attempts
+from actors.delivery.attempts import CLAIM_LOST, NO_DATABASE, NOT_SENT, Attempts, Batch
 from actors.delivery.breaker import Breaker
 from actors.delivery.findings import Finding
 from actors.delivery.limiter import ConcurrencyLimiter, RateLimiter
@@ -21,6 +21,8 @@ from storage.delivery.deliveries import SENDER_REFUSED
 from storage.delivery.unconfirmed import Leaving
 from storage.records import Address, Delivery, Outcome, Verdict
 from supervision.batcher import Batcher
+
+T = TypeVar("T")
 
 # A shorter one could be a word that a reply has for its own reasons.
 SHORTEST_SECRET = 6
@@ -43,12 +45,23 @@ class Send(Generic[M]):
         self.on_end(self, outcome)
 
 
-def by_attempts(sends: Sequence[Send[M]]) -> dict[Attempts, list[Delivery[Address]]]:
-    """One call may carry the sends of several claimed batches."""
-    found = defaultdict(list)
+async def check_each_batch(
+    sends: Sequence[Send[M]], check: Callable[[Attempts, Batch], Awaitable[T]]
+) -> list[T]:
+    """One call may carry the sends of many claimed batches. Their checks are made together, or
+    the slow ones would add up, and the first would be stale by the end.
+    """
+    batches, results = defaultdict(list), []
     for send in sends:
-        found[send.attempts].append(send.delivery)
-    return found
+        batches[send.attempts].append(send.delivery)
+
+    async def check_one(attempts: Attempts) -> None:
+        results.append(await check(attempts, batches[attempts]))
+
+    async with trio.open_nursery() as nursery:
+        for attempts in batches:
+            nursery.start_soon(check_one, attempts)
+    return results
 
 
 @contextmanager

@@ -64,7 +64,11 @@ class Attempts:
                 await self._isolating(passed, lambda some: deliver(some, self))
         finally:
             for delivery in list(self._unreported.values()):
-                self.report(delivery, INTERRUPTED if delivery.id in self._left else NOT_SENT)
+                self.interrupt(delivery)
+
+    def interrupt(self, delivery: Delivery[Any]) -> None:
+        """Ends it without waiting for its outcome."""
+        self.report(delivery, INTERRUPTED if delivery.id in self._left else NOT_SENT)
 
     def report(self, delivery: Delivery[Any], outcome: Outcome) -> None:
         if self._unreported.pop(delivery.id, None):

@@ -1,15 +1,17 @@
 """Calls to Resend are full when mail waits for its rate, and no email waits for a call to fill."""
 
 import json
+from contextlib import asynccontextmanager
 
 import trio
 from attrs import evolve
 from trio.testing import wait_all_tasks_blocked
 
-from actors.delivery.attempts import Attempts
-from actors.media.email.providers.resend.gathering import LARGEST_CALL
+from actors.delivery.attempts import NOT_SENT, Attempts
+from actors.media.email.providers.resend.gathering import CALLS_IN_LINE, LARGEST_CALL
 from storage.records import Outcome, Priority, Verdict
 from tests.email.outbox import deliver, names, verdicts
+from tests.support.database import PATIENCE
 
 
 def sizes(resend):
@@ -84,3 +86,68 @@ async def test_an_email_that_is_stopped_while_it_waits_stops_no_other(outbox, sa
             await wait_all_tasks_blocked()
     assert ends == {stopped.id: "cancelled"} | {each.id: "sent" for each in others}
     assert sorted(names(sandbox.resend)) == readers(7)
+
+
+@asynccontextmanager
+async def with_a_full_line(outbox):
+    """No call goes until the event is set, so all new mail gathers in one."""
+    async with (
+        outbox.dispatcher("resend", public_url=None) as dispatcher,
+        trio.open_nursery() as nursery,
+    ):
+        may_go = trio.Event()
+        dispatcher.accounts.route[0].rate.acquire = lambda _: may_go.wait()
+        for email in await outbox.add(*["ahead"] * CALLS_IN_LINE):
+            nursery.start_soon(deliver, dispatcher, [email])
+            await wait_all_tasks_blocked()
+        with trio.fail_after(PATIENCE):
+            yield dispatcher, may_go
+
+
+async def test_the_claims_that_share_a_call_are_checked_together(outbox, sandbox, monkeypatch):
+    """Or they would add up, and each may wait half a second for a workspace's `still`."""
+    monkeypatch.setattr("actors.delivery.attempts.CHECK_HOLDS_FOR", -1)
+    emails = await outbox.add(*readers(10))
+    begun = []
+    rounds = [trio.Event(), trio.Event()]  # Before the wait for the rate, and after it.
+
+    async def check(batch, *, has_waited):
+        if has_waited:
+            all_have_begun = rounds[len(begun) // len(emails)]
+            begun.extend(batch)
+            if len(begun) % len(emails) == 0:
+                all_have_begun.set()
+            await all_have_begun.wait()
+        return [(each, None) for each in batch]
+
+    async with with_a_full_line(outbox) as (dispatcher, may_go), trio.open_nursery() as nursery:
+        for email in emails:
+            nursery.start_soon(Attempts([email], check, lambda *_: None).make, dispatcher.deliver)
+        await wait_all_tasks_blocked()
+        may_go.set()
+    assert sorted(sizes(sandbox.resend)) == [1, 1, 10]
+
+
+async def test_a_claim_that_meets_a_fault_leaves_no_copy_in_anothers_call(outbox, sandbox):
+    """After a fault, each delivery of the claim that has not ended is tried again by itself."""
+    other, *faulty = await outbox.add("ada", "bob", "cy")
+    ends = []
+
+    async def check(batch, *, has_waited):
+        return [(each, None) for each in batch]
+
+    async def deliver_and_fail(batch, attempts):
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(dispatcher.deliver, batch, attempts)
+            await wait_all_tasks_blocked()
+            if len(batch) > 1:
+                raise RuntimeError
+            may_go.set()
+
+    async with with_a_full_line(outbox) as (dispatcher, may_go), trio.open_nursery() as nursery:
+        nursery.start_soon(deliver, dispatcher, [other])
+        await wait_all_tasks_blocked()
+        await Attempts(faulty, check, lambda _, end: ends.append(end)).make(deliver_and_fail)
+        may_go.set()
+    assert sorted(names(sandbox.resend)) == ["ada", "ahead", "ahead"]
+    assert ends == [NOT_SENT, NOT_SENT]

@@ -8,14 +8,15 @@ An email leaves its key only when no call that had it can have arrived.
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from uuid import UUID, uuid4
 from weakref import WeakValueDictionary
 
 import trio
 from attrs import evolve, frozen
 
-from actors.delivery.account import Account, Send, by_attempts, isolated
-from actors.delivery.attempts import CLAIM_LOST, NO_DATABASE
+from actors.delivery.account import Account, Send, check_each_batch, isolated
+from actors.delivery.attempts import CLAIM_LOST, NO_DATABASE, Attempts
 from actors.media.email.content.attachments import ERASED
 from actors.media.email.content.letters import Letter
 from actors.media.email.providers.resend.bodies import email_of, sender_of
@@ -95,8 +96,7 @@ class Batches:
         """A check that will be due is made now. After the wait, it would cost a turn."""
         ahead = USUAL_WAIT if mails[0].account.rate.delay else 0
         with isolated(mails):
-            for attempts, some in by_attempts(mails).items():
-                await attempts.passing(some, ahead)
+            await check_each_batch(mails, partial(Attempts.passing, ahead=ahead))
             if left := [each for each in mails if not each.attempts.has_ended(each.delivery)]:
                 await self._send_anew(left, on_turn)
 

@@ -8,7 +8,7 @@ from uuid import UUID, uuid4
 import httpx
 from attrs import evolve
 
-from actors.delivery.account import Account, Send, by_attempts
+from actors.delivery.account import Account, Send, check_each_batch
 from actors.delivery.attempts import NOT_SENT
 from actors.delivery.findings import Finding
 from actors.delivery.limiter import ConcurrencyLimiter
@@ -111,9 +111,8 @@ class Client:
     async def _post(
         self, request: httpx.Request, members: Sequence[Send[Letter]], account: Account[Letter]
     ) -> httpx.Response | Outcome:
-        for attempts, some in by_attempts(members).items():
-            if await attempts.last_check(*some):
-                raise NotReady(NOT_SENT)
+        if any(await check_each_batch(members, lambda attempts, some: attempts.last_check(*some))):
+            raise NotReady(NOT_SENT)
 
         def leaving() -> None:
             account.rate.count()  # If the check took a while, the next call keeps its distance.

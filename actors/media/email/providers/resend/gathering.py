@@ -61,8 +61,14 @@ class Gatherer(Generic[S]):
                 call.mails.append(mail)
                 call.size += size
                 joined.add(call)
-            for call in joined:
-                await call.ended.wait()
+            try:
+                for call in joined:
+                    await call.ended.wait()
+            except trio.Cancelled:
+                # Another claim's task may still make the call, so this claim must not try again.
+                for mail in mails:
+                    mail.attempts.interrupt(mail.delivery)
+                raise
 
     def _has_room(self, call: _Call[S], size: int) -> bool:
         return len(call.mails) < self._batch_size and call.size + size <= LARGEST_CALL
