@@ -201,10 +201,10 @@ class _Worker:
                 job = self.jobs.popleft()
                 job.answer = answer
                 job.ended.set()
-            elif self.jobs:
-                raise trio.TooSlowError
-            else:
+            elif not self.jobs:
                 return
+            elif trio.current_time() >= patience.deadline:  # Or else the job has only just come.
+                raise trio.TooSlowError
 
     async def _receive(self, stream: trio.SocketStream) -> Any:
         [length] = LENGTH.unpack(await self._read(stream, LENGTH.size))

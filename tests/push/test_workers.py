@@ -200,6 +200,15 @@ async def test_another_is_started_only_when_all_are_busy_and_there_is_room(logs)
         nursery.cancel_scope.cancel()
 
 
+async def test_a_job_that_comes_as_a_worker_is_let_go_is_answered(mock_clock, tmp_path):
+    (script := tmp_path / "echo.py").write_text("from supervision.serving import serve\nserve(str)")
+    async with (pool := Workers(script, 1)).open():
+        for number in range(10):  # Trio wakes the two tasks in either order.
+            assert await pool.require(number) == str(number)
+            mock_clock.jump(workers.LONGEST_IDLE + 1)
+            await trio.lowlevel.checkpoint()
+
+
 async def test_zero_is_none():
     async with (pool := Workers(encryption.WORKER, 0)).open():
         assert await pool.ask([]) is None
