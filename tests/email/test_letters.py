@@ -4,12 +4,14 @@ import re
 from html.parser import HTMLParser
 
 import pytest
+from attrs import evolve
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from actors.media.email.content import mime
 from actors.media.email.content.letters import Composer, configured_sender
 from actors.rules.parsing.addresses import address_hash
+from actors.rules.parsing.named_addresses import NamedAddress
 from actors.rules.tokens.unsubscribe import read_token
 from storage.records import Address, Content, Delivery, Priority
 from supervision.settings import SettingError
@@ -74,6 +76,12 @@ def test_text_adds_no_header_and_arrives_as_written(title, body):
     assert rest == b""
     # SMTP carries them as they are.
     assert all(re.fullmatch(rb"(?!\.)[^\r\n\x80-\xff]{0,998}", line) for line in lines)
+
+
+def test_a_senders_name_cannot_end_a_header_or_the_message():
+    sender = NamedAddress.rendered("Acme\r\n.\r\nRSET <n@example.org>")
+    message = received(evolve(compose(), sender=sender))
+    assert message["From"].addresses[0].display_name == "Acme . RSET"
 
 
 @given(awkward_text, awkward_text, awkward_text)

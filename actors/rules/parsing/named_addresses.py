@@ -42,7 +42,8 @@ class NamedAddress:
     @classmethod
     def _of(cls, name: str, text: str) -> Self | None:
         address = normalise_address(text)
-        return cls(name.strip(), address) if address and address.isascii() else None
+        name = LINE_BREAKS_AND_CONTROLS.sub(" ", name).strip()  # SMTP carries it as it is.
+        return cls(name, address) if address and address.isascii() else None
 
     @property
     def domain(self) -> str:
