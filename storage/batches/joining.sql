@@ -150,22 +150,19 @@ select exists (
 -- counts, since a repeat has no row to be read. So does a sensitive row that has expired.
 select m.recipient, m.event_id = $1
 from (
-    select $1::bigint as id
-    union
-    select id from events_with_key($5, $4) e
-    where pages > 0
-      and exists (select from live_events l where l.id = e.id and not is_replaced offset 0)
-) e
-cross join unnest($3::text[]) asked (recipient)
+    select $1::bigint as event_id, unnest($3::text[]) as recipient
+    union all
+    select * from earlier_with_key($5, $4, $3) where event_id <> $1
+) asked
 cross join lateral (
     select event_id, recipient from batch_members m
-    where m.event_id = e.id and m.recipient = asked.recipient and m.medium = $2
+    where m.event_id = asked.event_id and m.recipient = asked.recipient and m.medium = $2
     union all
-    select n.event_id, n.user_id from notification_of(e.id, asked.recipient) n
-    where $2 = 'in_app' and e.id <> $1
+    select n.event_id, n.user_id from notification_of(asked.event_id, asked.recipient) n
+    where $2 = 'in_app' and asked.event_id <> $1
     union all
     select event_id, user_id from skipped s
-    where s.event_id = e.id and s.user_id = asked.recipient and s.medium = $2
+    where s.event_id = asked.event_id and s.user_id = asked.recipient and s.medium = $2
       and s.reason in ('already_read', 'row_expired')
     offset 0
 ) m

@@ -204,15 +204,13 @@ select id, (select url from webhooks w where w.number = called.number)
 from webhooks_for($1, $2, $3, $4, $5, $6, $7) called order by id;
 
 -- name: were_duplicates
-select distinct s.user_id
-from events_with_key($4, $1) e
-cross join lateral (
-    select user_id from skipped s
-    where s.event_id = e.id and s.user_id = any ($3::text[]) and s.medium = $2
+select distinct e.recipient from earlier_with_key($4, $1, $3) e
+where exists (
+    select from skipped s
+    where s.event_id = e.event_id and s.user_id = e.recipient and s.medium = $2
       and s.reason = 'duplicate'
     offset 0
-) s
-where exists (select from live_events l where l.id = e.id and not is_replaced offset 0);
+);
 
 -- name: address_statuses
 select exists (select from suppressed_in(a.hash, short_hash(a.workspace), a.medium) offset 0),

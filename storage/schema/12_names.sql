@@ -21,6 +21,56 @@ language sql stable as $$
     order by o.attempts + o.pages = 0, o.due_at, o.id limit 1
 $$;
 
+-- The event, if it has the key, has begun, and has been neither withdrawn nor replaced.
+create or replace function holder_of_key(event_id bigint, workspace text, key_hash uuid)
+returns table (id bigint)
+language sql stable as $$
+    select e.id from (select id, key_hash, workspace, pages from events where id = $1 offset 0) e
+    where e.key_hash = $3 and coalesce(e.workspace, '') = coalesce($2, '') and e.pages > 0
+      and exists (select from live_events l where l.id = e.id and not is_replaced offset 0)
+$$;
+
+-- The events with the key that may have dealt with each recipient. A key may have very many events,
+-- such as a "welcome" for each user, and a recipient may have had very many. So this reads more and
+-- more of both lists, and answers from the one that ends first.
+create or replace function earlier_with_key(workspace text, key_hash uuid, recipients text[])
+returns table (event_id bigint, recipient text)
+language plpgsql stable set enable_seqscan = off set enable_bitmapscan = off as $$
+declare
+    most bigint := 16; -- For each recipient.
+    ids bigint[];
+    owners text[];
+begin
+    loop
+        ids := array(select id from events_with_key($1, $2) limit most);
+        if cardinality(ids) < most then
+            return query select e.id, unnest($3) from unnest(ids) one, holder_of_key(one, $1, $2) e;
+            return;
+        end if;
+        select array_agg(had.event_id), array_agg(had.who) into ids, owners
+        from (
+            select h.event_id, who from unnest($3) who cross join lateral (
+                select n.event_id from notifications n where n.user_id = who
+                union all
+                select s.event_id from skipped s where s.user_id = who
+                union all
+                select m.event_id from batches_of b cross join lateral (
+                    select m.event_id from batch_members m where m.batch_id = b.id offset 0
+                ) m
+                where b.recipient = who
+                offset 0
+            ) h
+            limit most * cardinality($3)
+        ) had;
+        if ids is null or cardinality(ids) < most * cardinality($3) then
+            return query select distinct e.id, who
+                from unnest(ids, owners) had (id, who), holder_of_key(had.id, $1, $2) e;
+            return;
+        end if;
+        most := 4 * most;
+    end loop;
+end $$;
+
 -- The message, each time that it was sent, and its edits.
 create or replace function events_of_message(workspace text, message_id text) returns setof events
 language sql stable as $$
