@@ -28,6 +28,8 @@ WRITES = {
 }
 # An update writes no index entries if its page has room, which depends on what was cleaned up.
 WAL_TOLERANCE = 0.2
+# The count of a text's attempt is such an update. Without room it adds a third, as an email's does.
+WIDER_TOLERANCES = {"a text in a campaign": 0.35}
 
 # Fan-out's statements for each event. A large one is routed twice, to learn its size.
 SMALL = ["contexts", "advance"]
@@ -48,6 +50,15 @@ POLLED = {
     *("fanout/events " + name for name in ("scan", "claim", "renew", "unlabelled", "blind_kinds")),
     *("delivery/deliveries " + name for name in ("scan", "claim")),
     *("begin isolation level read", "commit"),
+}
+# The first words of what a new connection runs. A slow machine opens more of them.
+CONNECTING = {
+    "SELECT current_setting('jit') AS cur,",
+    "WITH RECURSIVE typeinfo_tree( oid,",
+    "select set_config('search_path', 'tocsin, pg_temp',",
+    "select null::bool[], null::int2[], null::int4[],",
+    "select where pg_backend_pid() =",
+    "begin; set local statement_timeout",
 }
 # The last check is repeated for a send that has had to wait. Fan-out shares two of its statements.
 LAST_CHECK = {"delivery/hourly_limits admit", "delivery/deliveries obsolete"}
@@ -95,17 +106,18 @@ async def test_the_weight_of(name, cluster, app, sandbox, daemons):
     del weight.updates["hourly_sends"], weight.wal_bytes["hourly_sends"]
     each = {table: round(n / kind.count) for table, n in (weight.inserts + weight.updates).items()}
     assert {table: n for table, n in each.items() if n} == row_versions
-    assert weight.wal_bytes.total() / kind.count == pytest.approx(wal_bytes, rel=WAL_TOLERANCE)
+    tolerance = WIDER_TOLERANCES.get(name, WAL_TOLERANCE)
+    assert weight.wal_bytes.total() / kind.count == pytest.approx(wal_bytes, rel=tolerance)
 
     calls = weight.statements
     shared = {name: calls.pop(name, 0) for name in SHARED}
     checks = sum(calls.pop(name, 0) for name in LAST_CHECK)
-    assert max(shared.values()) <= 2 * weight.events + checks
+    assert max(shared.values()) <= FANOUT[name].count("contexts") * weight.events + checks
     assert max(calls.pop(name, 0) for name in BATCHED) <= kind.count
-    for polled in POLLED:
-        del calls[polled]
+    for uncounted in POLLED | CONNECTING:
+        del calls[uncounted]
     pinned = Counter({n.split()[1]: calls.pop(n) for n in list(calls) if n.startswith(PINNED)})
     assert pinned == Counter(FANOUT[name] * weight.events)
-    # What is left runs once for a page, for a connection, or on a timer of a second or more.
+    # What is left runs once for a page, or on a timer of a second or more.
     most = kind.count / 2 + 2 * weight.seconds
     assert {name: n for name, n in calls.items() if n > most} == {}

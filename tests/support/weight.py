@@ -35,7 +35,8 @@ text = "Please read the notes before Thursday."
 
 [kinds.order]
 """
-SETTINGS = {"poll_interval": None, "sweeper": None}  # The defaults.
+# The defaults, but for the lease. A renewal would write to whatever was held just then.
+SETTINGS = {"poll_interval": None, "sweeper": {"interval": None, "stuck_after": 86_400}}
 PEOPLE = """
 select tocsin.set_user(id, jsonb_build_object(
     'email', id || '@example.org', 'phone', '+1415555' || (1000 + n)
