@@ -153,6 +153,10 @@ class Walk:
         if len(texts) < len(fresh):
             recipients = fresh = fresh[: len(texts)]
             is_last = False
+        if self._size_class.name == BROADCAST and _is_plain(round_):
+            # A broadcast may also have an envelope for a few, whose text may be about them.
+            is_one_page = is_last and not self._at.after
+            page.has_common_texts = len(recipients) > LARGEST_CHANNEL or not is_one_page
         await self._fill(page, round_, fresh, texts)
         if is_last:
             on_page.update(who.id for who in fresh)
@@ -310,7 +314,6 @@ class Walk:
             self._throttled,
         )
         if round_.medium == INBOX:
-            page.has_common_texts = self._size_class.name == BROADCAST and _is_plain(round_)
             await fill_inboxes(page, fresh, context, media, self._yielding)
         else:
             await media.addressed[round_.medium].fill(page, fresh, context)

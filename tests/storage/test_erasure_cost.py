@@ -116,17 +116,25 @@ async def test_a_broadcasts_common_text_goes_with_its_last_reader_and_a_personal
 ):
     catalog = """[kinds]
         common.in_app = [{ group = "everyone", title = "For all" }]
-        personal.in_app = [{ group = "everyone", title = "For {{ recipient.id }}" }]"""
+        personal.in_app = [{ group = "everyone", title = "For {{ recipient.id }}" }]
+        mixed.in_app = [
+            { group = "others", title = "We have a winner" },
+            { user = "winner", title = "{{ winner }} has won" },
+        ]"""
     await crowd(app, 3)
     await daemons.start({"fanout": {"page_size": 2}}, catalog=catalog)
     for kind in "common", "personal":
         await app.send(kind, {})
+    await app.execute("select tocsin.add_to_group('others', id) from tocsin.users")
+    await app.call("set_user", "zoe", {})
+    await app.send("mixed", {"winner": "zoe"})
     titles = "select title from tocsin.contents order by title"
+    assert "zoe has won" in await app.column(titles)
 
-    for user in "u00001", "u00003":
+    for user in "u00001", "u00003", "zoe":
         await app.call("delete_user", user)
     await purged(app)
-    assert await app.column(titles) == ["For all", "For u00002"]
+    assert await app.column(titles) == ["For all", "For u00002", "We have a winner"]
     await app.call("delete_user", "u00002")
     await purged(app)
     assert await app.column(titles) == []
