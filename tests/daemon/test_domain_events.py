@@ -273,7 +273,7 @@ async def test_a_password_reset_passes_a_bulk_mailing(app, sandbox, daemons):
 
 
 async def test_many_emails_go_in_batches_and_a_lost_reply_sends_once(app, sandbox, daemons):
-    await crowd(app, 70)
+    await crowd(app, 170)
     await app.execute(
         """select tocsin.set_user(user_id, jsonb_build_object('email', user_id || '@example.org'))
         from tocsin.members"""
@@ -285,8 +285,8 @@ async def test_many_emails_go_in_batches_and_a_lost_reply_sends_once(app, sandbo
     await app.delivered()
 
     addresses = [email.address for email in sandbox.resend.accepted]
-    assert len(addresses) == len(set(addresses)) == 70
-    assert max(len(json.loads(request.body)) for request in sandbox.resend.requests) == 20
+    assert len(addresses) == len(set(addresses)) == 170
+    assert max(len(json.loads(request.body)) for request in sandbox.resend.requests) == 100
 
 
 async def test_a_spent_quota_pauses_email_and_what_expires_meanwhile_is_cancelled(

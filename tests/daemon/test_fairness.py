@@ -84,7 +84,8 @@ async def test_slow_templates_hold_up_no_large_payload_of_another_workspace(app,
     await make_workspaces(app)
     daemon = await daemons.start(catalog=CATALOG + slow)
     await app.execute("select tocsin.enqueue('compared', $1) from generate_series(1, 60)", lists)
-    await app.until("select count(*) from tocsin.events where status = 'processing'", equals=60)
+    slots_taken = "select sum(weight) from tocsin.events where status = 'processing'"
+    await app.until(slots_taken, equals=256)  # All that one partition may have.
 
     kind, payload = NEIGHBOURS[1]
     behind = await app.send(kind, payload | {"padding": "x" * 40_000})
