@@ -7,9 +7,11 @@ from functools import partial
 from attrs import evolve
 
 from actors.sweeper.settings import SweeperSettings
+from commands.wiring.pools import DEDICATED
+from storage.connection.pool import KEPT_OPEN
 from tests.benchmarks.fanout import MEMBERS, time_fanout
 from tests.benchmarks.population import Population
-from tests.benchmarks.processes import cpu_seconds, resident_bytes
+from tests.benchmarks.processes import cpu_seconds, resident_bytes, until
 from tests.benchmarks.pushes import time_pushes
 from tests.benchmarks.report import Figure, Result, milliseconds
 
@@ -61,6 +63,11 @@ async def idle(rig):
     async with rig.trial(people) as trial:
         await trial.send("general", *people.friend_ids)
         await trial.pushed(people.member_ids + people.friend_ids)
+
+        async def is_idle():
+            return len(await trial.connection.fetchval(BACKENDS)) <= DEDICATED + KEPT_OPEN
+
+        await until("the daemon to close the connections that it has no use for", is_idle)
         [runs] = await rig.in_turns(partial(_percent_used, trial, window))
         resident = resident_bytes(trial.daemon.process.pid) / 1e6
     daemon, database = zip(*runs, strict=True)
