@@ -19,9 +19,11 @@ FLOODS = [
     ("events whose group takes 0.25 s", 50, "report", None),
 ]
 THREAD = 60_000
+# The population's channel `small` makes way for the neighbour's.
 # The plans that poll for an end are made while `events` is empty.
 SETUP = """
 set enable_seqscan = off;
+delete from tocsin.channel_records where id = 'small';
 select tocsin.set_user('bo', '{}'), tocsin.set_channel('small', '{"workspace": "small"}');
 select tocsin.set_member('small', 'ana'), tocsin.set_member('small', 'bo')
 """
@@ -35,9 +37,10 @@ IS_BUSY = """select (select true from tocsin.events where status = 'processing' 
 REPLIES = """
 insert into tocsin.events (
     kind, payload, weight, needs_label, size_class, due_at, status, finished_at,
-    message_id, parent_id, channel, sender
+    message_id, parent_id, channel, sender, workspace
 )
-select 'thread_reply', '{}', 1, false, 'direct', now(), 'done', now(), n, 'm', 'small', 'ana'
+select 'thread_reply', '{}', 1, false, 'direct', now(), 'done', now(), n, 'm', 'small', 'ana',
+    'small'
 from generate_series(1, $1) n
 """
 
