@@ -10,6 +10,7 @@ import trio
 from actors.delivery import metrics
 from actors.delivery.attempts import INTERRUPTED
 from actors.delivery.limits import PipelineLimits
+from actors.delivery.provider import RATE_LIMITED
 from actors.rules.policy.gate import Reason
 from actors.runtime.claims import Ledger
 from actors.runtime.faults import INTERNAL_ERROR
@@ -30,7 +31,7 @@ LONGEST_GATHERING = 0.05
 WAIT_REASONS: dict[str | None, str] = {
     **dict.fromkeys((Reason.QUIET_HOURS, Reason.PAUSED), "user_hold"),
     **dict.fromkeys(("paced", "being_rewritten"), "deferred"),
-    **{reason: reason for reason in ("being_checked", "rate_limited")},
+    **{reason: reason for reason in ("being_checked", RATE_LIMITED)},
     **{reason: reason for reason in (HOURLY_LIMIT, deliveries.SENDER_REFUSED, INTERNAL_ERROR)},
 }
 # A send that is put off for one of these is due, and begins to go stale, at the end of the wait.

@@ -7,7 +7,7 @@ from uuid import UUID
 import asyncpg
 
 from storage.connection.database import Connection, Database
-from storage.sql import load_queries
+from storage.sql import columns, load_queries
 
 SQL = load_queries("api/calls")
 
@@ -67,9 +67,8 @@ async def call_as_user(database: Database, user: str, name: str, *args: object) 
 
 
 async def enqueue(database: Database, events: Sequence[NewEvent]) -> list[Enqueued]:
-    return [
-        Enqueued(*row) for row in await database.fetch(SQL["enqueue"], *zip(*events, strict=True))
-    ]
+    rows = await database.fetch(SQL["enqueue"], *columns(events, len(NewEvent._fields)))
+    return [Enqueued(*row) for row in rows]
 
 
 async def stored_preferences(
