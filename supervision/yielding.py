@@ -1,7 +1,11 @@
 """Lets bulk work give way to small work, at little cost while there is none."""
 
-from collections.abc import Hashable
+import asyncio
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from math import inf
+from typing import NamedTuple
 
 import trio
 
@@ -50,8 +54,41 @@ class Yielding:
         return now - self._gave_way_at > (URGENT_SLICE if now < self._idle_at else SLICE)
 
     async def give_way(self, *, is_bulk: bool) -> None:
+        """The body of a transaction may call this too, although it runs in asyncio."""
+        sleep = trio.sleep if trio.lowlevel.in_trio_task() else asyncio.sleep
         for _ in range(TURNS):
-            await trio.lowlevel.checkpoint()
-        while is_bulk and self.is_pausing:  # noqa: ASYNC110
-            await trio.sleep(HANDOVER)
+            await sleep(0)
+        while is_bulk and self.is_pausing:
+            await sleep(HANDOVER)
         self._gave_way_at = trio.current_time()
+
+
+class LongWork(NamedTuple):
+    """Work that shares the event loop with other work, and pauses for small work if `is_bulk`."""
+
+    yielding: Yielding
+    is_bulk: bool
+
+
+_work: ContextVar[LongWork | None] = ContextVar("work", default=None)
+
+
+@contextmanager
+def doing(work: LongWork | None) -> Iterator[None]:
+    """Says what this task does, with the tasks and transactions that it starts. None is small."""
+    token = _work.set(work)
+    try:
+        yield
+    finally:
+        _work.reset(token)
+
+
+def is_doing_bulk_work() -> bool:
+    work = _work.get()
+    return work is not None and work.is_bulk
+
+
+async def give_way() -> None:
+    """A loop that may be long calls this as it goes. It does nothing in small work."""
+    if (work := _work.get()) and work.yielding.is_due:
+        await work.yielding.give_way(is_bulk=work.is_bulk)

@@ -18,6 +18,7 @@ from storage.connection.database import Connection
 from storage.directory import workspaces
 from storage.fanout import facts
 from storage.records import Priority, Recipient, Workspace
+from supervision.yielding import give_way
 
 # The hash of the address that a batch would go to, if its medium has addresses.
 AddressHash = Callable[[Batch, Recipient], UUID | None]
@@ -77,12 +78,16 @@ async def check(
     groups = await releasing.groups(connection, ids)
     people = await _people(connection, batches)
     stored = await workspaces.settings(connection, {each.key.workspace for each in batches})
-    hashes = {each.id: hash_of(each, people[each.id]) for each in batches}
+    hashes = {}
+    for batch in batches:
+        await give_way()
+        hashes[batch.id] = hash_of(batch, people[batch.id])
     mailboxes = {(found, each.key.workspace) for each in batches if (found := hashes[each.id])}
     unsubscribed = await releasing.unsubscribed(connection, mailboxes)
 
     checked = []
     for batch in batches:
+        await give_way()
         who, address_hash = people[batch.id], hashes[batch.id]
         wants, settings = preferences_of(who), stored[batch.key.workspace]
         gate = Gate(

@@ -24,6 +24,7 @@ from storage.batches.records import EVENTS_SHOWN, Batch, Item, Purpose
 from storage.batches.splitting import split
 from storage.connection.database import Connection
 from storage.records import INBOX, Address, Content, Delivery, Outcome, Recipient, Verdict
+from supervision.yielding import give_way
 
 log = structlog.get_logger()
 
@@ -77,6 +78,7 @@ async def compose(
 
     made: dict[Hashable, BatchText] = {}
     for send in in_time(each for each in sends if each.batch_id not in were_split):
+        await give_way()
         found = checked.get(send.batch_id or 0)
         if send.batch_id in left_to_peers:
             composed.append((send, Outcome(Verdict.DEFERRED, "left_to_another_daemon")))

@@ -21,6 +21,7 @@ from storage.delivery.deliveries import SENDER_REFUSED
 from storage.delivery.unconfirmed import Leaving
 from storage.records import Address, Delivery, Outcome, Verdict
 from supervision.batcher import Batcher
+from supervision.yielding import doing
 
 T = TypeVar("T")
 
@@ -93,7 +94,8 @@ def attempt_counter(database: Database) -> AttemptCounter:
 
     async def count(attempts: Sequence[Leaving]) -> Sequence[Outcome | None]:
         try:
-            held = await unconfirmed.count(database, attempts)
+            with doing(None):  # A bulk send may be making this call for an urgent one.
+                held = await unconfirmed.count(database, attempts)
         except DatabaseFailure:
             return [NO_DATABASE] * len(attempts)
         return [None if each.claim in held else CLAIM_LOST for each in attempts]

@@ -26,6 +26,7 @@ from storage.connection.database import Database, DatabaseFailure
 from storage.delivery.deliveries import SENDER_REFUSED
 from storage.directory import accounts
 from storage.records import Address, Delivery, Outcome, Verdict
+from supervision.yielding import give_way
 
 UNCONFIGURED = Outcome(Verdict.CANCELLED, Reason.PROVIDER_UNCONFIGURED)
 # How long a message waits for the answer to a probe that is under way.
@@ -136,6 +137,7 @@ class ProviderDispatcher(Generic[M]):
         async with trio.open_nursery() as nursery:
             sends = []
             for delivery in batch:
+                await give_way()
                 with attempts.isolated(delivery):
                     is_as_operator = has_own and account.workspace is None
                     written = evolve(delivery, email_from=None) if is_as_operator else delivery

@@ -24,6 +24,7 @@ from storage.delivery import deliveries
 from storage.records import Claim, Delivery, DeliveryQueue, Outcome, Priority, Share, Verdict
 from supervision.drain import Drain
 from supervision.mailbox import Mailbox
+from supervision.yielding import Yielding
 
 
 class Pipeline:
@@ -36,6 +37,7 @@ class Pipeline:
         database: Database,
         drain: Drain,
         peers: Peers,
+        yielding: Yielding,
         make_claimer: Callable[[Source[Any], Ledger], Claimer],
     ) -> None:
         self._platforms = platforms
@@ -52,7 +54,7 @@ class Pipeline:
         ledger = Ledger(drain)
         self.hints = ledger.hints
         self.claimer = make_claimer(self, ledger)
-        self.sender = Sender(dispatcher, check, self._batches, self._ended)
+        self.sender = Sender(dispatcher, check, self._batches, self._ended, yielding)
         self.recorder = Recorder(database, ledger, self._ended, limits)
 
     async def scan(self) -> Iterable[tuple[DeliveryQueue, datetime]]:

@@ -34,7 +34,7 @@ from storage.operations import recovery
 from storage.records import Claim, Event, EventQueue
 from supervision.batcher import Call
 from supervision.mailbox import Mailbox
-from supervision.yielding import Yielding
+from supervision.yielding import LongWork, Yielding, doing
 
 EVENTS = Counter("tocsin_events", "Events whose fan-out has ended.", ["status"])
 NOTIFICATIONS = Counter("tocsin_notifications", "Inbox rows written.")
@@ -156,10 +156,12 @@ class Fanout:
         try:
             with self.database.watching("fanout"):
                 routed = await route_event(event, store, policy)
-                walk = Walk(event, routed, store, policy, position.at_throttle, self.yielding)
+                walk = Walk(event, routed, store, policy, position.at_throttle)
                 if walk.is_past_inboxes or (walk.may_be_slow and store.size.name != DIRECT):
                     position.end()  # It has no rows to keep in order, or may be slow to find them.
-                return await self._commit_pages(walk, store, position)
+                is_bulk = store.size.name == BROADCAST and not routed.route.critical
+                with doing(None if store.size.name == DIRECT else LongWork(self.yielding, is_bulk)):
+                    return await self._commit_pages(walk, store, position)
         except QueryTooSlow as error:
             if store.size.overflow:
                 raise Overflow from error

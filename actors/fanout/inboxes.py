@@ -8,26 +8,22 @@ from actors.rules.policy.gate import Reason
 from actors.rules.policy.preferences import preferences_of
 from storage.batches.records import Arrival, Member, Terms
 from storage.fanout.pages import Page, Reader, Skip
-from storage.records import INBOX, Priority, Recipient
-from supervision.yielding import Yielding
+from storage.records import INBOX, Recipient
+from supervision.yielding import give_way
 
 # Recipients between two looks at the clock. A direct event has fewer.
 STRETCH = 64
 
 
 async def fill_inboxes(
-    page: Page,
-    recipients: Sequence[Recipient],
-    context: RoundContext,
-    media: Media,
-    yielding: Yielding,
+    page: Page, recipients: Sequence[Recipient], context: RoundContext, media: Media
 ) -> None:
     gate, render, waiting = context.gate, context.round.render, context.round.waiting
     joined = await context.already_joined([who.id for who in recipients])
     passed = []
     for number, who in enumerate(recipients, 1):
-        if number % STRETCH == 0 and yielding.is_due:
-            await yielding.give_way(is_bulk=page.priority == Priority.BULK)
+        if number % STRETCH == 0:
+            await give_way()
         if joined and joined.get(who.id):
             continue  # An earlier envelope reached them.
         wants, content = preferences_of(who), render(who)
@@ -42,8 +38,8 @@ async def fill_inboxes(
     throttled = await context.throttled([who.id for who, _, _ in passed])
     counted: dict[int, list[str]] = {}
     for number, (who, wants, content) in enumerate(passed, 1):
-        if number % STRETCH == 0 and yielding.is_due:
-            await yielding.give_way(is_bulk=page.priority == Priority.BULK)
+        if number % STRETCH == 0:
+            await give_way()
         if who.id in throttled:
             skip_inbox(page, who, Reason.THROTTLED)
             continue

@@ -1,7 +1,7 @@
 """Renders a page's text a little at a time, and ends the page early if that is large or slow."""
 
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 
 import structlog
 import trio
@@ -10,6 +10,7 @@ from attrs import define, field
 from actors.rules.errors import PlanError
 from actors.runtime.offload import ALLOWANCE, compute
 from storage.records import Content, Recipient
+from supervision.yielding import give_way
 
 log = structlog.get_logger()
 
@@ -19,10 +20,7 @@ STINT = ALLOWANCE / 3
 
 
 async def render_page(
-    render: Callable[[Recipient], Content],
-    recipients: Sequence[Recipient],
-    most_text: float,
-    give_way: Callable[[], Awaitable[None]] = trio.lowlevel.checkpoint,
+    render: Callable[[Recipient], Content], recipients: Sequence[Recipient], most_text: float
 ) -> list[Content | None]:
     """The texts for the first of the recipients: at least one, and usually all.
 
@@ -32,6 +30,7 @@ async def render_page(
     ends_at = time.monotonic() + MOST_TIME
     while page.has_more and not (page.contents and time.monotonic() > ends_at):
         if page.contents:
+            await trio.lowlevel.checkpoint()
             await give_way()
         await compute(page.render_some)
     if page.error:

@@ -15,6 +15,7 @@ KIBIBYTE = 1024
 LARGEST_CHANNEL = 250
 # A broadcast starts with a small page, so that its first sends need not wait for a large one.
 FIRST_PAGE = 1000
+FIRST_PERSONAL_PAGE = 200  # Each has a text to render.
 
 
 @frozen(kw_only=True)

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import NamedTuple
 
+import trio
 from attrs import evolve
 
 from actors.fanout.contexts import context_of, kept_payload
@@ -16,7 +17,14 @@ from actors.fanout.policy import Policy
 from actors.fanout.rendering import render_page
 from actors.fanout.routing import Routed
 from actors.fanout.sequencer import Position
-from actors.fanout.sizes import BROADCAST, DIRECT, FIRST_PAGE, LARGEST_CHANNEL, Overflow
+from actors.fanout.sizes import (
+    BROADCAST,
+    DIRECT,
+    FIRST_PAGE,
+    FIRST_PERSONAL_PAGE,
+    LARGEST_CHANNEL,
+    Overflow,
+)
 from actors.fanout.store import Store
 from actors.rules.catalog.envelopes import Addresses, ComputedGroup, StoredGroup, Users
 from actors.rules.policy.gate import Reason
@@ -27,7 +35,7 @@ from storage.fanout.pages import Page, Skip
 from storage.fanout.throttles import ThrottleRequest
 from storage.records import INBOX, WEBHOOK, Content, Event, Priority, Recipient
 from supervision.batcher import Call
-from supervision.yielding import Yielding
+from supervision.yielding import give_way
 
 
 class _Reading(NamedTuple):
@@ -43,7 +51,6 @@ class Walk:
         store: Store,
         policy: Policy,
         at_throttle: Position | None = None,
-        yielding: Yielding | None = None,
     ) -> None:
         self._event = event
         self._routed = routed
@@ -51,11 +58,10 @@ class Walk:
         self._size_class = store.size
         self._store = store
         self._policy = policy
-        self._yielding = yielding or Yielding()
         self._number = event.pages
         self._at = Cursor.load(event.progress, None if self._route.is_chat else self._route.rounds)
         self._ids: Sequence[str] | None = None
-        self._likely_to_fit = FIRST_PAGE
+        self._likely_to_fit: int | None = None
         self._reading: _Reading | None = None  # The next page's recipients, asked for early.
         self._still = policy.catalog.still_queries.get(event.kind)
         self._is_still_true: bool | None = None if self._still else True
@@ -148,8 +154,7 @@ class Walk:
         ]
         fresh.sort(key=lambda who: who.id)
         most_text = self._size_class.page_text if round_.is_personal else math.inf
-        give_way = partial(self._yielding.give_way, is_bulk=page.priority == Priority.BULK)
-        texts = await render_page(round_.render, fresh, most_text, give_way)
+        texts = await render_page(round_.render, fresh, most_text)
         if len(texts) < len(fresh):
             recipients = fresh = fresh[: len(texts)]
             is_last = False
@@ -161,7 +166,7 @@ class Walk:
         if is_last:
             on_page.update(who.id for who in fresh)
             self._at.round, self._at.after, self._ids = self._at.round + 1, "", None
-            self._likely_to_fit = FIRST_PAGE
+            self._likely_to_fit = None
         else:
             self._at.after = self._cursor_after(round_, recipients)
             self._likely_to_fit = _size_after(round_, recipients)
@@ -204,7 +209,8 @@ class Walk:
 
         reading, self._reading = self._reading, None
         if reading is None or reading.call.request.after != self._at.after:
-            reading = await self._ask(round_, audience, self._at.after, self._likely_to_fit)
+            size = self._likely_to_fit or _first_size(round_)
+            reading = await self._ask(round_, audience, self._at.after, size)
         recipients, request = await reading.call.wait(), reading.call.request
         if len(recipients) < reading.size and not request.is_cut_short(recipients):
             return recipients, True
@@ -218,7 +224,8 @@ class Walk:
             after = self._cursor_after(round_, recipients)
             size = _size_after(round_, recipients)
             self._reading = await self._ask(round_, audience, after, size)
-        await self._yielding.give_way(is_bulk=not self._route.critical)
+        await trio.lowlevel.checkpoint()
+        await give_way()
         return recipients, False
 
     async def _ask(
@@ -314,7 +321,7 @@ class Walk:
             self._throttled,
         )
         if round_.medium == INBOX:
-            await fill_inboxes(page, fresh, context, media, self._yielding)
+            await fill_inboxes(page, fresh, context, media)
         else:
             await media.addressed[round_.medium].fill(page, fresh, context)
         if not self._still and round_.waiting.pacing.window and (page.counted or page.arrivals):
@@ -326,6 +333,10 @@ def _is_plain(round_: Round) -> bool:
     return round_.medium == INBOX and not (round_.is_personal or round_.waiting.pacing.window)
 
 
+def _first_size(round_: Round) -> int:
+    return FIRST_PERSONAL_PAGE if round_.is_personal else FIRST_PAGE
+
+
 def _size_after(round_: Round, recipients: Sequence[Recipient]) -> int:
-    """A page may be twice as large as the last. Only plain ones grow past the first."""
+    """A page may be twice as large as the last. Only plain ones grow past `FIRST_PAGE`."""
     return 2 * len(recipients) if _is_plain(round_) else min(2 * len(recipients), FIRST_PAGE)

@@ -36,6 +36,7 @@ from storage.records import (
     Verdict,
     Workspace,
 )
+from supervision.yielding import give_way
 
 
 class _Candidate(NamedTuple):
@@ -113,6 +114,7 @@ class AddressedMedium(Medium):
         key = waiting.batch_key(self.name, page.workspace)
         terms = waiting.pacing.for_message(gate.at, gate.now, page.priority)
         for who, recipient, address, content, failed_id in candidates:
+            await give_way()
             if recipient in throttled:
                 self.skip(page, who, Reason.THROTTLED)
                 continue
@@ -161,8 +163,12 @@ class AddressedMedium(Medium):
     ) -> list[_Candidate]:
         """Those who pass the gate, and have not had this already. It records the others."""
         gate, category, scope = context.gate, context.category, page.event.once_scope
-        addresses = [self.address_of(who) for who in recipients]
-        hashes = {address: self.hash_of(address) for address in addresses if address}
+        addresses, hashes = [], {}
+        for who in recipients:
+            await give_way()
+            addresses.append(address := self.address_of(who))
+            if address:
+                hashes[address] = self.hash_of(address)
         asked = [
             AddressRequest(each, category, page.workspace, self.name, scope)
             for each in hashes.values()
@@ -186,6 +192,7 @@ class AddressedMedium(Medium):
         written: set[object] = set()
         revived: set[int | None] = set()
         for who, key, address in zip(recipients, keys, addresses, strict=True):
+            await give_way()
             status = statuses[address] if address else AddressStatus()
             wants, user_id = preferences_of(who), who.id or None
             if any((e.event_id, e.user_id) == (page.event.id, user_id) for e in status.earlier):
@@ -269,6 +276,7 @@ class AddressedMedium(Medium):
         stored = await workspaces.settings(database, {each.workspace for each in sends})
         now, defaults = datetime.now(UTC), self.shared.catalog.defaults
         for send, user, status in zip(sends, users, statuses, strict=True):
+            await give_way()
             settings = stored[send.workspace]
             gate = Gate(
                 now=now,

@@ -26,6 +26,7 @@ from storage.connection.database import (
 from storage.records import DeliveryQueue, Priority
 from supervision.drain import Drain
 from supervision.mailbox import Mailbox
+from supervision.yielding import LongWork, Yielding, doing, give_way
 
 # An event for one of these batches waits for the step, so it is kept to tens of milliseconds.
 BATCHES_PER_STEP = 200
@@ -45,10 +46,12 @@ class Releaser(Maintenance):
         peers: Peers,
         media: Media,
         claimers: Mapping[str, Mailbox[Due]],  # By platform.
+        yielding: Yielding,
     ) -> None:
         self.peers = peers
         self.media = media
         self.claimers = claimers
+        self._yielding = yielding
         self._leaving: Place | None = None
         self._releasing: dict[int, DueBatch] = {}  # By priority.
         rewrite = partial(_past_faults, self.rewrite, self._rewrite_plainly)
@@ -111,7 +114,8 @@ class Releaser(Maintenance):
 
     async def _release(self, priority: int, limit: int) -> bool:
         after = self._releasing.pop(priority, DueBatch())
-        with joining.racing():
+        with joining.racing(), doing(LongWork(self._yielding, priority == Priority.BULK)):
+            await give_way()
             due, queues = await self.database.transact(self._release_locked, priority, limit, after)
         if len(due) == limit:
             self._releasing[priority] = due[-1]
@@ -132,6 +136,7 @@ class Releaser(Maintenance):
             connection, ids, peers.catalog.value, peers, self.media.address_hash
         )
         for each in checked:
+            await give_way()
             decisions.decide(each)
         queues = await releasing.write(connection, decisions.release, self.media.device_platforms)
         await joining.write(connection, decisions.reopened, [])

@@ -11,9 +11,24 @@ from actors.runtime.application_queries import CONNECTIONS
 from commands.config.settings import Config
 from storage.connection.database import FRESH_PLANS, INDEX_PLANS, Database, open_database
 from storage.connection.pool import Pool, Share
+from supervision.yielding import give_way, is_doing_bulk_work
 
 # The listener and the heartbeat each keep one session, outside the shared pool.
 DEDICATED = 2
+
+
+class _MainDatabase(Database):
+    """Bulk sends use it too. They have a share apart, and give way before each query."""
+
+    def __init__(self, pool: Pool) -> None:
+        super().__init__(pool, Share(6, is_quick=True, polls=True), 60, INDEX_PLANS)
+        self._for_bulk_work = Share(4)
+
+    async def choose_share(self) -> Share:
+        if not is_doing_bulk_work():
+            return await super().choose_share()
+        await give_way()
+        return self._for_bulk_work
 
 
 @frozen(kw_only=True)
@@ -43,7 +58,7 @@ async def open_pools(config: Config, url: str) -> AsyncIterator[Pools]:
     async with open_database(url, size=1, time_limit=3) as heartbeat:
         try:
             yield Pools(
-                main=ours(Share(6, is_quick=True, polls=True), time_limit=60),
+                main=_MainDatabase(pool),
                 bulk=ours(Share(4, polls=True), time_limit=60),
                 quick_queries=applications(Share(critical + CONNECTIONS["quick"], is_quick=True)),
                 slow_queries=applications(Share(critical + CONNECTIONS["slow"])),

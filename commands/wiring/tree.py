@@ -93,6 +93,7 @@ def build_tree(
             database,
             drain,
             peers,
+            yielding,
             claimer,
         )
         for each in media
@@ -100,7 +101,7 @@ def build_tree(
     claimers = {platform: pipelines[each].hints for each in media for platform in each.platforms}
 
     maintenance = partial(Maintenance, database=database, drain=drain)
-    releaser = Releaser(pools.bulk, poll, drain, peers, media, claimers)
+    releaser = Releaser(pools.bulk, poll, drain, peers, media, claimers, yielding)
 
     sizes = size_classes(config.fanout)
     capacities = {size.name: (size.capacity, size.partition_capacity) for size in sizes}

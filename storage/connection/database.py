@@ -173,8 +173,12 @@ class Database:
     def close_idle(self) -> None:
         self.pool.close_idle()
 
+    async def choose_share(self) -> Share:
+        """Asked before each query, in asyncio."""
+        return self._share
+
     async def _with_connection(self, work: Callable[[Connection], Awaitable[T]]) -> T:
-        slot = await self.pool.take(self._share, self._session_settings)
+        slot = await self.pool.take(await self.choose_share(), self._session_settings)
         try:
             if slot.connection is None or slot.connection.is_closed():
                 slot.connection, slot.settings = await self._open(), self._session_settings

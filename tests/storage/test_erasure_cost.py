@@ -12,6 +12,7 @@ from storage.connection.database import INDEX_PLANS, Database
 from storage.connection.pool import Pool, Share
 from storage.erasure import purging
 from supervision.drain import Drain
+from supervision.yielding import Yielding
 from tests.support.campaign import CAMPAIGN, DELETE_MEMBERS
 from tests.support.catalog import parse_catalog
 from tests.support.database import connect
@@ -44,7 +45,13 @@ class Counting(Database):
     async def buffers_to_purge(self):
         self.buffers, purger = 0, Purger(self, 1, Drain())
         releaser = Releaser(
-            self, 1, Drain(), Peers(self, CurrentCatalog(parse_catalog("", "en"))), Media([]), {}
+            self,
+            1,
+            Drain(),
+            Peers(self, CurrentCatalog(parse_catalog("", "en"))),
+            Media([]),
+            {},
+            Yielding(),
         )
         for job in purger.jobs * 3:  # A tombstone may lay others, and each is dropped later.
             await finish(job)

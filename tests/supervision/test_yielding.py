@@ -1,9 +1,13 @@
 """Bulk work pauses for small work, and is not starved by it."""
 
+from functools import partial
+
 import pytest
 import trio
+import trio.testing
 
-from supervision.yielding import HANDOVER, LONGEST_PAUSE, Yielding
+from supervision.bridge import in_asyncio
+from supervision.yielding import HANDOVER, LONGEST_PAUSE, LongWork, Yielding, doing, give_way
 
 
 async def pause(yielding, *, is_bulk=True):
@@ -51,3 +55,21 @@ async def test_a_stream_of_it_leaves_bulk_work_half_of_the_time(
         await trio.sleep(0.001)
         paused += yielding.is_pausing
     assert 50 < paused <= 1050
+
+
+async def test_a_task_and_its_transactions_pause_only_while_it_does_bulk_work():
+    async def pauses(step):
+        yielding.note("intake", False)
+        await trio.sleep(LONGEST_PAUSE + HANDOVER)  # It earns a whole pause.
+        yielding.note("intake", True)
+        await step()
+        return not yielding.is_pausing
+
+    yielding = Yielding()
+    with doing(LongWork(yielding, is_bulk=True)):
+        assert await pauses(give_way)
+        assert await pauses(partial(in_asyncio, give_way))
+        with doing(None), trio.testing.assert_no_checkpoints():
+            await give_way()
+    with trio.testing.assert_no_checkpoints():
+        await give_way()

@@ -36,7 +36,7 @@ from storage.connection import installation
 from storage.connection.database import DatabaseFailure
 from storage.delivery import deliveries
 from storage.delivery.deliveries import SENDER_REFUSED
-from storage.records import Address, Delivery, Outcome, Priority, Verdict
+from storage.records import Address, Delivery, Outcome, Verdict
 
 # Of one concurrency key's emails with files, whose host may hang.
 MOST_OF_ONE_KEY = 4
@@ -75,7 +75,6 @@ class EmailDispatcher(ProviderDispatcher[Letter]):
         super().__init__(accounts)
         self.replies = Replies(settings.parsed_reply_address(), shared.current_catalog)
         self._database = shared.database
-        self._yielding = shared.yielding
         self._waits_for_copies = min(WAITS_FOR_COPIES, settings.max_attempts - 1)
         self._signing_key: bytes | None = None
         self._refused_senders = KeyBreakers()
@@ -114,8 +113,6 @@ class EmailDispatcher(ProviderDispatcher[Letter]):
     async def compose(
         self, delivery: Delivery[Address], account: Account[Letter]
     ) -> Letter | Outcome:
-        if self._yielding.is_due:  # Or each query of the calls ahead would wait for many letters.
-            await self._yielding.give_way(is_bulk=delivery.priority is Priority.BULK)
         try:
             if self._signing_key is None and self.composer.offers_unsubscribe(delivery):
                 self._signing_key = await installation.signing_key(self._database)
