@@ -132,7 +132,7 @@ class Database:
                 )
             return await connection.fetch(query, *args)
 
-        return await in_asyncio(self._with_connection, statement)
+        return await in_asyncio(self._with_connection, query, statement)
 
     async def fetch_value(self, query: str, *args: object) -> Any:
         rows = await self.fetch(query, *args)
@@ -149,7 +149,8 @@ class Database:
         async def transaction(connection: Connection) -> T:
             return await self._in_transaction(connection, lambda: work(connection, *args, **kwargs))
 
-        return await in_asyncio(self._with_connection, transaction)
+        name = getattr(work, "__qualname__", "")
+        return await in_asyncio(self._with_connection, name, transaction)
 
     async def without_transaction(self, work: Callable[[Connection], Awaitable[T]]) -> T:
         """Runs `work` with no limit on its waits, for a statement that holds nobody else up."""
@@ -163,7 +164,7 @@ class Database:
             finally:
                 connection.terminate()  # So that no transaction gets these settings.
 
-        return await in_asyncio(self._with_connection, unlimited)
+        return await in_asyncio(self._with_connection, "", unlimited)
 
     async def connect(self) -> Connection:
         """Opens a connection outside the pool. An asyncio coroutine."""
@@ -177,8 +178,8 @@ class Database:
         """Asked before each query, in asyncio."""
         return self._share
 
-    async def _with_connection(self, work: Callable[[Connection], Awaitable[T]]) -> T:
-        slot = await self.pool.take(await self.choose_share(), self._session_settings)
+    async def _with_connection(self, name: str, work: Callable[[Connection], Awaitable[T]]) -> T:
+        slot = await self.pool.take(await self.choose_share(), self._session_settings, name)
         try:
             if slot.connection is None or slot.connection.is_closed():
                 slot.connection, slot.settings = await self._open(), self._session_settings

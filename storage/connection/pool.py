@@ -38,6 +38,7 @@ class Slot:
 
     connection: Connection | None = None
     settings: str | None = None  # The statement that last set up its session.
+    planned: set[str] = field(factory=set)  # The work that its session has run.
     lent_at: float = 0
     needed_at: float = field(factory=time.monotonic)
 
@@ -45,6 +46,7 @@ class Slot:
 @define
 class _Request:
     settings: str
+    work: str
     made_at: float
     answer: asyncio.Future[Slot]
 
@@ -64,11 +66,14 @@ class Pool:
         self._waiting: dict[Share, deque[_Request]] = {}
         self._timer: asyncio.TimerHandle | None = None
 
-    async def take(self, share: Share, settings: str) -> Slot:
-        """Prefers a connection that has these settings already."""
-        if share not in self._waiting and (slot := self._lend(share, settings)):
+    async def take(self, share: Share, settings: str, work: str) -> Slot:
+        """Prefers a connection that has run this work, and then one that has these settings.
+
+        A session plans each statement when it first meets it, which costs as much as many runs.
+        """
+        if share not in self._waiting and (slot := self._lend(share, settings, work)):
             return slot
-        request = _Request(settings, time.monotonic(), asyncio.Future())
+        request = _Request(settings, work, time.monotonic(), asyncio.Future())
         self._waiting.setdefault(share, deque()).append(request)
         try:
             return await request.answer
@@ -96,22 +101,23 @@ class Pool:
         for share in sorted(self._waiting, key=lambda s: (s.held, self._waiting[s][0].made_at)):
             requests = self._waiting[share]
             while requests:
-                if not requests[0].answer.cancelled():
-                    if not (slot := self._lend(share, requests[0].settings)):
+                if not (first := requests[0]).answer.cancelled():
+                    if not (slot := self._lend(share, first.settings, first.work)):
                         break
-                    requests[0].answer.set_result(slot)
+                    first.answer.set_result(slot)
                 requests.popleft()
             else:
                 del self._waiting[share]
 
-    def _lend(self, share: Share, settings: str) -> Slot | None:
+    def _lend(self, share: Share, settings: str, work: str) -> Slot | None:
         if not self._has_room_for(share):
             return None
         now = time.monotonic()
         is_poll = share.polls and not self.has_work()
         if self._idle:
-            alike = (each for each in reversed(self._idle) if each.settings == settings)
-            self._idle.remove(slot := next(alike, self._idle[-1]))
+            newest_first = reversed(self._idle)
+            slot = max(newest_first, key=lambda s: (work in s.planned, s.settings == settings))
+            self._idle.remove(slot)
         elif is_poll and (wait := self._until_poll_may_open(now)) > 0:
             if self._timer:
                 self._timer.cancel()
@@ -119,6 +125,7 @@ class Pool:
             return None
         else:
             slot = Slot()
+        slot.planned.add(work)
         slot.lent_at = now
         if not is_poll:
             slot.needed_at = now
