@@ -16,6 +16,8 @@ KEPT_OPEN = 2
 LONGEST_IDLE = 10.0
 # A poll waits for a connection that was lent within so many seconds, and does not open another.
 SOON_BACK = 0.2
+# Seconds between openings. One costs as much as many queries, so a brief crowd had better queue.
+OPENING_GAP = 0.1
 
 
 @define(eq=False)
@@ -65,6 +67,7 @@ class Pool:
         self._lent: dict[Slot, Share] = {}
         self._waiting: dict[Share, deque[_Request]] = {}
         self._timer: asyncio.TimerHandle | None = None
+        self._opened_at = -math.inf
 
     async def take(self, share: Share, settings: str, work: str) -> Slot:
         """Prefers a connection that has run this work, and then one that has these settings.
@@ -118,13 +121,11 @@ class Pool:
             newest_first = reversed(self._idle)
             slot = max(newest_first, key=lambda s: (work in s.planned, s.settings == settings))
             self._idle.remove(slot)
-        elif is_poll and (wait := self._until_poll_may_open(now)) > 0:
-            if self._timer:
-                self._timer.cancel()
-            self._timer = asyncio.get_running_loop().call_later(wait, self._serve_waiting)
+        elif (wait := self._may_open_at(is_poll) - now) > 0:
+            self._serve_after(wait)
             return None
         else:
-            slot = Slot()
+            slot, self._opened_at = Slot(), now
         slot.planned.add(work)
         slot.lent_at = now
         if not is_poll:
@@ -141,7 +142,20 @@ class Pool:
             free = min(free, self._size - 1 - slow)
         return share.held < min(share.most, free)
 
-    def _until_poll_may_open(self, now: float) -> float:
+    def _may_open_at(self, is_poll: bool) -> float:
         if len(self._lent) < KEPT_OPEN:
-            return 0
-        return max(slot.lent_at for slot in self._lent) + SOON_BACK - now
+            return -math.inf
+        if is_poll:
+            return max(slot.lent_at for slot in self._lent) + SOON_BACK
+        return self._opened_at + OPENING_GAP
+
+    def _serve_after(self, seconds: float) -> None:
+        loop = asyncio.get_running_loop()
+        if self._timer is None or self._timer.when() > loop.time() + seconds:
+            if self._timer:
+                self._timer.cancel()
+            self._timer = loop.call_later(seconds, self._ring)
+
+    def _ring(self) -> None:
+        self._timer = None
+        self._serve_waiting()

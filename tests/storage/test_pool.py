@@ -92,7 +92,7 @@ async def test_what_a_group_sets_for_its_session_does_not_reach_other_work(app):
     pool.close_idle()
 
 
-async def test_polls_keep_two_connections_and_work_opens_more(app, monkeypatch):
+async def test_polls_keep_two_connections_and_work_opens_more_by_degrees(app, monkeypatch):
     async def sessions_of_six_at_once():
         found = set()
 
@@ -109,6 +109,9 @@ async def test_polls_keep_two_connections_and_work_opens_more(app, monkeypatch):
     database = user_of(pool := Pool(app.url), polls=True)
     assert len(await sessions_of_six_at_once()) == 2
     pool.has_work = lambda: True
+    monkeypatch.setattr(pools, "OPENING_GAP", PATIENCE)
+    assert len(await sessions_of_six_at_once()) == 2
+    monkeypatch.setattr(pools, "OPENING_GAP", 0)
     assert len(await sessions_of_six_at_once()) > 2
 
     pool.has_work = lambda: False
@@ -120,8 +123,26 @@ async def test_polls_keep_two_connections_and_work_opens_more(app, monkeypatch):
     pool.close_idle()
 
 
-async def test_a_poll_does_not_wait_for_slow_ones(app):
-    database = user_of(pool := Pool(app.url), polls=True)
+async def test_a_statement_returns_to_the_connection_that_has_planned_it(app):
+    statements = [f"select pg_backend_pid(), {n}" for n in range(2)]
+    database = user_of(pool := Pool(app.url))
+    sessions = {}
+
+    async def run(statement):
+        sessions[statement] = await database.fetch_value(statement)
+
+    async with trio.open_nursery() as nursery:
+        for statement in statements:
+            nursery.start_soon(run, statement)
+    assert len(set(sessions.values())) == 2
+    for statement in statements * 2:
+        assert await database.fetch_value(statement) == sessions[statement]
+    pool.close_idle()
+
+
+@pytest.mark.parametrize("polls", [True, False])
+async def test_a_query_does_not_wait_for_slow_ones(app, polls):
+    database = user_of(pool := Pool(app.url), polls=polls)
     async with trio.open_nursery() as nursery:
         for _ in range(3):
             nursery.start_soon(database.fetch, "select pg_sleep(50)")
