@@ -56,7 +56,9 @@ def configured_url(key: str, text: str) -> str:
 def post(url: httpx.URL, headers: httpx.Headers, body: bytes, **extensions: Any) -> httpx.Request:
     """A request made of parts that are parsed already: a tenth of the usual cost."""
     stream = httpx.ByteStream(body)
-    return httpx.Request("POST", url, headers=headers, stream=stream, extensions=extensions)
+    request = httpx.Request("POST", url, headers=headers, stream=stream, extensions=extensions)
+    request.url = url  # It has made a copy, which a handle would not know from its last request.
+    return request
 
 
 class Flight(Generic[K]):

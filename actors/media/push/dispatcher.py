@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import UTC, datetime
+from math import ceil
 from typing import TypeVar
 
 import httpx
@@ -182,9 +183,11 @@ class PushDispatcher:
 
         priority, yielding = deliveries[0].priority, self._yielding
         gives_way, is_bulk = priority > Priority.DIRECT, priority is Priority.BULK
+        # Runs are of one size, since a short last one would be too small for a worker.
+        size = ceil(len(deliveries) / ceil(len(deliveries) / RUN))
         with Flight(on_reply) as flight:
-            for start in range(0, len(deliveries), RUN):
-                run, built = deliveries[start : start + RUN], list[Built]()
+            for start in range(0, len(deliveries), size):
+                run, built = deliveries[start : start + size], list[Built]()
                 async with self._locks[priority]:
                     for delivery in run:
                         built.append(self._build(provider.request, delivery, attempts))
