@@ -15,7 +15,7 @@ LONGEST_PAUSE = 0.05
 HANDOVER = 0.002
 # A query needs a few turns of the event loop to start, and a few to end.
 TURNS = 4
-# Seconds for which bulk work may keep the event loop: beside small work, and otherwise.
+# Seconds for which long work may keep the event loop: bulk work beside small work, and any other.
 URGENT_SLICE = 0.0003
 SLICE = 0.002
 
@@ -47,11 +47,12 @@ class Yielding:
     def is_pausing(self) -> bool:
         return trio.current_time() < min(self._idle_at, self._pause_ends_at)
 
-    @property
-    def is_due(self) -> bool:
+    def is_due(self, *, is_bulk: bool) -> bool:
         """Whether it is time to give way."""
         now = trio.current_time()
-        return now - self._gave_way_at > (URGENT_SLICE if now < self._idle_at else SLICE)
+        return now - self._gave_way_at > (
+            URGENT_SLICE if is_bulk and now < self._idle_at else SLICE
+        )
 
     async def give_way(self, *, is_bulk: bool) -> None:
         """The body of a transaction may call this too, although it runs in asyncio."""
@@ -90,5 +91,5 @@ def is_doing_bulk_work() -> bool:
 
 async def give_way() -> None:
     """A loop that may be long calls this as it goes. It does nothing in small work."""
-    if (work := _work.get()) and work.yielding.is_due:
+    if (work := _work.get()) and work.yielding.is_due(is_bulk=work.is_bulk):
         await work.yielding.give_way(is_bulk=work.is_bulk)

@@ -47,7 +47,6 @@ from storage.records import (
     Recipient,
     Workspace,
 )
-from supervision.yielding import Yielding
 
 
 @frozen(kw_only=True)
@@ -56,7 +55,6 @@ class Shared:
 
     database: Database
     outbound: OutboundSettings
-    yielding: Yielding
     app_url: str | None
     public_url: str | None
     serves_http: bool

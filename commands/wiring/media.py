@@ -11,15 +11,10 @@ from commands.config.settings import Config, in_section
 from storage.connection.database import Database
 from storage.directory import accounts
 from storage.directory.contacts import ListedMedium, registration
-from supervision.yielding import Yielding
 
 
 def make_media(
-    config: Config,
-    catalog: CurrentCatalog,
-    database: Database,
-    yielding: Yielding | None = None,
-    peers: Peers | None = None,
+    config: Config, catalog: CurrentCatalog, database: Database, peers: Peers | None = None
 ) -> Media:
     """Contacts nobody. Raises `ConfigError`."""
     with in_section("outbound"):
@@ -29,7 +24,6 @@ def make_media(
     shared = Shared(
         database=database,
         outbound=config.outbound,
-        yielding=yielding or Yielding(),
         app_url=config.app_url,
         public_url=config.http.public_url if config.http else None,
         fence=config.fence,

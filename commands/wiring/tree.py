@@ -69,7 +69,7 @@ def build_tree(
     """Reads files, but contacts nobody. Raises `ConfigError`."""
     database, poll, yielding = pools.main, config.poll_interval, Yielding()
     catalog = peers.catalog
-    media = make_media(config, catalog, database, yielding, peers)
+    media = make_media(config, catalog, database, peers)
     claimer = partial(
         Claimer,
         database=database,

@@ -5,7 +5,6 @@ from actors.media.medium import Shared
 from actors.rules.policy.fence import Fence
 from actors.runtime.peers import Peers
 from actors.transport.settings import OutboundSettings
-from supervision.yielding import Yielding
 from tests.support.catalog import NO_CATALOG
 
 
@@ -15,7 +14,6 @@ def make_email(
     shared = Shared(
         database=database,
         outbound=outbound or OutboundSettings(),
-        yielding=Yielding(),
         app_url="https://app.example.org",
         public_url=public_url,
         fence=fence or Fence(),

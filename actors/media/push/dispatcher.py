@@ -37,14 +37,12 @@ from actors.transport.requests import Flight, Unsendable
 from actors.transport.settings import OutboundSettings
 from storage.records import Brand, Delivery, Device, Outcome, Priority, Verdict
 from supervision.workers import Workers
-from supervision.yielding import Yielding
+from supervision.yielding import give_way
 
 T = TypeVar("T")
 
 # Doing each step for many pushes before the next step keeps its code in the processor's caches.
 RUN = 100
-# Encryptions between which other work gets the event loop. Each takes about 0.2 ms.
-STRETCH = 34
 
 UNCONFIGURED = {
     "web": ("web", "push.web.private_key and push.web.subject are not both set"),
@@ -63,7 +61,6 @@ class PushDispatcher:
         outbound: OutboundSettings,
         app_url: str | None,
         *,
-        yielding: Yielding | None = None,
         clock: Clock = time.time,
     ) -> None:
         self.vapid_public_key: str | None = None
@@ -88,7 +85,6 @@ class PushDispatcher:
             health.get(platform) or Breaker(name, missing=missing)
             for platform, (name, missing) in UNCONFIGURED.items()
         ]
-        self._yielding = yielding or Yielding()
         workers = default_workers() if settings.workers is None else settings.workers
         self._workers = Workers(WORKER, workers)
         self._ttl = settings.ttl
@@ -181,8 +177,7 @@ class PushDispatcher:
                 outcome = attempts.fault(delivery, error)
             attempts.report(delivery, outcome)
 
-        priority, yielding = deliveries[0].priority, self._yielding
-        gives_way, is_bulk = priority > Priority.DIRECT, priority is Priority.BULK
+        priority = deliveries[0].priority
         # Runs are of one size, since a short last one would be too small for a worker.
         size = ceil(len(deliveries) / ceil(len(deliveries) / RUN))
         with Flight(on_reply) as flight:
@@ -191,16 +186,14 @@ class PushDispatcher:
                 async with self._locks[priority]:
                     for delivery in run:
                         built.append(self._build(provider.request, delivery, attempts))
-                        if gives_way and yielding.is_due:
-                            await yielding.give_way(is_bulk=is_bulk)
+                        await give_way()
                 built = await encrypt_on_a_worker(built, priority, self._workers)
                 await attempts.passing(run)  # A token or a worker may have been slow.
                 async with self._locks[priority]:
                     for delivery, request in await self._finish_requests(run, built, attempts):
                         flight.start((delivery, request), provider.transport, request)
                         attempts.leaving(delivery)
-                        if gives_way and yielding.is_due:
-                            await yielding.give_way(is_bulk=is_bulk)
+                        await give_way()
                     await trio.lowlevel.checkpoint()
                     flight.collect()
             await flight.land()
@@ -209,9 +202,8 @@ class PushDispatcher:
         self, run: Sequence[Delivery[Device]], built: Sequence[Built], attempts: Attempts
     ) -> list[tuple[Delivery[Device], httpx.Request]]:
         """Encrypts what no worker has. Reports each delivery that gets no request."""
-        gives_way, is_bulk = run[0].priority > Priority.DIRECT, run[0].priority is Priority.BULK
         ready = []
-        for number, (delivery, request) in enumerate(zip(run, built, strict=True), 1):
+        for delivery, request in zip(run, built, strict=True):
             if attempts.has_ended(delivery):
                 continue
             if isinstance(request, Outcome):
@@ -225,8 +217,7 @@ class PushDispatcher:
                     attempts.report(delivery, Outcome(Verdict.DROP, str(error)))
                 except Exception as error:
                     attempts.report(delivery, attempts.fault(delivery, error))
-                if number % STRETCH == 0 or (gives_way and self._yielding.is_due):
-                    await self._yielding.give_way(is_bulk=is_bulk)
+                await give_way()
         return ready
 
     def _build(

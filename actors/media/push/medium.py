@@ -60,9 +60,7 @@ class Push(InboxFollower):
         from actors.media.push.expo.receipts import ExpoReceipts
 
         super().__init__(settings, shared)
-        dispatcher = PushDispatcher(
-            settings, shared.outbound, shared.app_url, yielding=shared.yielding
-        )
+        dispatcher = PushDispatcher(settings, shared.outbound, shared.app_url)
         self.dispatcher = self._dispatcher = dispatcher
         self.limits = settings.limits
         self.health = dispatcher.health
