@@ -200,3 +200,13 @@ def test_the_sender_is_read_as_people_type_it(typed, name):
 def test_a_sender_that_is_not_one_address_is_refused(typed):
     with pytest.raises(SettingError, match="from: must be one address"):
         configured_sender(typed)
+
+
+@pytest.mark.parametrize("end", [" ", "\t", "  ", "é ", "= ", " ."])
+def test_no_line_of_a_text_is_over_76_characters(end):
+    text = "".join(f"{'a' * length}{end}\n" for length in range(160))
+    letter = evolve(compose(), text=text)
+    body = mime.encode(letter).partition(b"quoted-printable\r\n")[2]
+
+    assert max(map(len, body.split(b"\r\n"))) == 76
+    assert received(letter).get_body(["plain"]).get_content().splitlines() == text.splitlines()

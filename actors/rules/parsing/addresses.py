@@ -12,13 +12,16 @@ LONGEST_ADDRESS = 254
 LONGEST_LOCAL_PART = 64
 # Nearly every address starts like this, which leaves only its domain to check.
 PLAIN_LOCAL_PART = re.compile(r"[A-Za-z0-9_+-]+(?:\.[A-Za-z0-9_+-]+)*")
+_NEEDS_NO_REWRITE = re.compile(r"[A-Za-z0-9_+.@-]*")
 # Names that only a mail server on the same network can reach.
 _PRIVATE_DOMAIN = re.compile(r"(?:\.local|(?<![^.@])home\.arpa)$", re.IGNORECASE)
 
 
 def normalise_address(text: str | None) -> str | None:
     """The address with its domain in lower-case ASCII, or None if it cannot be mailed."""
-    address = rewritten(text or "", ADDRESS_REWRITES)
+    address = text or ""
+    if not _NEEDS_NO_REWRITE.fullmatch(address):
+        address = rewritten(address, ADDRESS_REWRITES)
     if len(address) > LONGEST_ADDRESS:
         return None
     local, _, domain = address.rpartition("@")

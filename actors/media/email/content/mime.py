@@ -21,6 +21,9 @@ _VERBATIM = ("List-Unsubscribe", "In-Reply-To", "References")
 _BASE64 = b"Content-Transfer-Encoding: base64\r\n\r\n"
 # Each is encoded on a line of its own, so the next would otherwise begin a line.
 _LEADING_STOPS = re.compile(rb"\n(\.+)")
+# `b2a_qp` encodes a space or tab that ends a line after it has wrapped the line, which may then be
+# over the limit of 76 characters.
+_BLANK_PAST_LIMIT = re.compile(rb"=(?:20|09)\n(?<=[^\n]{77}\n)")
 
 Pieces = list[bytes | Stored]
 
@@ -79,7 +82,7 @@ def _text(subtype: str, text: str) -> Pieces:
     head = f'Content-Type: text/{subtype}; charset="utf-8"\r\n'
     lines = b"\n".join([b"", *text.encode().splitlines(), b""])  # Each after a line break.
     quoted = _LEADING_STOPS.sub(lambda run: b"\n" + b"=2E=\n" * len(run[1]), b2a_qp(lines))
-    body = quoted[1:].replace(b"\n", b"\r\n")
+    body = _BLANK_PAST_LIMIT.sub(rb"=\n\g<0>", quoted[1:]).replace(b"\n", b"\r\n")
     return [f"{head}Content-Transfer-Encoding: quoted-printable\r\n\r\n".encode(), body]
 
 

@@ -74,12 +74,6 @@ def button(url: str, label_html: str) -> str:
     )
 
 
-def preview(nodes: Iterable[Node]) -> str:
-    """What a mailbox shows after the subject, which a heading would mostly repeat."""
-    words = " ".join(words_in(node.children) for node in nodes if node.tag == "p")
-    return " ".join(words[: 2 * PREVIEW_LENGTH].split())[:PREVIEW_LENGTH]
-
-
 def as_text(nodes: Sequence[Node]) -> str:
     gap = "\n" if nodes and nodes[0].tag == "bare" else "\n\n"
     return gap.join(filter(None, map(_block, nodes)))

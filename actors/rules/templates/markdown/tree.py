@@ -9,12 +9,7 @@ from urllib.parse import quote, urlsplit
 from actors.rules import effort
 from actors.rules.caching import MEGABYTE, cached
 from actors.rules.errors import TooLong
-from actors.rules.localization.directions import (
-    direction_of,
-    direction_within,
-    has_letters,
-    would_be_reordered,
-)
+from actors.rules.localization.directions import direction_within, would_be_reordered
 from actors.rules.templates.markdown.slots import SLOT_START, Slots
 from actors.rules.text.links import WEB_LINK, find_links, joined
 from actors.rules.text.markdown import timed_parser
@@ -50,14 +45,8 @@ class Node(NamedTuple):
     detail: str = ""
 
 
-def tree_of(rendered: str, app_url: str | None, locale: str) -> tuple[list[Node], str]:
-    """With its direction, which is that of the template's own words, if it has any."""
-    slots = Slots.of(rendered)
-    unfilled, words = _parse(slots.skeleton)
-    direction = direction_of(words if has_letters(words) else slots.filled(words), locale)
-    return [
-        _as_button(node) for node in _Filler(slots, app_url, direction).fill(unfilled)
-    ], direction
+def has_slots(node: Node) -> bool:
+    return SLOT_START in node.text + node.detail or any(map(has_slots, node.children))
 
 
 def _prose(nodes: Iterable[Node]) -> str:
@@ -81,7 +70,7 @@ def _as_button(node: Node) -> Node:
 
 
 @cached(4 * MEGABYTE)
-def _parse(skeleton: str) -> tuple[list[Node], str]:
+def parse(skeleton: str) -> tuple[list[Node], str]:
     """With its prose. Readers and events whose values alone differ share one parse."""
     nodes = _nodes(iter(timed_parser(*_PARSER_RULES).parse(skeleton)))
     return nodes, _prose(nodes)
@@ -115,12 +104,16 @@ def _nodes(tokens: Iterator["Token"]) -> list[Node]:
     return nodes
 
 
-class _Filler:
+class Filler:
     def __init__(self, slots: Slots, app_url: str | None, direction: str) -> None:
         self._direction = direction
         self._slots = slots
         self._app_url = app_url
         self._room = HTML.limit  # Many links may refer to one long target.
+
+    def block(self, node: Node) -> list[Node]:
+        """Fills one of the outermost nodes. A paragraph that is left blank gives none."""
+        return [_as_button(each) for each in self.fill([node])]
 
     def fill(self, nodes: Iterable[Node], *, in_link: bool = False) -> list[Node]:
         return [filled for node in nodes for filled in self._fill(node, in_link)]
