@@ -249,7 +249,9 @@ class Fanout:
     async def _fail(self, event: Event, error: str) -> None:
         with suppress(QueryTooSlow):
             await self._note_addressee(event)
-            await self.database.retrying(events.fail, self.database, event.claim, error)
+            database = self.database
+            if next_event := await database.retrying(events.fail, database, event.claim, error):
+                self.ledger.hints.offer(Due(event_id=next_event))
             log.warning("event failed", event_id=event.id, kind=event.kind, error=error)
             EVENTS.labels("failed").inc()
 

@@ -8,6 +8,7 @@ from math import ceil
 from attrs import define, evolve, field
 
 from actors.runtime.claims import BEGINNING
+from actors.runtime.messages import Due
 from actors.runtime.peers import Peers
 from storage.connection.database import Database
 from storage.fanout import events
@@ -22,6 +23,7 @@ class EventSource:
     _database: Database
     _capacities: Mapping[str, tuple[int, int]]
     _claimed: Mailbox[Event]
+    _hints: Mailbox[Due]
     _peers: Peers
     _reached: dict[EventQueue, tuple[datetime, int]] = field(factory=dict)
 
@@ -53,15 +55,23 @@ class EventSource:
         self, shares: Sequence[Share[EventQueue]], named: Collection[int]
     ) -> Collection[Claim[EventQueue]]:
         gapless = list(map(self._without_gap, shares))
+        peers = self._peers
         claimed = await events.claim(
-            self._database, gapless, named, self._peers.kinds_left, self._peers.own_id
+            self._database, gapless, named, peers.kinds_left, peers.own_id, self._go_on_after
         )
         for event in sorted(claimed, key=lambda event: _place(event.claim)):
             self._claimed.put(event)
             if event.id not in named:
-                queue, place = event.claim.queue, _place(event.claim)
-                self._reached[queue] = max(place, self._reached.get(queue, place))
+                self._note_reached(event.claim.queue, _place(event.claim))
         return [event.claim for event in claimed]
+
+    def _go_on_after(self, queue: EventQueue, place: tuple[datetime, int]) -> None:
+        """The claimer gets less than it asked for, and would take the queue to have run dry."""
+        self._note_reached(queue, place)
+        self._hints.offer(Due(queue, place[0]))
+
+    def _note_reached(self, queue: EventQueue, place: tuple[datetime, int]) -> None:
+        self._reached[queue] = max(place, self._reached.get(queue, place))
 
     def _without_gap(self, share: Share[EventQueue]) -> Share[EventQueue]:
         """A hint for one event must not let it pass an earlier one that awaits its label."""

@@ -109,7 +109,7 @@ def build_tree(
     # Twice for critical lines, and twice again since an event that was waiting for another is
     # claimed on top of the shares.
     claimed = Mailbox[Event](4 * sum(size.capacity for size in sizes))
-    intake = claimer(EventSource(database, capacities, claimed, peers), ledger)
+    intake = claimer(EventSource(database, capacities, claimed, ledger.hints, peers), ledger)
     fanout = Fanout(
         policy=fanout_policy(config, catalog, media),
         peers=peers,

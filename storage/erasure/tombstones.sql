@@ -143,6 +143,7 @@ set status = 'cancelled', finished_at = coalesce(e.finished_at, now()), claim = 
             union all select user_id from skipped where event_id = e.id
             union all select user_id from deliveries where event_id = e.id and user_id is not null
             union all select recipient from batch_members where event_id = e.id
+            union all select '' where e.dedup_key is not null
             limit 1
         )
     end,

@@ -87,14 +87,12 @@ with stone as (
     returning 1
 ), keys as (
     -- These were retracted with nothing to show whom they were for, so each may be this person's.
-    update events set dedup_key = null where id = any (array(
+    update events set dedup_key = null, addressee = null where id = any (array(
         select id from events
-        where status = 'cancelled' and dedup_key is not null and addressee is null
-          and message_id is null and inserted + duplicates + skipped <= 1 and emails_requested <= 1
-          and id < (
-              select max(before_event) from stone where num_nonnulls(user_id, address_hash) > 0
-          )
-        order by id limit $2
+        where addressee = '' and id + 0 < (
+            select max(before_event) from stone where num_nonnulls(user_id, address_hash) > 0
+        )
+        limit $2
     ))
     returning 1
 )

@@ -1,7 +1,7 @@
 """Claims events, and gives them back."""
 
 import json
-from collections.abc import Collection, Container, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from uuid import UUID
@@ -62,15 +62,23 @@ async def claim(
     named: Collection[int],
     kinds_left: Sequence[str] = (),
     daemon: UUID | None = None,
+    on_parked: Callable[[EventQueue, tuple[datetime, int]], None] = lambda *_: None,
 ) -> list[Event]:
+    """`on_parked` is told the last place in each queue where an event was set aside because its
+    key is busy. Those use up quota, so the queue may have more to claim.
+    """
     asked = columns([(*astuple(share.queue), *share.after, share.quota) for share in shares], 5)
     try:
         rows = await database.fetch(SQL["claim"], *asked, list(named), kinds_left, daemon)
     except asyncpg.UniqueViolationError as error:
         raise DatabaseBusy("another daemon was claiming an event with the same key") from error
+    parked = sorted((row[4], row[0], row[2], row[3]) for row in rows if row[1] is None)
+    for queue, place in {EventQueue(*each[2:]): each[:2] for each in parked}.items():
+        on_parked(queue, place)
     return [
         Event(Claim(row[0], row[1], EventQueue(row[2], row[3]), row[4], row[5]), *row[6:])
         for row in rows
+        if row[1] is not None
     ]
 
 
@@ -126,8 +134,10 @@ async def note_addressee(
     await database.fetch(SQL["note_addressee"], claim.id, claim.token, addressee)
 
 
-async def fail(database: Database, claim: Claim[EventQueue], error: str) -> None:
-    await database.fetch(SQL["fail"], claim.id, claim.token, storable(error))
+async def fail(database: Database, claim: Claim[EventQueue], error: str) -> int | None:
+    """Returns the event that was waiting for this one, if any."""
+    rows = await database.fetch(SQL["fail"], claim.id, claim.token, storable(error))
+    return rows[0][0] if rows else None
 
 
 async def enqueue(

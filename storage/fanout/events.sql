@@ -1,24 +1,39 @@
 -- name: scan
 -- Hops from each queue's first row to the next queue's, so that it costs the number of queues and
--- not the number of rows.
+-- not the number of rows. The parked events of each key count as a queue. The first of them is
+-- usually claimed by name when the last one ends. If nobody named it, it rejoins its queue here.
 with recursive heads as (
     (
-        select size_class, partition, due_at from events
+        select size_class, partition, busy_key, due_at, workspace, key_hash from events
         where status = 'pending' and not needs_label
-        order by size_class, partition, due_at limit 1
+        order by size_class, partition, busy_key, due_at limit 1
     )
     union all
     select head.*
     from heads previous
     cross join lateral (
-        select e.size_class, e.partition, e.due_at from events e
+        select e.size_class, e.partition, e.busy_key, e.due_at, e.workspace, e.key_hash
+        from events e
         where e.status = 'pending' and not e.needs_label
-          and (e.size_class, e.partition)
-          >= (previous.size_class, (previous.partition + 1)::smallint)
-        order by e.size_class, e.partition, e.due_at limit 1
+          and (e.size_class, e.partition, e.busy_key)
+          >= (previous.size_class, previous.partition, previous.busy_key + 1)
+        order by e.size_class, e.partition, e.busy_key, e.due_at limit 1
     ) head
+), unparked as (
+    update events set busy_key = 0
+    where id = any (array(
+        select id from events
+        where busy_key > 0 and id = any (array(
+            select (select id from turn_of_key(workspace, key_hash)) from heads where busy_key > 0
+        ))
+        for update skip locked
+    ))
+    returning size_class, partition, due_at
 )
-select size_class::text, partition, due_at from heads where due_at <= now();
+select size_class::text, partition, min(due_at)
+from (select size_class, partition, due_at from heads where busy_key = 0 union all table unparked) q
+where due_at <= now()
+group by size_class, partition;
 
 -- name: claim
 -- Takes each queue's share from its cursor on, and the events in $6, which waited for another.
@@ -26,8 +41,10 @@ select size_class::text, partition, due_at from heads where due_at <= now();
 -- may run over by one heavy event, so all together stop at the sum of the quotas. The kinds in $7
 -- are left to other daemons. The last second is always read again, since an event that commits
 -- with no wake-up has not moved the cursor back, and its successor would overtake it.
+-- An event whose key is busy is parked, so that no later claim has to pass over it. It uses up
+-- quota, which bounds this statement, and is returned with no claim.
 with offered as (
-    select weighed.id,
+    select weighed.id, must_park,
         sum(weight) over (order by share.position, weighed.due_at, weighed.id) - weight
         as weight_before
     from unnest($1::text[], $2::smallint[], $3::timestamptz[], $4::bigint[], $5::integer[])
@@ -36,17 +53,17 @@ with offered as (
     left join lateral (
         select u.due_at as until_due_at, u.id as until_id from events u
         where share.size_class = 'direct' and u.status = 'pending' and u.needs_label
-          and u.partition = share.partition and (u.due_at, u.id) > (after_due_at, share.after_id)
-          and u.kind <> all ($7::text[])
+          and u.size_class = 'direct' and u.partition = share.partition and u.busy_key = 0
+          and (u.due_at, u.id) > (after_due_at, share.after_id) and u.kind <> all ($7::text[])
         order by u.due_at, u.id limit 1
     ) unlabelled on true
     cross join lateral (
-        select id, due_at, weight, sum(weight) over (order by due_at, id) - weight as weight_before
+        select *, sum(weight) over (order by due_at, id) - weight as weight_before
         from (
-            select r.id, r.due_at, r.weight
+            select r.id, r.due_at, r.weight, r.must_park
             from claimable_events r
             where r.size_class = share.size_class::size_class
-              and r.partition = share.partition and r.kind <> all ($7)
+              and r.partition = share.partition and r.busy_key = 0 and r.kind <> all ($7)
               and (r.due_at, r.id) > (after_due_at, share.after_id)
               and (r.due_at, r.id) < (coalesce(until_due_at, 'infinity'), coalesce(until_id, 0))
             order by r.due_at, r.id
@@ -56,23 +73,32 @@ with offered as (
     ) weighed
     where weighed.weight_before < share.quota
 ), picked as (
-    select id from offered where weight_before < (select sum(quota) from unnest($5) quota)
+    select id from offered
+    where not must_park and weight_before < (select sum(quota) from unnest($5) quota)
     union
     select next.id
     from unnest($6::bigint[]) waiting (id)
     cross join lateral (
-        select r.id from claimable_events r where r.id = waiting.id and r.kind <> all ($7)
+        select r.id from claimable_events r
+        where r.id = waiting.id and not r.must_park and r.kind <> all ($7)
         for update of r skip locked
     ) next
+), parked as (
+    update events
+    set busy_key = 1 + abs(hashtextextended(once_scope(workspace, key_hash, id), 0) / 2)
+    where id = any (array(select id from offered where must_park))
+    returning *
+), claimed as (
+    update events
+    set status = 'processing', claim = nextval('claims'), attempts = attempts + 1,
+        touched_at = now(), claimed_by = $8, busy_key = 0
+    where id = any (array(select id from picked))
+    returning *
 )
-update events e
-set status = 'processing', claim = nextval('claims'), attempts = e.attempts + 1, touched_at = now(),
-    claimed_by = $8
-where e.id = any (array(select id from picked))
-returning e.id, e.claim, e.size_class::text, e.partition, e.due_at, e.weight, e.kind, e.payload,
-    starts_at(e.created_at, e.run_at), e.attempts, e.pages, e.progress, e.mentions, e.key_hash,
-    e.message_id, e.parent_id, e.sender, e.channel, e.workspace,
-    once_scope(e.workspace, e.key_hash, e.id);
+select id, claim, size_class::text, partition, due_at, weight, kind, payload,
+    starts_at(created_at, run_at), attempts, pages, progress, mentions, key_hash,
+    message_id, parent_id, sender, channel, workspace, once_scope(workspace, key_hash, id)
+from (table claimed union all table parked) changed;
 
 -- name: release
 -- The claims of the daemon $1, but for the tokens $2.
@@ -93,21 +119,22 @@ where id = any (array(
 -- only the first. The kinds in $3 are left to other daemons.
 with recursive heads as (
     (
-        select partition, due_at from events
+        select size_class, partition, due_at from events
         where status = 'pending' and needs_label and kind <> all ($3::text[])
-        order by partition, due_at limit 1
+        order by size_class, partition, busy_key, due_at limit 1
     )
     union all
     select head.*
     from heads previous
     cross join lateral (
-        select e.partition, e.due_at from events e
-        where e.status = 'pending' and e.needs_label and e.partition > previous.partition
-          and e.kind <> all ($3)
-        order by e.partition, e.due_at limit 1
+        select e.size_class, e.partition, e.due_at from events e
+        where e.status = 'pending' and e.needs_label and e.kind <> all ($3)
+          and (e.size_class, e.partition)
+          >= (previous.size_class, (previous.partition + 1)::smallint)
+        order by e.size_class, e.partition, e.busy_key, e.due_at limit 1
     ) head
 ), partitions as (
-    select partition, row_number() over (order by due_at > now(), random()) as turn
+    select size_class, partition, row_number() over (order by due_at > now(), random()) as turn
     from heads order by turn limit $1::integer
 ), offered as (
     select critical.*, 0 as place, 0 as turn
@@ -119,14 +146,13 @@ with recursive heads as (
         order by e.due_at, e.id limit ceil($1 / 2.0 / cardinality($2))
     ) critical
     union all
-    select first.*, row_number() over (partition by partitions.partition
-        order by first.due_at, first.id),
+    select first.*, row_number() over (partition by turn order by first.due_at, first.id),
         partitions.turn
     from partitions
     cross join lateral (
         select e.id, e.due_at, e.weight from events e
-        where e.status = 'pending' and e.needs_label and e.partition = partitions.partition
-          and e.kind <> all ($3)
+        where e.status = 'pending' and e.needs_label and e.size_class = partitions.size_class
+          and e.partition = partitions.partition and e.busy_key = 0 and e.kind <> all ($3)
         order by e.due_at, e.id limit (select ceil($1::numeric / count(*)) from partitions)
     ) first
 ), weighed as (
@@ -204,7 +230,7 @@ with recursive kinds as (
 select kind from kinds limit $1;
 
 -- name: label_again
-update events set needs_label = true, has_blind_label = false
+update events set needs_label = true, has_blind_label = false, busy_key = 0
 where id = any (array(
     select id from events where has_blind_label and status = 'pending' and kind = any ($1::text[])
     limit $2 for update skip locked
@@ -242,9 +268,10 @@ where id = $1 and claim = $2;
 update events set addressee = $3 where id = $1 and claim = $2 and addressee is distinct from $3;
 
 -- name: fail
-update events
+update events e
 set status = 'failed', claim = null, finished_at = now(), error = $3
-where id = $1 and claim = $2;
+where id = $1 and claim = $2
+returning (select id from event_after(e.id, e.kind, e.workspace, e.message_id, e.key_hash));
 
 -- name: enqueue
 select enqueue($1, $2::text::jsonb, $3, $4, $5);

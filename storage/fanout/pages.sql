@@ -41,13 +41,8 @@ from unnest(
 )
 where e.id = page.event_id and e.id = any ($1) and e.claim = page.claim and e.pages = page.number
   and exists (select from live_events l where l.id = e.id and not is_replaced offset 0)
-returning e.id, now(), case when e.status = 'done' then coalesce(
-    (
-        select o.id from events_of_message(e.workspace, e.message_id) o
-        where e.kind <> 'reaction' and o.id > e.id and o.status = 'pending' and o.due_at <= now()
-        order by o.id limit 1
-    ),
-    (select o.id from next_with_key(e.workspace, e.key_hash) o where o.due_at <= now())
+returning e.id, now(), case when e.status = 'done' then (
+    select id from event_after(e.id, e.kind, e.workspace, e.message_id, e.key_hash)
 ) end;
 
 -- name: add_rows

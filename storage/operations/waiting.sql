@@ -14,7 +14,7 @@ with matching as not materialized (
 -- One that is fanning out can be stopped between two pages, so it does not count as in flight.
 select kind, coalesce(error, case when run_at > now() then 'scheduled' end), false, id
 from matching
-where status = 'pending' and (needs_label or not needs_label) -- Each half has an index.
+where status = 'pending' and (needs_label or not needs_label) -- As its index is worded.
    or status = 'processing'
 order by id;
 
@@ -60,6 +60,9 @@ update events e
 set status = case when pages = 0 then 'cancelled' else 'done' end::event_state,
     error = $2, finished_at = now(), claim = null, progress = null,
     needs_purge = needs_label and pages = 0,
+    addressee = coalesce(
+        addressee, case when pages = 0 and message_id is null and dedup_key is not null then '' end
+    ),
     payload = (
         select coalesce(jsonb_object_agg(key, value), '{}') from jsonb_each(e.payload)
         where e.inserted > 0 and key in ('url', 'data')

@@ -21,6 +21,13 @@ language sql stable as $$
     order by o.attempts + o.pages = 0, o.due_at, o.id limit 1
 $$;
 
+-- That event, unless another with the key is being fanned out.
+create or replace function turn_of_key(workspace text, key_hash uuid) returns setof events
+language sql stable as $$
+    select * from next_with_key($1, $2)
+    where not exists (select from events_with_key($1, $2) o where o.status = 'processing' offset 0)
+$$;
+
 -- The event, if it has the key, has begun, and has been neither withdrawn nor replaced.
 create or replace function holder_of_key(event_id bigint, workspace text, key_hash uuid)
 returns table (id bigint)
@@ -76,6 +83,21 @@ create or replace function events_of_message(workspace text, message_id text) re
 language sql stable as $$
     select * from events e
     where e.message_id = $2 and coalesce(e.workspace, '') = coalesce($1, '') and e.kind <> 'reaction'
+$$;
+
+-- The event that is due, and was waiting for this one because it has the same message or key.
+create or replace function event_after(
+    event_id bigint, kind text, workspace text, message_id text, key_hash uuid
+) returns table (id bigint)
+language sql stable as $$
+    select coalesce(
+        (
+            select o.id from events_of_message($3, $4) o
+            where $2 <> 'reaction' and o.id > $1 and o.status = 'pending' and o.due_at <= now()
+            order by o.id limit 1
+        ),
+        (select o.id from next_with_key($3, $5) o where o.due_at <= now())
+    )
 $$;
 
 -- Its replies and reactions.

@@ -28,7 +28,12 @@ language sql stable as $$
             select id, workspace from events
             where status = 'pending' and not needs_label and error is null
               and size_class in ('direct', 'channel')
-              and partition = own.partition and due_at <= own.due_at
+              and partition = own.partition and busy_key = 0 and due_at <= own.due_at
+            union all
+            select id, workspace from events
+            where status = 'pending' and not needs_label and error is null
+              and size_class in ('direct', 'channel')
+              and partition = own.partition and busy_key > 0 and due_at <= own.due_at
             offset 0
         ) other
         where own.id = event and other.id < own.id

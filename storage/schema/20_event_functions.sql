@@ -1,17 +1,45 @@
 -- The public functions that make, withdraw and report on events.
 
--- Private: checks an event and works out its row, for `enqueue` and for a dry run.
+-- Private: checks a chat event, and gives its ids and the key that it has if the call gives none.
+create or replace function chat_event(kind text, payload jsonb) returns events
+language plpgsql stable as $$
+declare
+    event events;
+begin
+    event.message_id := required_id(kind, payload, 'message_id');
+    if kind <> 'message_edited' then
+        event.sender := required_id(kind, payload, 'sender');
+        if kind in ('channel_message', 'dm_message') or as_id(payload -> 'channel') is not null then
+            event.channel := required_id(kind, payload, 'channel');
+        end if;
+        event.dedup_key := 'message:' || event.message_id;
+    end if;
+    if kind = 'thread_reply' then
+        event.parent_id := required_id(kind, payload, 'parent_id');
+    end if;
+    if kind = 'reaction' then
+        event.parent_id := event.message_id;
+        event.dedup_key := concat_ws(':', 'reaction', event.message_id, event.sender,
+            required_id(kind, payload, 'reaction'));
+    elsif jsonb_typeof(payload -> 'text') is distinct from 'string' then
+        perform refuse('%s needs "text": a string', kind);
+    end if;
+    return event;
+end $$;
+
+-- Private: checks an event and works out its row, for `enqueue` and for a dry run. Each transaction
+-- compiles every expression that it reaches, so the usual kinds reach few.
 create or replace function new_event(kind text, payload jsonb, dedup_key text, run_at timestamptz)
 returns events
 language plpgsql stable as $$
 declare
     bytes integer := octet_length(payload::text);
     event events;
+    ids text;
     named text;
-    own_key text; -- What a chat event's key is if the call gives none.
     workspaces text[];
 begin
-    if kind is null or kind = '' or octet_length(kind) > ${MAX_ID_BYTES} then
+    if (octet_length(kind) <= ${MAX_ID_BYTES} and kind <> '') is not true then
         perform refuse('the kind must be text of 1 to ${MAX_ID_BYTES} bytes');
     elsif jsonb_typeof(payload) is distinct from 'object' then
         perform refuse('the payload must be a JSON object');
@@ -22,53 +50,21 @@ begin
             perform refuse('run_at must be between the years 1000 and 9999');
         end if;
     end if;
-    -- In the daemon, text with an emoji in it takes four times its size.
-    event.weight := least(1 + bytes / 16384, 48);
-    if payload ? 'workspace' then
-        named := as_id(payload -> 'workspace');
-        -- One that is too long would not fit the index. Fan-out fails its event.
-        event.workspace := case when octet_length(named) <= ${MAX_ID_BYTES} then named end;
-    end if;
 
-    -- Each transaction compiles every expression that it reaches, so the usual kinds reach few.
-    if kind in ('channel_message', 'dm_message', 'thread_reply', 'reaction', 'message_edited') then
-        event.message_id := required_id(kind, payload, 'message_id');
-        if kind in ('channel_message', 'dm_message') then
-            event.sender := required_id(kind, payload, 'sender');
-            event.channel := required_id(kind, payload, 'channel');
-            own_key := 'message:' || event.message_id;
-        elsif kind <> 'message_edited' then
-            event.sender := required_id(kind, payload, 'sender');
-            if as_id(payload -> 'channel') is not null then
-                event.channel := required_id(kind, payload, 'channel');
-            end if;
-            if kind = 'thread_reply' then
-                event.parent_id := required_id(kind, payload, 'parent_id');
-                own_key := 'message:' || event.message_id;
-            else
-                event.parent_id := event.message_id;
-                own_key := concat_ws(':', 'reaction', event.message_id, event.sender,
-                    required_id(kind, payload, 'reaction'));
-            end if;
-        end if;
-        if jsonb_typeof(payload -> 'text') is distinct from 'string' and kind <> 'reaction' then
-            perform refuse('%s needs "text": a string', kind);
-        end if;
-        -- A workspace that is left in doubt here is looked up by the labeller, and then by fan-out.
-        if named is not null then
-            workspaces := array[checked_id('the workspace', named)];
-        elsif current_setting('transaction_isolation') = 'serializable' then
-            workspaces := '{}'; -- There a read could fail the application's commit.
-        elsif kind in ('channel_message', 'dm_message') then
-            workspaces := workspaces_with_channel(event.channel);
-        else
-            workspaces := workspaces_for_chat(
-                as_id(payload -> 'channel'), coalesce(event.parent_id, event.message_id)
-            );
-        end if;
-        event.needs_label := cardinality(workspaces) <> 1;
-        if not event.needs_label then
-            event.workspace := nullif(workspaces[1], '');
+    if kind in ('channel_message', 'dm_message') then
+        event.message_id := payload ->> 'message_id';
+        event.sender := payload ->> 'sender';
+        event.channel := payload ->> 'channel';
+        event.dedup_key := 'message:' || event.message_id;
+        -- One test passes the ids that are right as they stand: short text, or whole numbers that
+        -- are not written like 42.0.
+        ids := concat(event.message_id, event.sender, event.channel);
+        if (octet_length(ids) <= ${MAX_ID_BYTES} and ids not like '%.0%' and payload @@ 'strict
+            ($.message_id > "" || $.message_id == $.message_id.floor())
+            && ($.sender > "" || $.sender == $.sender.floor())
+            && ($.channel > "" || $.channel == $.channel.floor()) && $.text >= ""'
+        ) is not true then
+            event := chat_event(kind, payload);
         end if;
     elsif kind = 'notify' then
         if jsonb_typeof(payload -> 'title') is distinct from 'string' then
@@ -83,11 +79,39 @@ begin
             event.channel := required_id(kind, payload, 'channel');
         end if;
         event.needs_label := run_at is not null;
+    elsif kind in ('thread_reply', 'reaction', 'message_edited') then
+        event := chat_event(kind, payload);
     else
         event.needs_label := true;
     end if;
+
+    if payload ? 'workspace' then
+        named := as_id(payload -> 'workspace');
+    end if;
+    if event.message_id is null then
+        -- One that is too long would not fit the index. Fan-out fails its event.
+        event.workspace := case when octet_length(named) <= ${MAX_ID_BYTES} then named end;
+    else
+        -- A workspace that is left in doubt here is looked up by the labeller, and then by fan-out.
+        if named is not null then
+            workspaces := array[checked_id('the workspace', named)];
+        elsif current_setting('transaction_isolation') = 'serializable' then
+            workspaces := '{}'; -- There a read could fail the application's commit.
+        elsif event.parent_id is null and event.channel is not null then
+            workspaces := workspaces_with_channel(event.channel);
+        else
+            workspaces := workspaces_for_chat(
+                as_id(payload -> 'channel'), coalesce(event.parent_id, event.message_id)
+            );
+        end if;
+        event.needs_label := cardinality(workspaces) <> 1;
+        event.workspace := case when not event.needs_label then nullif(workspaces[1], '') end;
+    end if;
+
+    -- In the daemon, text with an emoji in it takes four times its size.
+    event.weight := least(1 + bytes / 16384, 48);
     event.partition := partition_of(event.workspace);
-    event.dedup_key := coalesce(nullif(dedup_key, ''), own_key);
+    event.dedup_key := coalesce(nullif(dedup_key, ''), event.dedup_key);
     event.key_hash := short_hash(event.dedup_key);
     if current_setting('tocsin.strict', true) <> '' then
         perform check_by_catalog(kind, payload);

@@ -30,34 +30,35 @@ where e.status <> 'cancelled'
       offset 0
   );
 
--- Those that are due or under way. Each part reads an index of its own.
+-- Those that are due or under way. Each part has its own range of an index.
 create view unfinished_events as
 select created_at from events where status = 'processing'
 union all
 select created_at from events where status = 'pending' and needs_label
 union all
-select created_at from events
-where status = 'pending' and not needs_label
-  and size_class = any (enum_range(null::size_class)) and due_at <= now();
+select created_at from events where status = 'pending' and not needs_label and due_at <= now();
 
+-- The events that a claim may take, or must park because their key is busy.
 -- Events with one key take turns, in the order that they came due. So do a message and its edits.
 -- One that has begun keeps its turn while it waits to be tried again.
 create view claimable_events as
-select e.*
+select e.*, key.is_busy as must_park
 from live_events e
+cross join lateral (
+    -- Most keys have no other unfinished event, which one look-up shows.
+    select exists (
+        select from events_with_key(e.workspace, e.key_hash) o
+        where o.status <= 'processing' and o.id <> e.id offset 0
+    ) and e.id is distinct from (select id from turn_of_key(e.workspace, e.key_hash))
+    offset 0
+) key (is_busy)
 where e.status = 'pending' and not e.needs_label and e.due_at <= now()
-  and not exists (
-      select from events_with_key(e.workspace, e.key_hash) o
-      where o.status = 'processing' offset 0
-  )
-  and (e.key_hash is null or e.id = (select id from next_with_key(e.workspace, e.key_hash)))
-  and (e.kind = 'reaction' or not exists (
-      select from events_of_message(e.workspace, e.message_id) o where o.status = 'processing'
-      union all
+  and (key.is_busy or e.kind = 'reaction' or not exists (
       select from events_of_message(e.workspace, e.message_id) o
-      where o.status = 'pending'
+      where o.status = 'processing' or o.status = 'pending'
         and (o.attempts + o.pages = 0, o.due_at, o.id) < (e.attempts + e.pages = 0, e.due_at, e.id)
         and exists (select from live_events l where l.id = o.id offset 0)
+      offset 0
   ));
 
 -- Each user with the events that they have left behind: those from before they left the event's

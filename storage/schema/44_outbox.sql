@@ -9,7 +9,7 @@ from live_events e
 join events stored using (id)
 cross join lateral (select pg_current_xact_id_if_assigned()::text::bigint as id) own
 cross join lateral (select (stored.xmin::text::bigint - own.id) & 4294967295 as distance) later
-where e.status = 'pending' and (e.needs_label or not e.needs_label) -- Each half has an index.
+where e.status = 'pending' and (e.needs_label or not e.needs_label) -- As its index is worded.
   and not e.is_replaced
   and case when e.created_at = now() and later.distance < 2147483648
       then pg_xact_status((own.id + later.distance)::text::xid8) = 'in progress' end

@@ -10,6 +10,7 @@ from actors.rules.parsing.addresses import address_hash
 from supervision.drain import Drain
 from tests.support.api import API_KEY, TOKEN_SECRET, Client, as_user
 from tests.support.batches import person, ripen, settled, subjects
+from tests.support.daemon import tocsin
 from tests.support.database import connect
 from tests.support.maintenance import finish
 from tests.support.traffic import purged, subscribe
@@ -222,6 +223,8 @@ async def test_the_key_of_an_event_that_was_retracted_earlier_is_erased(app, dae
         await app.call("set_user", user, {})
     await app.call("enqueue", "notify", {"user": ZED, "title": "Hi"}, f"unsent:{ZED}")
     await app.call("retract", f"unsent:{ZED}")
+    cancelled = await app.call("enqueue", "notify", {"user": ZED, "title": "Hi"}, f"cancel:{ZED}")
+    await tocsin("cancel", "--event", str(cancelled), "--config", daemons.configure())
     await daemons.start()
     for user in ZED, "ana":
         await app.send("notify", {"user": user, "title": "Hi"}, dedup_key=f"sent:{user}")
@@ -231,7 +234,7 @@ async def test_the_key_of_an_event_that_was_retracted_earlier_is_erased(app, dae
             await app.call("retract", f"{key}:{user}")
     await purged(app)
     keys = "select dedup_key from tocsin.event_status where dedup_key is not null order by id"
-    assert len(await app.column(keys)) == 5
+    assert len(await app.column(keys)) == 6
 
     await app.call("delete_user", ZED)
 

@@ -72,9 +72,8 @@ BATCHED = {
 
 INDEXES = {
     "events": """pkey by_addressee by_sender by_workspace failed_or_to_purge finished
-        finished_with_secrets for_labeller for_later in_channel of_message ready_in_partition
-        to_label_in_partition under_message with_expiring_rows with_key with_unowned_keys
-        one_event_of_key one_event_of_message""",
+        finished_with_secrets for_labeller for_later in_channel of_message under_message waiting
+        with_expiring_rows with_key one_event_of_key one_event_of_message""",
     "notifications": "pkey by_own_text by_user by_xid kept snoozed unread_by_workspace",
     "deliveries": """pkey awaiting_receipts by_address by_batch by_event by_once_key by_provider_id
         by_text by_user due expiring failed failed_by_event held in_flight of_batch ready

@@ -31,7 +31,8 @@ async def test_nothing_overtakes_an_event_that_waits_for_a_retry(app, database, 
 
     await app.execute("update tocsin.events set due_at = now() where id = $1", first_id)
     [event] = await events.claim(database, SHARES, ())
-    await events.fail(database, event.claim, "for good")
+    assert await events.fail(database, event.claim, "for good") == second_id
+    await events.scan(database)  # The poll finds it, though nobody names it.
     assert [each.id for each in await events.claim(database, SHARES, ())] == [second_id]
 
 
@@ -42,3 +43,19 @@ async def test_an_event_that_is_scheduled_for_later_has_no_turn_yet(app, databas
     second_id = await app.call("enqueue", *second)
 
     assert [each.id for each in await events.claim(database, SHARES, ())] == [second_id]
+
+
+async def test_a_busy_key_keeps_its_order_and_holds_up_no_other_event(app, daemons):
+    """No poll comes to help, whether a claim has parked all that it read or an event has failed."""
+    await daemons.start({"poll_interval": 600})
+    async with app.transaction():
+        await app.call("enqueue", "unknown", {}, "key")
+        repeats = "select tocsin.enqueue($1, $2, $3) from generate_series(1, 300)"
+        ids = await app.column(repeats, *KEYED)
+        other = await app.call("enqueue", "notify", {"user": "bo", "title": "Hello"})
+
+    await app.until("select count(*) from tocsin.events where status = 'done'", equals=301)
+
+    ended = await app.column("select id from tocsin.events order by finished_at, id")
+    assert [each for each in ended if each in ids] == ids
+    assert ended.index(other) < ended.index(ids[-1])

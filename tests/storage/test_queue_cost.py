@@ -19,13 +19,14 @@ class Metered:
 
     def __init__(self, database):
         self._database = database
-        self.most = 0
+        self.most = self.total = 0
 
     async def fetch(self, query, *args):
         async def measure(connection):
             before = await connection.fetchval(ROWS_READ)
             rows = await connection.fetch(query, *args)
-            self.most = max(self.most, await connection.fetchval(ROWS_READ) - before)
+            read = await connection.fetchval(ROWS_READ) - before
+            self.most, self.total = max(self.most, read), self.total + read
             assert self.most < WAITING / 4, query
             return rows
 
@@ -67,3 +68,27 @@ async def test_a_turn_at_a_key_does_not_read_the_events_that_wait_for_it(app, da
     [context] = await facts.contexts(metered, [event])
 
     assert (event.id, context.is_key_in_use) == (first + 1, True)
+
+
+async def test_claims_pass_over_each_event_of_a_busy_key_only_once(app, database):
+    repeats = "select tocsin.enqueue('notify', $1, 'key') from generate_series(1, $2)"
+    first, *_ = await app.column(repeats, {"user": "ana", "title": "Hi"}, WAITING)
+    metered = Metered(database)
+
+    async def poll():
+        """Like the claimer, it goes on in a queue for as long as a claim parks something."""
+        claimed, queues = [], [queue for queue, _ in await events.scan(metered)]
+        while queues:
+            shares = [Share(queues.pop(), (BEGINNING, 0), 50)]
+            claimed += await events.claim(
+                metered, shares, (), on_parked=lambda queue, _: queues.append(queue)
+            )
+        return claimed
+
+    for turn in range(20):
+        [event] = await poll()
+        assert event.id == first + turn
+        assert await poll() == []
+        await events.fail(database, event.claim, "over")
+
+    assert WAITING < metered.total < 10 * WAITING

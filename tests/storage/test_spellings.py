@@ -84,6 +84,7 @@ async def test_a_database_in_another_encoding_still_takes_any_address(cluster):
 async def test_an_id_is_read_alike(app):
     await app.execute("set search_path = tocsin")
     texts = ["42", "42.0", "4.2e1", "-0", "4.5", '"042"', '""', "true", "null", "[1]", "1e30"]
+    texts += ['"1.0"', "0.05", "{}"]
     for text in *texts, json.dumps("é" * 256), json.dumps("é" * 256 + "a"), "1e512":
         payload = await app.value("select $1::text::jsonb::text", f'{{"id": {text}}}')
         ours = theirs = None
@@ -92,3 +93,13 @@ async def test_an_id_is_read_alike(app):
         with suppress(asyncpg.InvalidParameterValueError):
             theirs = await app.value("select required_id('it', $1::text::jsonb, 'id')", payload)
         assert ours == theirs, text
+
+        # A message's ids are read by a quicker test first.
+        for field in "message_id", "sender", "channel":
+            message = {"message_id": "m", "sender": "s", "channel": "c", "text": ""}
+            query = f"""select {field} from new_event(
+                'dm_message', jsonb_set($1, '{{{field}}}', $2::text::jsonb), null, null)"""
+            theirs = None
+            with suppress(asyncpg.InvalidParameterValueError):
+                theirs = await app.value(query, message, text)
+            assert ours == theirs, (field, text)

@@ -65,3 +65,19 @@ async def test_the_keys_of_erased_secrets_are_kept_only_as_hashes(app, sandbox, 
 
     keys = "select dedup_key, key_hash is not null from tocsin.events order by id"
     assert await app.tuples(keys) == [(None, True), (None, True), ("reminder:plugh", True)]
+
+
+@from_release("1.1")
+async def test_a_key_that_was_retracted_before_goes_with_its_user(app, daemons, release):
+    await app.call("enqueue", "notify", {"user": "ana", "title": "Hi"}, "welcome:plugh")
+    await app.call("retract", "welcome:plugh")
+    old = await release.start(daemons, {})
+    await app.until("select status = 'cancelled' and not needs_purge from tocsin.events")
+    await old.stop()
+    await migrate(app.url)
+    assert "plugh" in await app.dump()
+
+    await app.call("delete_user", "ana")
+    await daemons.start()
+
+    await app.until("select dedup_key is null from tocsin.event_status")

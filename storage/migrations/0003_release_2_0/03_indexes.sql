@@ -33,6 +33,11 @@ alter table group_members drop constraint group_members_pkey,
 create index concurrently if not exists group_members_by_workspace
 on tocsin.group_members (workspace) where workspace <> '';
 
+-- step: index_events_waiting, outside a transaction
+create index concurrently if not exists events_waiting
+on tocsin.events (needs_label, lane, line, busy_key, due_at, id)
+where status = 'pending' and (needs_label or not needs_label);
+
 -- step: index_events_with_key, outside a transaction
 create index concurrently if not exists events_with_key
 on tocsin.events (key_hash, coalesce(workspace, ''), status, (attempts + pages = 0), due_at, id)

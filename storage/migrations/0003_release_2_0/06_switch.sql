@@ -13,8 +13,6 @@ alter table events rename lane to size_class;
 alter table events rename line to partition;
 alter table events drop column has_remains;
 alter table notifications drop column key_hash;
-alter index events_ready_in_line rename to events_ready_in_partition;
-alter index events_to_label_in_line rename to events_to_label_in_partition;
 alter table devices rename lane to concurrency_key;
 update progress set last_old_event = coalesce(pg_sequence_last_value('events_id_seq'), 0);
 

@@ -9,7 +9,7 @@ with next as (
     from (select * from events where id > (select event_id from progress) order by id limit 2000) e
     where id <= (select last_old_event from progress)
 ), judged as (
-    select id, found.workspace, has_lost_workspace, has_secret_key, is_in_doubt,
+    select id, found.workspace, has_lost_workspace, has_secret_key, is_in_doubt, has_unowned_key,
         -- Only the catalog knows a kind's `expires_after`, so sensitive rows get the usual day.
         case when holds_secret and inserted > 0
             then greatest(created_at, run_at) + interval '24 hours' end as rows_expire_at
@@ -40,7 +40,9 @@ with next as (
         ) as has_secret_key,
         -- A reply, reaction or edit that named no channel, and has not run. See `is_placed`.
         message_id is not null and pages = 0 and e.workspace is null and channel is null
-            and status <> 'failed' as is_in_doubt
+            and status <> 'failed' as is_in_doubt,
+        status = 'cancelled' and dedup_key is not null and addressee is null and message_id is null
+            and inserted + duplicates + skipped <= 1 and emails_requested <= 1 as has_unowned_key
         offset 0
     ) found
 ), changed as (
@@ -48,6 +50,7 @@ with next as (
     set workspace = coalesce(j.workspace, e.workspace),
         rows_expire_at = j.rows_expire_at,
         dedup_key = case when not has_secret_key then dedup_key end,
+        addressee = case when has_unowned_key then '' else addressee end,
         key_hash = case when not has_lost_workspace then key_hash end,
         message_id = case when not has_lost_workspace then message_id end,
         parent_id = case when not has_lost_workspace then parent_id end,
@@ -55,7 +58,7 @@ with next as (
     from judged j
     where e.id = j.id and (
         j.workspace is not null or j.rows_expire_at is not null
-        or has_lost_workspace or has_secret_key or is_in_doubt
+        or has_lost_workspace or has_secret_key or is_in_doubt or has_unowned_key
     )
 )
 update progress set event_id = (select max(id) from next) where exists (table next);

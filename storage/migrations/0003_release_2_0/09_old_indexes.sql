@@ -3,6 +3,15 @@
 -- step: drop_profiles_by_workspace, outside a transaction, after the schema
 drop index concurrently if exists tocsin.profiles_by_workspace;
 
+-- step: drop_events_ready_in_line, outside a transaction, after the schema
+drop index concurrently if exists tocsin.events_ready_in_line;
+
+-- step: drop_events_to_label_in_line, outside a transaction, after the schema
+drop index concurrently if exists tocsin.events_to_label_in_line;
+
+-- step: drop_events_with_unowned_keys, outside a transaction, after the schema
+drop index concurrently if exists tocsin.events_with_unowned_keys;
+
 -- step: drop_events_by_key, outside a transaction, after the schema
 drop index concurrently if exists tocsin.events_by_key;
 

@@ -26,7 +26,9 @@ create table events (
     -- Only the daemon has the catalog. It labels a domain event before anything may claim it.
     needs_label boolean not null,
     holds_secret boolean not null default false,
-    addressee text collate "C", -- The only user that a scheduled or failed event is for.
+    -- The only user that a scheduled, failed or cancelled event is for. It is '' if a cancelled one
+    -- still has its key, and nothing shows whom it was for.
+    addressee text collate "C",
 
     status event_state not null default 'pending',
     size_class size_class not null,
@@ -34,7 +36,7 @@ create table events (
     attempts integer not null default 0,
     claim bigint,
     touched_at timestamptz,
-    finished_at timestamptz,
+    finished_at timestamptz, -- Null just while it is pending or processing.
     error text,
 
     pages integer not null default 0,
@@ -58,15 +60,17 @@ create table events (
     claimed_by uuid, -- The daemon that made the last claim.
     fingerprint bytea, -- See `fingerprint_of`. It is stored before the payload or `run_at` changes.
     wording_error text, -- Why the catalog's text went in place of its workspace's own.
-
-    constraint finished_when_ended check ((finished_at is null) = (status <= 'processing'))
+    -- Positive while it is parked: set aside until the events before it with its key have ended.
+    -- It is a hash of the key and the workspace.
+    busy_key bigint not null default 0
 );
--- Each index slows `enqueue`, even one that the new row does not enter, and more so for each
--- comparison in its condition.
-create index events_ready_in_partition on events (size_class, partition, due_at, id)
-    where status = 'pending' and not needs_label;
-create index events_to_label_in_partition on events (partition, due_at, id)
-    where status = 'pending' and needs_label;
+-- Each index or check slows `enqueue`, even an index that the new row does not enter, and more so
+-- for each comparison in its condition.
+--
+-- Only a query that mentions `needs_label` can use this one. The planner may believe that it is
+-- empty, and would otherwise read all of it to find the pending events of one key.
+create index events_waiting on events (needs_label, size_class, partition, busy_key, due_at, id)
+    where status = 'pending' and (needs_label or not needs_label);
 -- Finds the critical ones, and those to label again. Only the daemon knows which kinds those are.
 create index events_for_labeller on events (has_blind_label, kind, due_at, id)
     where status = 'pending' and (needs_label or has_blind_label);
@@ -77,9 +81,6 @@ create index events_failed_or_to_purge on events (status, id) where status = 'fa
 create index events_finished_with_secrets on events (id)
     where holds_secret and finished_at is not null;
 create index events_with_expiring_rows on events (rows_expire_at) where rows_expire_at is not null;
-create index events_with_unowned_keys on events (id)
-    where status = 'cancelled' and dedup_key is not null and addressee is null
-      and message_id is null and inserted + duplicates + skipped <= 1 and emails_requested <= 1;
 create index events_by_workspace on events (workspace, id) where workspace is not null;
 -- A name means something only in its workspace. It comes first, so that a call which names no
 -- workspace can find those that have it.
