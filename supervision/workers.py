@@ -34,6 +34,8 @@ REST = 2.0
 # Another is started when each has this many jobs: one in hand, and the rest waiting.
 BUSY = 3
 LARGEST_READ = 256 * 1024
+# Has glibc give back each large block that is freed. It would otherwise keep those of up to 32 MB.
+ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**20)}
 
 _FAILURES = (OSError, EOFError, trio.BrokenResourceError, trio.TooSlowError)
 
@@ -52,6 +54,7 @@ class Workers:
         self._longest_silence = longest_silence
         self._most = most
         self._nursery: trio.Nursery | None = None
+        self._opened = trio.Event()
         self._workers: list[_Worker] = []
         self._resting_until = -math.inf
 
@@ -59,10 +62,11 @@ class Workers:
     async def open(self) -> AsyncIterator[None]:
         async with trio.open_nursery() as nursery:
             self._nursery = nursery
+            self._opened.set()
             try:
                 yield
             finally:
-                self._nursery = None
+                self._nursery, self._opened = None, trio.Event()
                 nursery.cancel_scope.cancel()
 
     async def ask(self, job: Any) -> Any:
@@ -78,20 +82,21 @@ class Workers:
 
     async def require(self, job: Any) -> Any:
         """For a job that only a worker may do. It waits for one, and may raise `WorkerFailed`."""
-        if all(each.jobs or each.is_leaving for each in self._workers):
+        while self._nursery is None:
+            await self._opened.wait()
+        if all(each.jobs for each in self._staying):
             self._start_another()
-        if staying := [each for each in self._workers if not each.is_leaving]:
-            done = await _least_busy(staying).ask(job)
-        else:  # The pool is closed, or its workers are on their way out.
-            async with (spare := Workers(self._script, 1, self._longest_silence)).open():
-                spare._start_another()
-                done = await spare._workers[0].ask(job)
+        done = await _least_busy(self._staying).ask(job)
         if done.answer is None:
             raise WorkerFailed(done.exit_code)
         return done.answer
 
+    @property
+    def _staying(self) -> list["_Worker"]:
+        return [each for each in self._workers if not each.is_leaving]
+
     def _start_another(self) -> None:
-        if self._nursery and len(self._workers) < self._most:
+        if self._nursery and len(self._staying) < self._most:
             self._workers.append(worker := _Worker(self._longest_silence))
             self._nursery.start_soon(self._supervise, worker)
 
@@ -165,7 +170,7 @@ class _Worker:
                 process = await trio.lowlevel.open_process(
                     # It finds libraries where we do, and not among the script's neighbours.
                     [sys.executable, "-P", script],
-                    env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                    env=os.environ | ALLOCATOR | {"PYTHONPATH": os.pathsep.join(sys.path)},
                     stdin=theirs,
                     stderr=subprocess.PIPE,
                     process_group=0,  # Out of reach of the terminal's Ctrl-C.
@@ -198,23 +203,24 @@ class _Worker:
                 self._patience = patience
                 answer = await self._receive(stream)
             if not patience.cancelled_caught:
-                job = self.jobs.popleft()
-                job.answer = answer
-                job.ended.set()
+                self.jobs[0].answer = answer
+                self.jobs.popleft().ended.set()
+                del answer  # It may be large.
             elif not self.jobs:
                 return
             elif trio.current_time() >= patience.deadline:  # Or else the job has only just come.
                 raise trio.TooSlowError
 
     async def _receive(self, stream: trio.SocketStream) -> Any:
-        [length] = LENGTH.unpack(await self._read(stream, LENGTH.size))
-        return marshal.loads(await self._read(stream, length))
+        await self._fill(stream, LENGTH.size)
+        end = LENGTH.size + LENGTH.unpack_from(self._received)[0]
+        await self._fill(stream, end)
+        answer = marshal.loads(memoryview(self._received)[LENGTH.size : end])
+        del self._received[:end]
+        return answer
 
-    async def _read(self, stream: trio.SocketStream, count: int) -> bytearray:
-        while len(self._received) < count:
+    async def _fill(self, stream: trio.SocketStream, size: int) -> None:
+        while len(self._received) < size:
             if not (more := await stream.receive_some(LARGEST_READ)):
                 raise EOFError("it has exited")
             self._received += more
-        wanted = self._received[:count]
-        del self._received[:count]
-        return wanted

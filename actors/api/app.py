@@ -17,7 +17,6 @@ from actors.api.bodies import read_bytes
 from actors.api.calls import Call, HttpPools, Services
 from actors.api.console.pages import error_page, is_browsing
 from actors.api.problems import ANSWERED, Problem, answer
-from actors.api.routes import events
 from actors.api.routes.openapi import DOCUMENTED
 from actors.api.routes.operations import Caller, Operation
 from actors.api.routes.unsubscribe import tidied_path
@@ -78,15 +77,16 @@ async def _respond(
         services.user_rate.spend(token.user, trio.current_time())
     elif operation.caller is Caller.SERVER:
         require_key(request, services.settings.api_key, "api_key")
-    database = _database(services.pools, operation)
-    with services.unverified.share() as count:
-        is_unverified = operation.caller is Caller.ANYONE
-        body = await read_bytes(request, operation.largest_body, count if is_unverified else None)
-        return await _run(operation, Call(request, services, database, token, body))
+    call = partial(Call, request, services, _database(services.pools, operation), token)
+    limit, is_verified = operation.largest_body, operation.caller is not Caller.ANYONE
+    if operation.is_hook:
+        async with services.hook_bodies.read(request, limit, is_verified) as body:
+            return await _run(operation, call(body))
+    return await _run(operation, call(await read_bytes(request, limit)))
 
 
 def _database(pools: HttpPools, operation: Operation) -> Database:
-    if operation.handler is events.enqueue:
+    if operation.is_quick:
         return pools.quick
     return pools.server if operation.caller is Caller.SERVER else pools.users
 

@@ -1,8 +1,10 @@
 """Reads a request's body, within limits, and refuses JSON that PostgreSQL could not store."""
 
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, nullcontext
+from io import BytesIO
+from tempfile import SpooledTemporaryFile
 from typing import Any, NoReturn
 
 import trio
@@ -21,6 +23,8 @@ MOST_DIGITS = 400
 READ_TIMEOUT = 30.0
 # Four of the largest inbound emails.
 MOST_UNVERIFIED_BYTES = 180 * 1024 * 1024
+# A hook's calls that are larger than this are handled one at a time.
+LARGE_CALL = 1024 * 1024
 
 
 @frozen
@@ -51,50 +55,62 @@ class Body:
         return bool(value)
 
 
-class UnverifiedBytes:
-    """Bounds the memory of large bodies that anyone may send, since a hook verifies its caller
-    only once it has the whole body. Small bodies are never refused.
+class HookBodies:
+    """A call to a hook may hold a whole email. It waits in a temporary file, which has no name.
+
+    Anyone may send one, since a hook verifies its caller only once it has the whole body. So
+    those files have a limit in all. Small bodies need no file, and are never refused.
     """
 
     def __init__(self) -> None:
-        self._total = 0
+        self._unverified = 0
+        self._large_turn = trio.Lock()
 
-    @contextmanager
-    def share(self) -> Iterator[Callable[[int], None]]:
-        """Gives a function to call with the size of one body, as it grows."""
-        held = 0
+    @asynccontextmanager
+    async def read(self, request: Request, limit: int, is_verified: bool) -> AsyncIterator[bytes]:
+        counted = 0
 
-        def grow(size: int) -> None:
-            nonlocal held
-            self._total, held = self._total + size - held, size
-            if size > LARGEST_BODY and self._total > MOST_UNVERIFIED_BYTES:
+        def keep(chunk: bytes) -> None:
+            nonlocal counted
+            if not is_verified:
+                counted += len(chunk)
+                self._unverified += len(chunk)
+            if counted > LARGEST_BODY and self._unverified > MOST_UNVERIFIED_BYTES:
                 raise Problem(503, "too many large bodies are arriving at once", RETRY_SOON)
+            file.write(chunk)
 
         try:
-            yield grow
+            with SpooledTemporaryFile(LARGEST_BODY) as file:
+                size = await _receive(request, limit, keep)
+                async with self._large_turn if size > LARGE_CALL else nullcontext():
+                    file.seek(0)
+                    yield file.read(size)
         finally:
-            self._total -= held
+            self._unverified -= counted
 
 
-async def read_bytes(
-    request: Request, limit: int, on_growth: Callable[[int], None] | None = None
-) -> bytes:
+async def read_bytes(request: Request, limit: int) -> bytes:
+    received = BytesIO()
+    await _receive(request, limit, received.write)
+    return received.getvalue()
+
+
+async def _receive(request: Request, limit: int, keep: Callable[[bytes], object]) -> int:
+    """Returns the body's size."""
     too_large = Problem(413, f"the body is larger than this route's limit of {limit} bytes")
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
-    received = bytearray()
+    size = 0
     with trio.move_on_after(READ_TIMEOUT):
         while True:
             message = await request.receive()
             if message["type"] != "http.request":
                 raise Problem(400, "the request ended before its body did")
-            received += message["body"]
-            if len(received) > limit:
+            if (size := size + len(message["body"])) > limit:
                 raise too_large
-            if on_growth:
-                on_growth(len(received))
+            keep(message["body"])
             if not message["more_body"]:
-                return bytes(received)
+                return size
     raise Problem(408, f"the body did not arrive within {READ_TIMEOUT:g} seconds")
 
 

@@ -65,7 +65,7 @@ class Services:
     list_writer: RowWriter = field()
     user_rate: RateLimit = field()
     batchers: Batchers = field()
-    unverified: bodies.UnverifiedBytes = field(factory=bodies.UnverifiedBytes)
+    hook_bodies: bodies.HookBodies = field(factory=bodies.HookBodies)
     turns: Turns = field(factory=Turns)
     stopping: trio.Event = field(factory=trio.Event)
 
@@ -85,7 +85,7 @@ class Services:
         return evolve(
             self,
             batchers=self._batchers(),
-            unverified=bodies.UnverifiedBytes(),
+            hook_bodies=bodies.HookBodies(),
             turns=Turns(),
             stopping=trio.Event(),
         )

@@ -234,7 +234,7 @@ class _Exchange:
         elif self.reply.done():
             await trio.lowlevel.checkpoint()
         elif message.get("more_body"):
-            await self._write(message["body"])
+            await self._write(message.pop("body"))  # Or it would be held for as long as we wait.
             await self._connection.wait_until_drained()
         elif self._stream is not None:
             await self._write(message["body"])

@@ -17,15 +17,35 @@ from storage.api import inbox
 from storage.api.inbox import Text
 from storage.connection.database import Database, DatabaseFailure
 
-# A client that has stopped reading keeps this much of a long text, and its connection a copy.
+# The connection of a client that has stopped reading keeps about this much.
 PIECE = 24 * 1024
-MOST_BYTES_LOADED = 24 * 1024 * 1024
+MOST_BYTES_LOADED = 12 * 1024 * 1024
 # Long enough for a quick client to finish, before its text makes way for another.
 SHORTEST_STAY = 0.5
 # In one pass of the event loop. A thousand at once would hold up every other request.
 PIECES_AT_ONCE = 8
 
-Write = Callable[[bytes], Awaitable[None]]
+
+class Output:
+    """A reply's body. What is sent is let go of at once, however long its client then takes."""
+
+    def __init__(self, send: Send) -> None:
+        self._send = send
+        self._unsent: list[bytes] = []
+        self.size = 0
+
+    def add(self, data: bytes) -> None:
+        self._unsent.append(data)
+        self.size += len(data)
+
+    async def flush(self, *, is_last: bool = False) -> None:
+        await self._send(
+            {"type": "http.response.body", "body": self._take(), "more_body": not is_last}
+        )
+
+    def _take(self) -> bytes:
+        unsent, self._unsent, self.size = self._unsent, [], 0
+        return b"".join(unsent)
 
 
 class TextChanged(Exception):
@@ -54,44 +74,47 @@ class RowWriter:
         self._loading = trio.Lock()
         self._pace = trio.Semaphore(PIECES_AT_ONCE)
 
-    async def write(self, write: Write, before: str, text: Text, after: str) -> bool:
-        """Writes the members of `text` between the two. False, writing nothing, if it is gone."""
+    async def write(self, output: Output, before: str, text: Text, after: str) -> bool:
+        """Adds the members of `text` between the two. False, adding nothing, if it is gone."""
         if _has_path(app_url := text.app_url or self._app_url):
             before += f'"app_url":{dumps(app_url)},'
         if text.json is not None:
-            await write(encode(before + text.json[1:-1] + after))
+            output.add(encode(before + text.json[1:-1] + after))
             return True
         self._writers[text] += 1
         try:
-            piece, digest = await self._piece(text, 0)
-            if digest is None:
-                return False
-            await write(encode(before))
-            start = 0
-            while piece:
-                await write(piece)
-                piece, same = await self._piece(text, start := start + len(piece))
-                if same != digest:
-                    raise TextChanged
-            await write(encode(after))
-            return True
+            start, digest = 0, None
+            while loaded := await self._in_turn(text):
+                if digest is None:
+                    digest = loaded.digest
+                    output.add(encode(before))
+                elif digest != loaded.digest:
+                    break
+                end = start + max(0, PIECE - output.size)
+                output.add(loaded.members[start:end])
+                if (start := end) >= len(loaded.members):
+                    output.add(encode(after))
+                    return True
+                del loaded  # So that it can be dropped while this client waits.
+                await output.flush()
+            if digest:
+                raise TextChanged
+            return False
         finally:
             self._writers[text] -= 1
             if not self._writers[text]:
                 del self._writers[text]
                 self._drop(text)
 
-    async def _piece(self, text: Text, start: int) -> tuple[bytes, bytes | None]:
-        """With the digest of the whole, which is None if the text is gone."""
+    async def _in_turn(self, text: Text) -> _Loaded | None:
+        """None if the text is gone."""
         async with self._pace:
             await trio.lowlevel.checkpoint()
         if text not in self._loaded:
             async with self._loading:
                 if text not in self._loaded:
                     await self._load(text)
-        if (loaded := self._loaded.get(text)) is None:
-            return b"", None
-        return loaded.members[start : start + PIECE], loaded.digest
+        return self._loaded.get(text)
 
     async def _load(self, text: Text) -> None:
         while self._bytes >= MOST_BYTES_LOADED:
@@ -129,10 +152,6 @@ def around_text(fields: str) -> tuple[str, str]:
     # No string can hold this, since its quotes would be escaped.
     place = fields.index(',"created_at":')
     return fields[: place + 1], fields[place:]
-
-
-async def send_more(send: Send, body: bytes) -> None:
-    await send({"type": "http.response.body", "body": body, "more_body": True})
 
 
 async def while_possible(

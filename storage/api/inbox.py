@@ -78,7 +78,7 @@ class News:
     revoked_at: float | None = None  # When the user's tokens were, if that may be news.
 
 
-def size_of(rows: Collection[Entry | Change]) -> int:
+def size_of(rows: Collection[Change]) -> int:
     """About the bytes that they hold."""
     return sum(len(row.fields) + len((row.text and row.text.json) or "") for row in rows)
 

@@ -9,6 +9,10 @@ from storage.sql import load_queries
 
 SQL = load_queries("delivery/feedback")
 
+# The driver makes several copies of a parameter, so a file goes in parts. Their base64 can be
+# joined, since this is a multiple of three.
+PART = 3 * 128 * 1024
+
 
 class Mailed(NamedTuple):
     """`senders` are the hashes of the address that it went to, and of that user's present one.
@@ -30,11 +34,23 @@ async def mailed(
     return {row[0]: Mailed(*row) for row in rows}
 
 
-async def add_reply(database: Database, email: Mailed, data: str, identity: str) -> bool:
-    """False if that email already has a reply with this identity."""
+async def add_reply(
+    database: Database, email: Mailed, data: str, contents: Sequence[bytes], identity: str
+) -> bool:
+    """False if that email already has a reply with this identity.
+
+    The files that `data` lists get their `contents`, in base64.
+    """
 
     async def add(connection: Connection) -> bool:
-        id_ = await connection.fetchval(SQL["add_reply"], email.delivery_id, data, identity)
+        file_numbers = []
+        for number, content in enumerate(contents, 1):
+            for start in range(0, len(content), PART):
+                file_numbers.append(number)
+                part = content[start : start + PART]
+                await connection.execute(SQL["hold_part"], len(file_numbers), part)
+        reply = email.delivery_id, data, identity, file_numbers
+        id_ = await connection.fetchval(SQL["add_reply"], *reply)
         await connection.execute(SQL["count_exchanges"], id_, email.exchanges)
         return id_ is not None
 

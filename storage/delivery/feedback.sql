@@ -17,8 +17,20 @@ cross join lateral (select * from events e where e.id = d.event_id offset 0) e
 where d.id = any ($1::bigint[]) and d.address is not null and d.public_id is not null
   and ($2::text is null or e.workspace = $2) and (e.status <> 'cancelled' or e.key_hash is not null);
 
+-- name: hold_part
+-- Keeps the part $1 of a reply's files in a setting, which lasts until the transaction ends.
+select set_config('tocsin.part_' || $1::integer, replace(encode($2, 'base64'), E'\n', ''), true) is null;
+
 -- name: add_reply
-select add_feedback('replied', $2::jsonb, $1::bigint || ' ' || $3::text, $1);
+-- $4 has, for each part that is held, the number of the file that it belongs to.
+select add_feedback('replied', jsonb_set($2::jsonb, '{files}', files), $1::bigint || ' ' || $3::text, $1)
+from to_jsonb(array(
+    select file || jsonb_build_object('content', (
+        select string_agg(current_setting('tocsin.part_' || p.part), '')
+        from unnest(array_positions($4::integer[], f.number::integer)) p (part)
+    ))
+    from jsonb_array_elements($2::jsonb -> 'files') with ordinality f (file, number)
+)) files;
 
 -- name: add_suppression
 select add_suppression_feedback($1, $2, $3, $4, $5);

@@ -30,3 +30,29 @@ async def test_a_large_body_is_asked_to_come_again_while_others_fill_the_room(
                 assert [await post(LARGE), await post(b"small")] == [503, 200]
                 may_end.set()
         assert await post(LARGE) == 200
+
+
+async def test_very_large_calls_are_handled_one_at_a_time(database_url):
+    sent = [bytes([number]) * (bodies.LARGE_CALL + 1) for number in range(3)]
+    handled, is_held, may_end = [], trio.Event(), trio.Event()
+
+    async def receive(call):
+        handled.append(call.body)
+        if call.body in sent:
+            is_held.set()
+            await may_end.wait()
+
+    async def post(body):
+        assert (await api.post("/v1/hooks/mailgun", content=body)).status_code == 200
+
+    async with serving(database_url, receivers={"mailgun": receive}) as api:
+        with trio.fail_after(30):
+            async with trio.open_nursery() as nursery:
+                for body in sent:
+                    nursery.start_soon(post, body)
+                await is_held.wait()
+                for _ in range(20):  # They carry more than the large ones that wait.
+                    await post(LARGE)
+                assert sum(body in sent for body in handled) == 1
+                may_end.set()
+    assert sorted(body for body in handled if body != LARGE) == sent

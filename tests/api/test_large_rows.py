@@ -112,11 +112,14 @@ class Stalling:
         self.received = b""
         self.stalled, self.go_on = trio.Event(), trio.Event()
 
-    async def write(self, data):
-        self.received += data
-        if len(self.received) > 1:
-            self.stalled.set()
-            await self.go_on.wait()
+    async def read(self, writer, text):
+        await writer.write(output := rows.Output(self._receive), "{", text, "}")
+        await output.flush()
+
+    async def _receive(self, message):
+        self.received += message["body"]
+        self.stalled.set()
+        await self.go_on.wait()
 
 
 @pytest.mark.parametrize("is_edited", [False, True])
@@ -130,7 +133,7 @@ async def test_a_stalled_client_s_text_makes_way_for_another(database, app, monk
 
     async def overtake():
         await slow.stalled.wait()
-        await writer.write(quick.write, "{", second, "}")
+        await quick.read(writer, second)
         if is_edited:
             await app.execute("update tocsin.contents set body = replace(body, 'x', 'y')")
         slow.go_on.set()
@@ -139,9 +142,9 @@ async def test_a_stalled_client_s_text_makes_way_for_another(database, app, monk
         nursery.start_soon(overtake)
         if is_edited:  # Half of each text would be neither.
             with pytest.raises(rows.TextChanged):
-                await writer.write(slow.write, "{", first, "}")
+                await slow.read(writer, first)
         else:
-            await writer.write(slow.write, "{", first, "}")
+            await slow.read(writer, first)
             assert slow.received == quick.received
     assert json.loads(quick.received)["body"] == "x" * 100_000
 

@@ -209,6 +209,23 @@ async def test_a_job_that_comes_as_a_worker_is_let_go_is_answered(mock_clock, tm
             await trio.lowlevel.checkpoint()
 
 
+async def test_a_required_job_waits_while_the_pool_is_closed(tmp_path):
+    (script := tmp_path / "echo.py").write_text("from supervision.serving import serve\nserve(str)")
+    pool = Workers(script, 1)
+
+    async def reopen():
+        await trio.testing.wait_all_tasks_blocked()
+        async with pool.open():
+            await trio.sleep_forever()
+
+    async with pool.open():
+        assert await pool.require(1) == "1"
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(reopen)
+        assert await pool.require(2) == "2"
+        nursery.cancel_scope.cancel()
+
+
 async def test_zero_is_none():
     async with (pool := Workers(encryption.WORKER, 0)).open():
         assert await pool.ask([]) is None

@@ -110,10 +110,20 @@ def with_files():
     return message.as_bytes()
 
 
+def as_stored(file):
+    return tidied_file(file) | {"content": base64.b64encode(file["content"]).decode()}
+
+
+@pytest.mark.parametrize("typed", ["QUJD\r\nRA==", "QUJD\r\nRA", "QU JD!RA==\r\n", "QUJDéRA=="])
+def test_a_file_in_damaged_base64_is_read(typed):
+    raw = email(typed.encode(), content_type="image/png", Content_Transfer_Encoding="BASE64")
+    assert [each["content"] for each in read_body(raw)["files"]] == [b"ABCD"]
+
+
 def test_files_are_as_a_payload_lists_them(monkeypatch):
     monkeypatch.setattr(body, "MOST_FILE_BYTES", 1000)
     read = read_body(with_files())
-    files, contents = attachments_of(list(map(tidied_file, read["files"])), "files")
+    files, contents = attachments_of(list(map(as_stored, read["files"])), "files")
     assert [(each.filename, each.content_id) for each in files] == [
         ("attachment.png", "a@b"),
         (".._r_é.txt", None),
@@ -204,7 +214,7 @@ def test_fuzzed_mail_is_read_or_refused(fuzz):
         if isinstance(read := answer(raw), str):
             refused += 1
             continue
-        files = list(map(tidied_file, read["files"]))
+        files = list(map(as_stored, read["files"]))
         attachments_of([each | {"content_id": None} for each in files[:10]], "files")
         words = [read["subject"], read["full_text"], *read["files_left_out"]]
         assert not UNSTORABLE.search("".join(words + [v for f in files for v in f.values()]))

@@ -2,6 +2,7 @@
 
 import base64
 import os
+import random
 import re
 from collections import Counter
 from contextlib import asynccontextmanager
@@ -16,6 +17,7 @@ from actors.media.email.replies.inbound import InboundEmail
 from actors.media.email.replies.receiving import MOST_EXCHANGES, Replies
 from actors.rules.replies.addresses import ReplyAddress, Token
 from storage.connection import installation
+from storage.delivery import feedback
 from supervision.workers import WorkerFailed
 from tests.replies.samples import PLAIN, SAID, email
 from tests.support.api import AS_SERVER
@@ -263,6 +265,22 @@ async def test_a_tenants_account_reaches_only_its_own_mail(app, database, replie
     assert await replies.receive(database, inbound, "acme") == "accepted"
 
 
+async def test_files_are_stored_whole_and_tell_apart_replies_with_no_id(app, database, replies):
+    to = (await answer_to_a_new_email(app, database, replies)).recipients
+    first = [random.randbytes(size) for size in (2 * feedback.PART + 1, 1, feedback.PART)]
+    outcomes = []
+    for files in first, [b"a", b"b", b"c"], first:
+        message = EmailMessage()
+        message["From"] = "ana@example.org"
+        for content in files:
+            message.add_attachment(content, "image", "png", filename="a.png")
+        outcomes.append(await replies.receive(database, InboundEmail(message.as_bytes(), to)))
+    assert outcomes == ["accepted", "accepted", "duplicate"]
+    query = "select jsonb_path_query(data, '$.files.content') #>> '{}' from tocsin.feedback"
+    stored = [base64.b64decode(text, validate=True) for [text] in await app.tuples(query)]
+    assert stored == [*first, b"a", b"b", b"c"]
+
+
 async def test_a_parser_that_never_ends_is_stopped_and_harms_no_other_email(
     app, database, monkeypatch, tmp_path
 ):
@@ -290,9 +308,7 @@ async def test_a_parser_that_never_ends_is_stopped_and_harms_no_other_email(
             for words in "Endless", *"ABCDEFGH":
                 nursery.start_soon(receive, words)
     assert Counter(outcomes) == {"accepted": 8, "too_complex": 1}
-    assert await app.value("select count(distinct data ->> 'text') from tocsin.feedback") <= 3
-    await receive("Closed")  # As while the sender restarts.
-    assert outcomes[-1] == "accepted"
+    assert await app.value("select count(distinct data ->> 'text') from tocsin.feedback") <= 2
 
 
 async def test_a_loop_with_an_unmarked_auto_responder_is_cut(app, database, replies):

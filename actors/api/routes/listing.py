@@ -10,7 +10,7 @@ from starlette.types import Receive, Scope, Send
 
 from actors.api.calls import Call
 from actors.api.problems import Problem
-from actors.api.rows import PIECE, around_text, send_more, while_possible
+from actors.api.rows import PIECE, Output, around_text, while_possible
 from actors.rules.parsing.ids import as_id
 from storage.api import inbox
 from storage.api.inbox import Filter, Listing
@@ -21,6 +21,8 @@ MOST_CATEGORIES = 50
 # A page is read in parts of at most this many rows, and about this many bytes.
 PART_ROWS = 50
 PART_BYTES = 64 * 1024
+# What a row counts for while its long text is not loaded. A slow client keeps its whole part.
+LONG_TEXT = 4096
 
 
 async def list_inbox(call: Call) -> Response:
@@ -58,9 +60,10 @@ async def _read_part(
         counts=counts,
         only=_filter(call),
     )
-    if inbox.size_of(part.entries) < PART_BYTES:
-        return part, len(part.entries) < limit
-    sizes = accumulate((inbox.size_of([entry]) for entry in part.entries), initial=0)
+    sizes = accumulate(
+        (len(each.fields) + (len(each.text.json or "") or LONG_TEXT) for each in part.entries),
+        initial=0,
+    )
     kept = [entry for entry, size in zip(part.entries, sizes, strict=False) if size < PART_BYTES]
     return evolve(part, entries=kept), len(kept) == len(part.entries) < limit
 
@@ -73,38 +76,33 @@ class InboxPage(Response):
         self._limit = limit
         self._entries, self._is_last = first.entries, is_last
         self._ending = f'],"unread":{first.unread},"cursor":"{first.snapshot.cursor}"}}'.encode()
-        self._unsent = bytearray(b'{"items":[')
         self.init_headers({"Content-Type": "application/json"})
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+        output = Output(send)
+        output.add(b'{"items":[')
+        write_rows = partial(self._write_rows, output)
         if self._is_all_read():
-            await self._write_rows(send)
-        elif not await while_possible(receive, trio.CancelScope(), partial(self._write_rows, send)):
+            await write_rows()
+        elif not await while_possible(receive, trio.CancelScope(), write_rows):
             return  # The connection closes before the body's end, which a client takes as an error.
-        await send({"type": "http.response.body", "body": bytes(self._unsent) + self._ending})
+        output.add(self._ending)
+        await output.flush(is_last=True)
 
     def _is_all_read(self) -> bool:
         has_every_row = self._is_last or len(self._entries) == self._limit
         return has_every_row and all(entry.text.json is not None for entry in self._entries)
 
-    async def _write_rows(self, send: Send) -> None:
-        async def write(data: bytes) -> None:
-            """Gathers short rows into one write. A whole piece goes as it is, with no copy."""
-            if self._unsent and len(self._unsent) + len(data) >= PIECE:
-                body, self._unsent = bytes(self._unsent), bytearray()
-                await send_more(send, body)
-            if len(data) >= PIECE:
-                await send_more(send, data)
-            else:
-                self._unsent += data
-
+    async def _write_rows(self, output: Output) -> None:
         call, written = self._call, 0
         while True:
             for entry in self._entries:
                 before, after = around_text(entry.fields)
                 before = f",{before}" if written else before
-                written += await call.services.list_writer.write(write, before, entry.text, after)
+                written += await call.services.list_writer.write(output, before, entry.text, after)
+                if output.size >= PIECE:
+                    await output.flush()
             if self._is_last or written == self._limit:
                 return
             async with call.turn():

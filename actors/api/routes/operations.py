@@ -47,6 +47,8 @@ class Operation:
     largest_body: int = LARGEST_BODY
     caller: Caller = Caller.SERVER
     takes_turns: bool = False  # With the other requests for the same user.
+    is_quick: bool = False  # It gets the connections that no slow request can hold.
+    is_hook: bool = False
 
     @property
     def method(self) -> str:
@@ -85,6 +87,7 @@ _SERVER = [
         parameters=("wait", "timeout"),
         replies={202: "Id", 200: "Summary"},
         largest_body=LARGEST_EVENT,
+        is_quick=True,
     ),
     Operation(
         "GET /v1/events/{event}",
@@ -295,6 +298,7 @@ def _hook(hook: Hook) -> Operation:
         body_type=hook.media_type,
         largest_body=hook.largest_body or LARGEST_BODY,
         caller=Caller.SERVER if hook.takes_api_key else Caller.ANYONE,
+        is_hook=True,
     )
 
 

@@ -12,7 +12,7 @@ from starlette.types import Receive, Scope, Send
 
 from actors.api.calls import Call
 from actors.api.problems import RETRY_SOON, Problem
-from actors.api.rows import Write, send_more, while_possible
+from actors.api.rows import Output, while_possible
 from actors.api.streams.frames import Frame, Frames
 from actors.api.streams.hub import MOST_CHANGES, CatchUp, Subscription
 from storage.api import inbox
@@ -59,20 +59,21 @@ class EventStream(Response):
             )
             await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
             subscription.scope.relative_deadline = max(0, call.expires_at - time.time())
-            follow = partial(self._follow, partial(send_more, send), opening, subscription)
+            follow = partial(self._follow, Output(send), opening, subscription)
             await while_possible(receive, subscription.scope, follow)
         await send({"type": "http.response.body", "body": b""})
 
     async def _follow(
-        self, write: Write, frames: Iterable[Frame], subscription: Subscription
+        self, output: Output, frames: Iterable[Frame], subscription: Subscription
     ) -> None:
         writer = self._call.services.hub.writer
         while not subscription.scope.cancel_called:
             for frame in frames:
                 if frame.text:  # If it has gone meanwhile, its `retracted` is on the way.
-                    await writer.write(write, frame.before, frame.text, frame.after)
+                    await writer.write(output, frame.before, frame.text, frame.after)
                 else:
-                    await write(frame.before.encode())
+                    output.add(frame.before.encode())
+                await output.flush()
             frames = await self._next_frames(subscription)
 
     async def _next_frames(self, subscription: Subscription) -> Iterable[Frame]:

@@ -4,7 +4,7 @@ Python's parsers of MIME and HTML take quadratic time on some input, and cannot 
 the daemon runs this in a process of its own.
 """
 
-import base64
+import binascii
 import codecs
 import mimetypes
 import re
@@ -168,6 +168,10 @@ def _unwrapped(text: str, deletes_space: bool) -> str:
 def _bytes_of(part: EmailMessage) -> bytes:
     if part.is_multipart():
         return b"".join(each.as_bytes() for each in cast(list[EmailMessage], part.get_payload()))
+    if str(part.get("content-transfer-encoding")).lower() == "base64":
+        # `email` makes several copies of a file, so it is left only what is damaged.
+        with suppress(ValueError):
+            return binascii.a2b_base64(cast(str, part.get_payload() or ""))
     return cast(bytes | None, part.get_payload(decode=True)) or b""
 
 
@@ -176,11 +180,11 @@ def _name_of(part: EmailMessage) -> str:
     return TITLE.clean(part.get_filename() or "") or f"attachment{suffix}"
 
 
-def _file(part: EmailMessage, content: bytes) -> dict[str, str]:
+def _file(part: EmailMessage, content: bytes) -> dict[str, str | bytes]:
     charset = part.get_content_charset() if part.get_content_maintype() == "text" else None
     return {
         "filename": _name_of(part),
         "content_type": part.get_content_type() + (f"; charset={charset}" if charset else ""),
-        "content": base64.b64encode(content).decode(),
+        "content": content,
         "content_id": "" if part.is_attachment() else str(part.get("content-id", "")),
     }

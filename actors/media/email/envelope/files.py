@@ -80,14 +80,13 @@ def _file(entry: object, where: str) -> tuple[Attachment, bytes | None]:
 
 
 def tidied_file(file: Mapping[str, str]) -> dict[str, str]:
-    """A file of an inbound email, made into one that a payload could list."""
+    """All but the `content` of an inbound email's file, as a payload could list it."""
     name = _UNSAFE_IN_A_NAME.sub("_", file["filename"])[-LONGEST_NAME:]
     is_typed = _TYPE.fullmatch(file["content_type"])
     content_id = _bare_content_id(file["content_id"].strip())
     return {
         "filename": name if name.strip(". ") else "attachment",
         "content_type": file["content_type"] if is_typed else media_types.type_by_name(name),
-        "content": file["content"],
     } | ({"content_id": content_id} if content_id else {})
 
 

@@ -31,7 +31,6 @@ from supervision.workers import WorkerFailed, Workers
 log = structlog.get_logger()
 
 WORKER = Path(__file__).with_name("worker.py")
-MOST_WORKERS = 2
 # A worker limits its own processor time. This allows for a busy machine.
 LONGEST_SILENCE = 120.0
 # Emails larger than this are read one at a time, since that takes many times their size in memory.
@@ -66,9 +65,9 @@ class Replies:
     def __init__(self, address: ReplyAddress | None, catalog: CurrentCatalog) -> None:
         self.address = address
         self._catalog = catalog
-        self.workers = Workers(WORKER, MOST_WORKERS, LONGEST_SILENCE)
-        # One email for each worker, so that none waits behind one that will be refused.
-        self._turns = trio.CapacityLimiter(MOST_WORKERS)
+        self.workers = Workers(WORKER, 1, LONGEST_SILENCE)
+        # One email is sent at a time, so that none is lost with one that ends the worker.
+        self._turn = trio.Lock()
         self._large_turn = trio.Lock()
 
     async def receive(
@@ -111,8 +110,8 @@ class Replies:
 
     async def _read(self, raw: bytes) -> dict[str, Any]:
         try:
-            async with self._turns:
-                answer: dict[str, Any] | str = json.loads(await self.workers.require(raw))
+            async with self._turn:
+                answer: dict[str, Any] | str = await self.workers.require(raw)
         except WorkerFailed as failure:
             if failure.exit_code == -signal.SIGPROF:
                 raise _Refused(Outcome.TOO_COMPLEX) from None
@@ -124,13 +123,15 @@ class Replies:
     async def _store(
         self, database: Database, email: Mailed, headers: Headers, body: dict[str, Any]
     ) -> Outcome:
+        contents = [file["content"] for file in body["files"]]
         body |= {"files": list(map(tidied_file, body["files"])), "message_id": headers.message_id}
         if self._catalog.value.is_sensitive(email.kind):  # These two repeat what it said.
             body |= {"subject": "", "full_text": body["text"]}
         data = json.dumps(body)
-        identity = headers.message_id or f"{headers.date} {data}"
-        digest = hashlib.sha256(identity.encode()).hexdigest()
-        is_new = await feedback.add_reply(database, email, data, digest)
+        identity = hashlib.sha256((headers.message_id or f"{headers.date} {data}").encode())
+        for content in () if headers.message_id else contents:
+            identity.update(content)
+        is_new = await feedback.add_reply(database, email, data, contents, identity.hexdigest())
         return Outcome.ACCEPTED if is_new else Outcome.DUPLICATE
 
 

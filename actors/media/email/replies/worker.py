@@ -1,10 +1,9 @@
-"""The script of a worker that is given emails, and answers with their words and files as JSON.
+"""The script of a worker that is given emails, and answers with their words and files.
 
-For an email that it cannot read, the answer is the reason as a JSON string. If one takes too long,
-the system ends the worker with SIGPROF.
+For an email that it cannot read, the answer is the reason. If one takes too long, the system
+ends the worker with SIGPROF.
 """
 
-import json
 import signal
 
 from actors.rules.replies.body import TooComplex, read_body
@@ -23,10 +22,10 @@ def answer(raw: bytes) -> object:
         return "unreadable"
 
 
-def _answer_in_time(raw: bytes) -> str:
+def _answer_in_time(raw: bytes) -> object:
     signal.setitimer(signal.ITIMER_PROF, MOST_SECONDS)
     try:
-        return json.dumps(answer(raw))
+        return answer(raw)
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
 
