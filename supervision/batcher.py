@@ -72,12 +72,20 @@ class Batcher(Generic[Request, Reply]):
         self._waiting.append(call)
         self._arrived.set()
 
-    async def serve(self) -> None:
-        while True:
-            await self._arrived.wait()
-            self._arrived = trio.Event()
-            while self._waiting:
-                await self._answer(self._next_batch())
+    async def serve(self, patience: float | None = None) -> None:
+        """A call that has taken `patience` seconds goes on, but the next does not wait for it."""
+        async with trio.open_nursery() as nursery:
+            while True:
+                await self._arrived.wait()
+                self._arrived = trio.Event()
+                while self._waiting:
+                    batch = self._next_batch()
+                    if patience is None:
+                        await self._answer(batch)
+                    else:
+                        nursery.start_soon(self._answer, batch)
+                        with trio.move_on_after(patience):
+                            await batch[-1].answered.wait()
 
     def _next_batch(self) -> list[Call[Request, Reply]]:
         batch, weight = [], 0

@@ -41,7 +41,7 @@ _FAILURES = (OSError, EOFError, trio.BrokenResourceError, trio.TooSlowError)
 
 
 class WorkerFailed(Exception):
-    """`exit_code` is the worker's if it ended during this job, and None if during another."""
+    """The worker ended during this job. `exit_code` is None if it could not be started."""
 
     def __init__(self, exit_code: int | None) -> None:
         super().__init__(exit_code)
@@ -82,14 +82,16 @@ class Workers:
 
     async def require(self, job: Any) -> Any:
         """For a job that only a worker may do. It waits for one, and may raise `WorkerFailed`."""
-        while self._nursery is None:
-            await self._opened.wait()
-        if all(each.jobs for each in self._staying):
-            self._start_another()
-        done = await _least_busy(self._staying).ask(job)
-        if done.answer is None:
-            raise WorkerFailed(done.exit_code)
-        return done.answer
+        while True:
+            while self._nursery is None:
+                await self._opened.wait()
+            if all(each.jobs for each in self._staying):
+                self._start_another()
+            done = await _least_busy(self._staying).ask(job)
+            if done.answer is not None:
+                return done.answer
+            if not done.was_behind_another:
+                raise WorkerFailed(done.exit_code)
 
     @property
     def _staying(self) -> list["_Worker"]:
@@ -109,7 +111,8 @@ class Workers:
             log.warning("worker failed", pid=worker.pid, error=cause)
         finally:
             self._workers.remove(worker)
-            for job in worker.jobs:
+            for place, job in enumerate(worker.jobs):
+                job.was_behind_another = place > 0
                 job.ended.set()
 
 
@@ -121,6 +124,7 @@ def _least_busy(workers: list["_Worker"]) -> "_Worker":
 class _Job:
     answer: Any = None
     exit_code: int | None = None
+    was_behind_another: bool = False  # When its worker ended.
     ended: trio.Event = field(factory=trio.Event)
 
 

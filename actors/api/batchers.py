@@ -18,6 +18,8 @@ Reply = TypeVar("Reply")
 MOST_REQUESTS = 64
 # An event counts as one more request for every so many characters.
 CHARACTERS_PER_REQUEST = 4096
+# Seconds after which later requests go on another connection, since this one may have died.
+PATIENCE = 1.0
 
 
 class Batchers:
@@ -45,8 +47,8 @@ class Batchers:
         async def serve() -> None:
             with scope:
                 async with trio.open_nursery() as nursery:
-                    nursery.start_soon(self._events.serve)
-                    nursery.start_soon(self._revocations.serve)
+                    nursery.start_soon(self._events.serve, PATIENCE)
+                    nursery.start_soon(self._revocations.serve, PATIENCE)
 
         async with trio.open_nursery() as nursery:
             nursery.start_soon(serve)

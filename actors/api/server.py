@@ -9,7 +9,6 @@ from starlette.routing import BaseRoute
 
 from actors.api.app import build_app
 from actors.api.calls import Services
-from actors.api.connections import serve_connection
 
 log = structlog.get_logger()
 
@@ -34,6 +33,8 @@ class ApiServer:
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         """When cancelled, it ends the streams at once and gives other requests a moment."""
+        from actors.api.connections import serve_connection  # aiohttp takes 8 MB.
+
         services = self._services.for_new_run()
         app = build_app(services, self._extra_routes)
         serve = partial(serve_connection, app)

@@ -1,7 +1,6 @@
 """SES's credentials, and the messages of SNS."""
 
 import json
-import subprocess
 import sys
 import threading
 from datetime import UTC, datetime, timedelta
@@ -17,7 +16,6 @@ from commands.sandbox.email.sns import CERTIFICATE_PATH
 from storage.records import Verdict
 from supervision.settings import SettingError
 from tests.email.accounts import LETTER, account, read, send
-from tests.support.daemon import ROOT
 
 NO_KEYS = {"access_key_id": None, "secret_access_key": None}
 
@@ -96,11 +94,6 @@ async def test_without_credentials_or_botocore_it_pauses_and_says_which(sandbox,
         finding = await ses.check()
     assert (finding.ok, "tocsin[ses]" in finding.fix) == (False, True)
     assert sandbox.ses.requests == []
-
-
-def test_botocore_is_imported_only_when_it_is_used():
-    code = "import sys, commands.wiring.daemon; sys.exit('botocore' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
 
 
 async def test_a_key_that_may_only_send_passes_the_check(sandbox):

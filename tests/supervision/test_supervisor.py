@@ -126,6 +126,19 @@ async def test_requests_share_calls_and_a_bad_one_fails_alone():
     assert calls == [[1, 2, 4], [5, 0], [5], [0]]
 
 
+async def test_a_late_call_holds_up_the_next_only_for_so_long(autojump_clock):
+    async def wait_for_longest(seconds):
+        await trio.sleep(max(seconds))
+        return [trio.current_time()] * len(seconds)
+
+    batcher = Batcher(wait_for_longest, max_weight=1)
+    calls = [batcher.submit(seconds) for seconds in (45, 0.25, 0.25)]
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(batcher.serve, 1)
+        assert [await call.wait() for call in calls] == [45, 1.25, 1.5]
+        nursery.cancel_scope.cancel()
+
+
 async def test_callers_serve_a_batcher_and_one_that_is_cancelled_strands_no_other():
     calls, replies, first_call = [], {}, trio.Event()
     scopes = {number: trio.CancelScope() for number in (1, 2, 3)}

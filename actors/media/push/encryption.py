@@ -6,7 +6,6 @@ from pathlib import Path
 import httpx
 import loky
 from attrs import define
-from pywebpush import WebPusher
 
 from actors.transport.requests import Unsendable
 from storage.records import Device, Outcome, Priority
@@ -61,6 +60,8 @@ async def encrypt_on_a_worker(
 
 
 def encrypt(plaintext: bytes, device: Device) -> bytes:
+    from pywebpush import WebPusher  # It takes 14 MB, so only `WebPush` loads it, as it starts.
+
     if not device.p256dh or not device.auth:
         raise Unsendable("the subscription has no keys")
     # The keys are set directly, since the constructor would want them in base64 only to decode it.

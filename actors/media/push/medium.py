@@ -56,7 +56,7 @@ class Push(InboxFollower):
     destination = Device
 
     def __init__(self, settings: PushSettings, shared: Shared) -> None:
-        from actors.media.push.dispatcher import PushDispatcher  # pywebpush is slow to import.
+        from actors.media.push.dispatcher import PushDispatcher  # Only a daemon needs it.
         from actors.media.push.expo.receipts import ExpoReceipts
 
         super().__init__(settings, shared)

@@ -2,6 +2,7 @@
 
 import time
 from functools import lru_cache, partial
+from importlib import import_module
 
 import httpx
 import trio
@@ -49,6 +50,7 @@ class WebPush:
         app_url: str | None,
         clock: Clock = time.time,
     ) -> None:
+        import_module("pywebpush")  # Or the first push would hold up the event loop.
         self.transport = Transport(outbound, guarded=True, bursts=True)
         self.health = BreakerByKey("web", clock)
         self._vapid = vapid

@@ -66,8 +66,6 @@ class Replies:
         self.address = address
         self._catalog = catalog
         self.workers = Workers(WORKER, 1, LONGEST_SILENCE)
-        # One email is sent at a time, so that none is lost with one that ends the worker.
-        self._turn = trio.Lock()
         self._large_turn = trio.Lock()
 
     async def receive(
@@ -110,8 +108,7 @@ class Replies:
 
     async def _read(self, raw: bytes) -> dict[str, Any]:
         try:
-            async with self._turn:
-                answer: dict[str, Any] | str = await self.workers.require(raw)
+            answer: dict[str, Any] | str = await self.workers.require(raw)
         except WorkerFailed as failure:
             if failure.exit_code == -signal.SIGPROF:
                 raise _Refused(Outcome.TOO_COMPLEX) from None
