@@ -325,8 +325,9 @@ Destination = Device | Address | Webhook
 
 @define
 class Delivery(Generic[T_co]):
-    """One claimed send. `attempts` includes this one. A webhook's JSON is `content.body`,
-    and its post is the `title`, `plain_body` and `url` there.
+    """One claimed send. `attempts` includes this one. A webhook's JSON is `call_body`, in bytes,
+    since text with an emoji in it takes four times the memory. Its post is the `title`,
+    `plain_body` and `url` of `content`.
 
     A concurrency key is what can be slow or paused on its own: a push service's origin, `android`,
     `ios:production`, `ios:sandbox`, `expo`, a webhook's id, or what `address_concurrency_key`
@@ -353,6 +354,7 @@ class Delivery(Generic[T_co]):
     target: T_co
     content: Content
     data: Json | None = None
+    call_body: bytes = b""
     user_id: str | None = None
     notification_id: int | None = None
     expires_at: datetime | None = None

@@ -23,6 +23,8 @@ SHORTEST_FAULT_WAIT, LONGEST_FAULT_WAIT = 1.0, 60.0
 INTERRUPTED = Outcome(Verdict.RETRY, "interrupted", "the outcome is unknown")
 # It returns to its queue, and is made afresh at its next claim.
 NOT_SENT = Outcome(Verdict.DEFERRED)
+# Likewise, but it is due at once, since its dispatcher allows no claim until there is room.
+NO_ROOM = Outcome(Verdict.DEFERRED)
 NO_DATABASE = Outcome(Verdict.DEFERRED, "database_unavailable", retry_after=1)
 CLAIM_LOST = Outcome(Verdict.DEFERRED, "claim_lost")
 

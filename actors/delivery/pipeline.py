@@ -91,7 +91,7 @@ class Pipeline:
             if each.obsolete:
                 self._ended.put((each.delivery, Outcome(Verdict.CANCELLED, each.obsolete)))
             else:
-                size += len(each.delivery.content.body)
+                size += len(each.delivery.call_body or each.delivery.content.body)
                 part = size // self._limits.batch_bytes
                 batches[each.delivery.priority, part].append(each.delivery)
         for key in sorted(batches):

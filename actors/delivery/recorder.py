@@ -8,7 +8,7 @@ from typing import Any
 import trio
 
 from actors.delivery import metrics
-from actors.delivery.attempts import INTERRUPTED
+from actors.delivery.attempts import INTERRUPTED, NO_ROOM
 from actors.delivery.limits import PipelineLimits
 from actors.delivery.provider import RATE_LIMITED
 from actors.rules.policy.gate import Reason
@@ -92,6 +92,8 @@ def ending(delivery: Delivery[Any], outcome: Outcome, limits: PipelineLimits) ->
     match verdict:
         case Verdict.SENT | Verdict.CANCELLED:
             status = verdict.value
+        case Verdict.DEFERRED if outcome is NO_ROOM:
+            status = "pending"
         case Verdict.PAUSED | Verdict.DEFERRED:
             status, wait = "pending", max(outcome.retry_after, SHORTEST_DEFERRAL)
         case Verdict.RETRY if delivery.attempts < limits.max_attempts:

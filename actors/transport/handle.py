@@ -14,6 +14,8 @@ from actors.transport.settings import OutboundSettings
 
 # The largest real reply, to a batch of emails, is a few kilobytes. libcurl caps the headers.
 LONGEST_REPLY = 64 * 1024
+# An idle handle keeps the body of its last request, unless it is larger than this.
+LARGEST_KEPT = 16 * 1024
 
 Reply = httpx.Response | httpx.TransportError
 
@@ -36,7 +38,7 @@ class Handle:
         self._refused: str | None = None
         self._dialled = False
         self._sends = 0
-        self._once = False
+        self._once = self._has_large_body = False
         self._options: object = None
         self._url: tuple[httpx.URL | None, bytes] = None, b""
 
@@ -84,7 +86,9 @@ class Handle:
             self._options = options
 
     def _load_body(self, request: httpx.Request) -> None:
-        self.curl.setopt(pycurl.POSTFIELDS, b"".join(cast(httpx.ByteStream, request.stream)))
+        body = b"".join(cast(httpx.ByteStream, request.stream))
+        self.curl.setopt(pycurl.POSTFIELDS, body)
+        self._has_large_body = len(body) > LARGEST_KEPT
 
     def _set_options(
         self, headers: list[tuple[bytes, bytes]], shares: bool, http2_only: bool, oldest: int
@@ -102,6 +106,8 @@ class Handle:
         )
 
     def reply(self, failure: Failure | None) -> Reply:
+        if self._has_large_body:
+            self.curl.setopt(pycurl.POSTFIELDS, b"")
         status = self.curl.getinfo(pycurl.RESPONSE_CODE) if self._head else 0
         # A status is the server's answer, even if the body after it is cut off or never ends.
         if (status >= 200 and self._sends) or failure is None:

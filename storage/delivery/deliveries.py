@@ -86,6 +86,7 @@ class _Shared(NamedTuple):
     enqueued_at: datetime | None = None
     channel: str | None = None
     brand: Brand = NO_BRAND
+    call_body: bytes = b""
 
 
 _NO_TEXT = _Shared(Content(type="", category=None, title=""))
@@ -131,7 +132,8 @@ def _shared(row: Row) -> _Shared:
     content = Content(**{name: row[name] for name in names})
     data = row["data"] and json.loads(row["data"])
     brand = Brand(*row["brand"] or ())
-    return _Shared(content, data, row["workspace"], row["enqueued_at"], row["channel"], brand)
+    of_event = row["workspace"], row["enqueued_at"], row["channel"]
+    return _Shared(content, data, *of_event, brand, row["call_body"])
 
 
 def _claimed(row: Row, queue: DeliveryQueue, shared: _Shared) -> Claimed:
@@ -148,6 +150,7 @@ def _claimed(row: Row, queue: DeliveryQueue, shared: _Shared) -> Claimed:
         target=None if obsolete else _destination(row),
         content=shared.content,
         data=shared.data,
+        call_body=shared.call_body,
         user_id=row["user_id"],
         notification_id=row["notification_id"],
         expires_at=row["expires_at"],

@@ -123,8 +123,9 @@ left join lateral (
 ) w on true
 left join lateral (
     select c.type, c.category, c.title,
-        case when d.device_id is null then c.body
-            else left(coalesce(c.plain_body, c.body), 4096) end as body,
+        case when d.device_id is not null then left(coalesce(c.plain_body, c.body), 4096)
+            when d.medium = 'webhook' then '' else c.body end as body,
+        case when d.medium = 'webhook' then convert_to(c.body, 'UTF8') else '' end as call_body,
         c.url, c.html, c.locale, c.extras, e.workspace, e.channel,
         (select w.fields[:4] from workspace_fields w where w.id = e.workspace) as brand,
         case when d.device_id is null then c.plain_body end as plain_body,

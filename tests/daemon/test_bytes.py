@@ -84,7 +84,7 @@ async def test_a_large_call_takes_several_slots_and_the_largest_not_all(app, dat
         claimed = await deliveries.claim(database, shares, bytes_per_slot=BYTES_PER_SLOT)
         return [each.claim.weight for each in claimed]
 
-    assert await weights("a", 100) == await weights("bcdefghi", 10) == [62, 62]
+    assert await weights("a", 25) == await weights("bcdefghi", 3) == [16, 16]
     assert await weights("j", 1) == [128]
 
 

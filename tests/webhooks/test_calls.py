@@ -3,9 +3,11 @@ import time
 
 import pytest
 import trio
+from attrs import evolve
 from standardwebhooks import Webhook as Verifier
 
 from actors.media.webhooks.dispatcher import WebhookDispatcher
+from actors.media.webhooks.medium import WebhookSettings
 from actors.media.webhooks.signing import signed_headers
 from commands.sandbox import Answer, Endless, Hang, Reset, html_page, huge_body, redirect
 from commands.sandbox.messaging.webhooks import new_secret
@@ -16,11 +18,14 @@ BODY = json.dumps({"type": "notify", "data": {"text": "héllo"}}, ensure_ascii=F
 
 
 def call(url, *secrets):
-    return delivery("webhook", url, Webhook("hook", 1, url, secrets, "ab" * 16), body=BODY)
+    target = Webhook("hook", 1, url, secrets, "ab" * 16)
+    return evolve(delivery("webhook", url, target), call_body=BODY.encode())
 
 
 def dispatcher_for(sandbox, **changes):
-    return WebhookDispatcher(outbound(sandbox, **changes), None, 128)
+    return WebhookDispatcher(
+        outbound(sandbox, **changes), None, WebhookSettings(concurrency=256).limits
+    )
 
 
 @pytest.mark.parametrize("dress", ["whsec_{}", "{}", "whsec_{}\r\n"])

@@ -32,6 +32,25 @@ async def test_one_that_has_grown_and_then_hangs_holds_up_no_other(app, sandbox,
     hang.release()
 
 
+async def test_large_calls_that_hang_hold_up_no_small_one(app, sandbox, daemons):
+    receiver, hang = sandbox.webhooks, Hang()
+    for number in range(6):
+        receiver.inject(hang, address=(await webhook(app, sandbox, f"stuck{number}")).url)
+    await app.execute(ENQUEUE, HELLO | {"data": {"text": "x" * 1_000_000}}, 1)
+    # Each call takes 16 slots, so four would take them all.
+    await daemons.start({"outbound": {"timeout": 300}, "webhooks": {"concurrency": 64}})
+    await hang.wait_for(3, timeout=30)
+
+    other = await webhook(app, sandbox, "other")
+    await app.execute(ENQUEUE, HELLO, 20)
+
+    await receiver.wait_for(lambda each: each.address == other.url, count=20, timeout=30)
+    hang.release()
+    await app.delivered()
+    calls = "select status, attempts, count(*) from tocsin.delivery_status group by 1, 2"
+    assert await app.tuples(calls) == [("sent", 1, 6 + 7 * 20)]
+
+
 async def test_a_receiver_of_four_calls_at_a_time_is_not_flooded(app, sandbox, daemons):
     receiver, count = sandbox.webhooks, 160
     queues, refuses = [(await webhook(app, sandbox, name)).url for name in ("queues", "refuses")]

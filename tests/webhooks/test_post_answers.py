@@ -6,9 +6,12 @@ import trio.testing
 
 from actors.delivery.limiter import PACING_MARGIN, RateLimiter
 from actors.media.webhooks.dispatcher import WebhookDispatcher
+from actors.media.webhooks.medium import WebhookSettings
 from commands.sandbox import Answer, Error, Reset, html_page, redirect
 from storage.records import Content, Verdict, Webhook
 from tests.support.dispatchers import delivery, outbound, send
+
+LIMITS = WebhookSettings(concurrency=1).limits
 
 GONE, DROP, RETRY = Verdict.GONE, Verdict.DROP, Verdict.RETRY
 DOCUMENTED = {
@@ -52,7 +55,7 @@ async def test_every_documented_error(sandbox, database, format_):
     assert named.keys() == service.errors.keys()
     table = FROM_ANY + [(Error(name), verdict) for name, verdict in named.items()]
     found = []
-    async with (dispatcher := WebhookDispatcher(outbound(sandbox), database, 1)).connect():
+    async with (dispatcher := WebhookDispatcher(outbound(sandbox), database, LIMITS)).connect():
         for fault, _ in table:
             service.inject(lambda _, fault=fault: fault, address=(url := service.room().url))
             found.append((fault, (await send(dispatcher, to_room(format_, url))).verdict))
@@ -71,7 +74,7 @@ async def test_a_rest_is_kept_and_costs_no_attempt(sandbox, format_, answer, sto
     service = getattr(sandbox, format_)
     busy, other = service.room().url, service.room().url
     service.inject(answer, times=1)
-    async with (dispatcher := WebhookDispatcher(outbound(sandbox), None, 1)).connect():
+    async with (dispatcher := WebhookDispatcher(outbound(sandbox), None, LIMITS)).connect():
         refused, held, elsewhere = [
             await send(dispatcher, to_room(format_, url)) for url in (busy, busy, other)
         ]
@@ -82,7 +85,7 @@ async def test_a_rest_is_kept_and_costs_no_attempt(sandbox, format_, answer, sto
 
 async def test_discord_keeps_a_thread_and_names_the_message(sandbox):
     url = sandbox.discord.room().url + "?thread_id=5&wait=false"
-    async with (dispatcher := WebhookDispatcher(outbound(sandbox), None, 1)).connect():
+    async with (dispatcher := WebhookDispatcher(outbound(sandbox), None, LIMITS)).connect():
         outcome = await send(dispatcher, to_room("discord", url))
     assert sandbox.discord.requests[0].target.endswith("?thread_id=5&wait=true")
     assert outcome.provider_id == "1000000000000000001"
@@ -90,7 +93,7 @@ async def test_discord_keeps_a_thread_and_names_the_message(sandbox):
 
 async def test_a_private_address_is_refused(sandbox):
     async with (
-        dispatcher := WebhookDispatcher(outbound(sandbox, allow_networks=()), None, 1)
+        dispatcher := WebhookDispatcher(outbound(sandbox, allow_networks=()), None, LIMITS)
     ).connect():
         outcome = await send(dispatcher, to_room("slack", sandbox.slack.room().url))
     assert (outcome.verdict, sandbox.slack.connections) == (DROP, 0)

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 import httpx
 import trio
-from attrs import frozen
 
-from actors.delivery.attempts import Attempts
+from actors.delivery.attempts import NO_ROOM, Attempts
 from actors.media.webhooks.endpoints import SHORTEST_REST, Endpoint, Endpoints
 from actors.media.webhooks.signing import signed_headers
 from actors.rules.caching import MEGABYTE, cached
@@ -18,31 +17,41 @@ from storage.records import Delivery, Outcome, Verdict, Webhook
 
 # The statuses after which Standard Webhooks asks a sender to slow down.
 OVERLOADED = frozenset({429, 502, 504})
+# The share of the slots for large calls, which take several. A few that hang could take them all.
+LARGE_SHARE = 3 / 4
 
 
-@frozen
 class Calls:
-    _transport: Transport
-    _endpoints: Endpoints
+    def __init__(self, transport: Transport, endpoints: Endpoints, slots: int) -> None:
+        self._transport = transport
+        self._endpoints = endpoints
+        self._most_for_large = LARGE_SHARE * slots
+        self._held_by_large = 0
+
+    def has_room_for(self, weight: int) -> bool:
+        held = self._held_by_large
+        return weight <= 1 or not held or held + weight <= self._most_for_large
 
     async def send(self, batch: Sequence[Delivery[Webhook]], attempts: Attempts) -> None:
-        endpoints = {delivery.id: self._endpoints.of(delivery) for delivery in batch}
+        endpoints: dict[int, Endpoint] = {}  # Of the calls that hold slots.
         began: dict[int, float] = {}
 
         def on_reply(delivery: Delivery[Webhook], reply: Reply) -> None:
-            endpoint = endpoints.pop(delivery.id)
-            endpoint.limit.give_back(delivery.weight)
+            self._give_back(endpoint := endpoints.pop(delivery.id), delivery.weight)
             with attempts.isolated(delivery):
                 outcome = _outcome(delivery.target, reply)
                 _adapt(endpoint, reply, outcome, began[delivery.id], delivery.weight)
                 attempts.report(delivery, outcome)
 
-        for delivery in batch:
-            endpoints[delivery.id].limit.take(delivery.weight)
         try:
+            for delivery in batch:
+                if self._take(endpoint := self._endpoints.of(delivery), delivery.weight):
+                    endpoints[delivery.id] = endpoint
+                else:
+                    attempts.report(delivery, NO_ROOM)
             with Flight(on_reply) as flight:
                 # A call waits for nothing here, so the check that it has just passed is its last.
-                for delivery in batch:
+                for delivery in [each for each in batch if each.id in endpoints]:
                     began[delivery.id] = trio.current_time()
                     self._start(delivery, flight, attempts)
                     await trio.lowlevel.checkpoint()  # Each body to sign can be a megabyte.
@@ -51,7 +60,20 @@ class Calls:
         finally:
             for delivery in batch:
                 if unanswered_by := endpoints.get(delivery.id):
-                    unanswered_by.limit.give_back(delivery.weight)
+                    self._give_back(unanswered_by, delivery.weight)
+
+    def _take(self, endpoint: Endpoint, weight: int) -> bool:
+        if not self.has_room_for(weight):
+            endpoint.waiting_weight = weight
+            return False
+        endpoint.waiting_weight = 0
+        endpoint.limit.take(weight)
+        self._held_by_large += weight if weight > 1 else 0
+        return True
+
+    def _give_back(self, endpoint: Endpoint, weight: int) -> None:
+        endpoint.limit.give_back(weight)
+        self._held_by_large -= weight if weight > 1 else 0
 
     def _start(
         self, delivery: Delivery[Webhook], flight: Flight[Delivery[Webhook]], attempts: Attempts
@@ -79,7 +101,7 @@ def _adapt(endpoint: Endpoint, reply: Reply, outcome: Outcome, began: float, slo
 
 
 def signed_request(delivery: Delivery[Webhook]) -> httpx.Request:
-    webhook, body = delivery.target, delivery.content.body.encode()
+    webhook, body = delivery.target, delivery.call_body
     headers = signed_headers(webhook.secrets, f"msg_{webhook.call_id}", int(time.time()), body)
     headers["content-type"] = "application/json"
     return post(_parsed(webhook.url), httpx.Headers(headers), body)

@@ -7,6 +7,7 @@ import trio
 
 from actors.delivery.adaptive import FIRST_SIZE
 from actors.delivery.attempts import Attempts
+from actors.delivery.limits import PipelineLimits
 from actors.media.webhooks.calls import Calls
 from actors.media.webhooks.endpoints import Endpoints
 from actors.media.webhooks.posts.sending import Posts
@@ -19,10 +20,12 @@ FORMAT_CHANGED = Outcome(Verdict.CANCELLED, "format_changed")
 
 
 class WebhookDispatcher:
-    def __init__(self, outbound: OutboundSettings, database: Database, most_slots: int) -> None:
+    def __init__(
+        self, outbound: OutboundSettings, database: Database, limits: PipelineLimits
+    ) -> None:
         self._transport = Transport(outbound, guarded=True)
-        self._endpoints = Endpoints(most_slots)
-        self._calls = Calls(self._transport, self._endpoints)
+        self._endpoints = Endpoints(limits.key_concurrency)
+        self._calls = Calls(self._transport, self._endpoints, limits.concurrency)
         self._posts = Posts(self._transport, self._endpoints, database)
 
     def connect(self) -> AbstractAsyncContextManager[object]:
@@ -32,7 +35,8 @@ class WebhookDispatcher:
         if (endpoint := self._endpoints.get(concurrency_key)) is None:
             return FIRST_SIZE
         if endpoint.format == "standard":
-            return 0 if endpoint.rate.delay else endpoint.limit.size
+            is_ready = not endpoint.rate.delay and self._calls.has_room_for(endpoint.waiting_weight)
+            return endpoint.limit.size if is_ready else 0
         return int(self._posts.is_nearly_due(endpoint))
 
     async def deliver(self, batch: Sequence[Delivery[Webhook]], attempts: Attempts) -> None:
@@ -40,7 +44,7 @@ class WebhookDispatcher:
         async with trio.open_nursery() as nursery:
             for delivery in batch:
                 # The format is today's, and the text was made for the one that it had then.
-                if delivery.target.format == "standard" and delivery.content.body:
+                if delivery.target.format == "standard" and delivery.call_body:
                     calls.append(delivery)
                 elif delivery.target.format != "standard" and delivery.content.title:
                     nursery.start_soon(self._posts.send, delivery, attempts)

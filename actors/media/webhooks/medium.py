@@ -12,9 +12,7 @@ from actors.rules.policy.fence import Fence
 from storage.records import Webhook
 from supervision.settings import positive
 
-# There are many slots, and text with an emoji in it takes four times its size in memory.
-BYTES_PER_SLOT = 16 * 1024
-BATCH_BYTES = 4 * BYTES_PER_SLOT
+BYTES_PER_SLOT = 64 * 1024
 
 
 @frozen(kw_only=True)
@@ -31,7 +29,7 @@ class WebhookSettings:
             concurrency=self.concurrency,
             key_concurrency=key_share(self.concurrency, 2),
             batch_size=self.concurrency,
-            batch_bytes=BATCH_BYTES,
+            batch_bytes=BYTES_PER_SLOT,
             bytes_per_slot=BYTES_PER_SLOT,
             max_attempts=self.max_attempts,
             retry_base=self.retry_base,
@@ -52,10 +50,8 @@ class Webhooks(Medium):
         from actors.media.webhooks.dispatcher import WebhookDispatcher
 
         super().__init__(settings, shared)
-        self.limits = limits = settings.limits
-        self.dispatcher = WebhookDispatcher(
-            shared.outbound, shared.database, limits.key_concurrency
-        )
+        self.limits = settings.limits
+        self.dispatcher = WebhookDispatcher(shared.outbound, shared.database, self.limits)
 
     def is_allowed(self, fence: Fence, user_id: str | None, address: str | None) -> bool:
         return fence.allows_host(address)
