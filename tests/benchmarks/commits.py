@@ -8,6 +8,8 @@ from tests.benchmarks.report import Figure, Result, expect
 
 CLIENTS = 8, 32
 SECONDS = 5
+# With wake-ups off, the clients have the cores to themselves until the daemon next polls.
+WARM_UP = 1
 # Each friend has one inbox row, for one client to change.
 PEOPLE = Population(
     members=SMALL_CHANNEL, friends=max(CLIENTS), history=max(CLIENTS), members_have_devices=False
@@ -73,12 +75,13 @@ def _figures(samples, *labels):
 
 async def _rate(rig, clients, work, wakeup):
     script, tally, added_each = work
-    options = f"--time={rig.scaled(SECONDS)}", "--define=channel=small"
     async with rig.trial(PEOPLE) as trial:
         await trial.connection.execute(PLAIN_OUTBOX)
+        run = partial(pgbench, rig, trial, script, clients, wakeup, "--define=channel=small")
+        await run(f"--time={WARM_UP}")
         total = partial(trial.connection.fetchval, f"select {tally}")
         before = await total() if tally else 0
-        count, per_second = await pgbench(rig, trial, script, clients, wakeup, *options)
+        count, per_second = await run(f"--time={rig.scaled(SECONDS)}")
         if tally:
             expect(f"the rise in {tally}", await total() - before, count * added_each)
     return per_second

@@ -278,7 +278,12 @@ async def test_many_emails_go_in_batches_and_a_lost_reply_sends_once(app, sandbo
         """select tocsin.set_user(user_id, jsonb_build_object('email', user_id || '@example.org'))
         from tocsin.members"""
     )
-    sandbox.resend.inject(LoseReply(), times=2)
+
+    def lose_if_full(request):
+        """Losing the other call could break the connection before the full one has left."""
+        return LoseReply() if len(json.loads(request.body)) == 100 else None
+
+    lost = sandbox.resend.inject(lose_if_full, times=2)
     await daemons.start()
 
     await app.send("notify", {"group": "everyone", "title": "Hi", "email": True})
@@ -287,6 +292,7 @@ async def test_many_emails_go_in_batches_and_a_lost_reply_sends_once(app, sandbo
     addresses = [email.address for email in sandbox.resend.accepted]
     assert len(addresses) == len(set(addresses)) == 170
     assert max(len(json.loads(request.body)) for request in sandbox.resend.requests) == 100
+    assert lost.hits == 2
 
 
 async def test_a_spent_quota_pauses_email_and_what_expires_meanwhile_is_cancelled(

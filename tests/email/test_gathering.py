@@ -49,13 +49,30 @@ async def test_a_critical_email_takes_the_next_call(outbox, sandbox):
         await outbox.add(*readers(10)),
         await outbox.add("ada", priority=Priority.CRITICAL),
     )
-    options = {"rate": 2, "batch_size": 2}
+    options = {"rate": 5, "batch_size": 2}
+    asked, turns, line_is_full = [], [], trio.Event()
     async with outbox.dispatcher("resend", **options) as dispatcher, trio.open_nursery() as nursery:
+        rate = dispatcher.accounts.route[0].rate
+        acquire = rate.acquire
+        rate.limit(0)  # No call has its turn until the critical one has asked too.
+        rate.count()
+
+        async def noting(priority):
+            asked.append(priority)
+            if len(asked) == CALLS_IN_LINE:
+                line_is_full.set()
+            if priority is Priority.CRITICAL:
+                rate.limit(options["rate"])
+            await acquire(priority)
+            turns.append(priority)
+
+        rate.acquire = noting
         nursery.start_soon(deliver, dispatcher, bulk)
-        await sandbox.resend.wait_for(2)
+        with trio.fail_after(PATIENCE):
+            await line_is_full.wait()
         assert await verdicts(dispatcher, urgent) == ["sent"]
+    assert turns == [Priority.CRITICAL] + 5 * [Priority.BULK]
     assert sorted(sizes(sandbox.resend)) == [1, 2, 2, 2, 2, 2]
-    assert sizes(sandbox.resend)[-1] == 2
 
 
 async def test_long_emails_make_smaller_calls(outbox, sandbox):
