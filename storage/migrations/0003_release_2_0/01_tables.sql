@@ -157,14 +157,6 @@ create table workspace_suppressions (
     primary key (address_hash, workspace_hash)
 );
 
--- step: compress_email_batches
-do $$
-begin
-    alter table email_batches alter body set compression lz4;
-exception when feature_not_supported then
-    null; -- This PostgreSQL was built without it.
-end $$;
-
 -- step: add_progress
 -- One row, which says how far each pass over a large table has got. The last step drops it.
 create table progress (

@@ -101,13 +101,6 @@ create table email_batches (
     body bytea not null,
     shortenings jsonb not null default '[]' -- The positions in each call that left some out.
 );
--- The default compression takes several times as long as all the rest of storing a call.
-do $$
-begin
-    alter table email_batches alter body set compression lz4;
-exception when feature_not_supported then
-    null; -- This PostgreSQL was built without it.
-end $$;
 
 -- Apart from `devices` and `webhooks`, so that the daemon never locks the application's rows.
 create table dead_devices (
