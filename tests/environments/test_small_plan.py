@@ -1,10 +1,16 @@
 """A daemon on a plan that allows it few connections."""
 
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import trio
 
+from actors.delivery.attempts import NOT_SENT
+from actors.delivery.sender import Sender
 from commands.wiring.pools import open_pools
+from storage.records import Priority
+from supervision.mailbox import Mailbox
+from supervision.yielding import Yielding
 from tests.api.test_fair_shares import slow_down
 from tests.chaos.catalog import CATALOG
 from tests.chaos.stage import CALM_SETTINGS, settle_and_audit
@@ -112,6 +118,31 @@ async def test_the_applications_quick_queries_pass_all_that_is_slow(app):
         await app.until(asleep, equals=3)
         with trio.fail_after(PATIENCE):
             assert await pools.quick_queries.fetch_value(asleep) == 3
+        nursery.cancel_scope.cancel()
+
+
+async def test_bulk_sends_leave_connections_to_a_direct_one(app):
+    asleep = """select count(*) from pg_stat_activity
+        where datname = current_database() and wait_event = 'PgSleep'"""
+    config = SimpleNamespace(database_connections=20, fanout=SimpleNamespace(group_timeout=60))
+    batches, ended = Mailbox(16), Mailbox(16)
+
+    async def check(batch, *, has_waited):
+        [send] = batch
+        await pools.main.fetch("select pg_sleep($1)", 50 if send.priority is Priority.BULK else 0)
+        return [(send, NOT_SENT)]
+
+    async with open_pools(config, app.url) as pools, trio.open_nursery() as nursery:
+        sender = Sender(
+            SimpleNamespace(connect=nullcontext, deliver=None), check, batches, ended, Yielding()
+        )
+        await nursery.start(sender.run)
+        for number in range(8):
+            batches.put([SimpleNamespace(id=number, priority=Priority.BULK)])
+        await app.until(f"select ({asleep}) >= 4")
+        batches.put([direct := SimpleNamespace(id=8, priority=Priority.DIRECT)])
+        with trio.fail_after(PATIENCE), ended.receiver() as outcomes:
+            assert await outcomes.receive() == (direct, NOT_SENT)
         nursery.cancel_scope.cancel()
 
 

@@ -220,3 +220,24 @@ def test_the_largest_value_is_taken_whatever_it_holds():
     assert made("{{ v }}", v="[" * 99_000).body == "[" * 99_000
     with pytest.raises(PlanError, match="100,000"):
         made("{{ v }}", v="a" * 100_001)
+
+
+def test_readers_share_only_the_blocks_that_have_no_value():
+    catalog = catalog_of(
+        markdown="""Hello {{ recipient.name }}
+
+- News
+  - for {{ recipient.name }}
+
+The same for all.
+
+[Yours][own]
+
+[own]: https://example.org/{{ recipient.name }}"""
+    )
+    ana, bo = (content_of(catalog, name=name) for name in ("ana", "bo"))
+
+    assert ana.body == (
+        "Hello ana\n\n- News\n  - for ana\n\nThe same for all.\n\nYours: https://example.org/ana"
+    )
+    assert (bo.body, bo.html) == (ana.body.replace("ana", "bo"), ana.html.replace("ana", "bo"))
