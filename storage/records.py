@@ -28,6 +28,13 @@ class Priority(IntEnum):
     BULK = 3
 
 
+SIZE_CLASS_PRIORITIES = {
+    "direct": Priority.DIRECT,
+    "channel": Priority.GROUP,
+    "broadcast": Priority.BULK,
+}
+
+
 @frozen(cache_hash=True)
 class EventQueue:
     """The events of one size class and partition, claimed in order of when they are due."""
@@ -41,7 +48,7 @@ class EventQueue:
 
     @property
     def priority(self) -> Priority:
-        return Priority.CRITICAL if self.is_critical else Priority.DIRECT
+        return Priority.CRITICAL if self.is_critical else SIZE_CLASS_PRIORITIES[self.size_class]
 
     @property
     def slots(self) -> tuple[bool, str]:

@@ -34,7 +34,7 @@ from supervision.settings import SettingError
 # The sends that one workspace may have in flight until its account has answered.
 FEWEST_IN_FLIGHT = 4
 # And the most, by an account that takes one in each call.
-MOST_ONE_BY_ONE = 50
+MOST_OF_AN_UNBATCHED_TENANT = 50
 # Longer than any wait for an account's rate, so that forgetting one cannot exceed that rate.
 FORGET_AFTER = 600.0
 # How far `checked_at` may lag, for an account whose state has not changed.
@@ -261,4 +261,4 @@ def _can_use(account: Account[Any]) -> int:
     if isinstance(account.provider, BatchProvider):
         return MOST_OF_A_TENANT
     limits = account.provider.limits
-    return min(MOST_ONE_BY_ONE, math.ceil(min(2 * limits.rate, 4 * limits.concurrency)))
+    return min(MOST_OF_AN_UNBATCHED_TENANT, math.ceil(min(2 * limits.rate, 4 * limits.concurrency)))

@@ -1,9 +1,9 @@
 """The fan-out actor: a task for each claimed event, which ends by settling its claim."""
 
-import collections
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from itertools import product
 
 import structlog
@@ -39,6 +39,8 @@ from supervision.yielding import LongWork, Yielding, doing
 EVENTS = Counter("tocsin_events", "Events whose fan-out has ended.", ["status"])
 NOTIFICATIONS = Counter("tocsin_notifications", "Inbox rows written.")
 SKIPS = Counter("tocsin_skips", "Recipients skipped, wholly or for one medium.", ["reason"])
+# The library takes longer to find a label's counter than to add to it.
+_events, _skips = cache(EVENTS.labels), cache(SKIPS.labels)
 
 log = structlog.get_logger()
 
@@ -50,15 +52,18 @@ STILL_ATTEMPTS = 120
 
 def count_page(page: Page) -> None:
     NOTIFICATIONS.inc(page.inserted)
-    reasons = collections.Counter(skip.reason for skip in page.skips)
+    reasons: dict[str | None, int] = defaultdict(int)
+    for skip in page.skips:
+        reasons[skip.reason] += 1
     for (_, push_skip), users in page.inbox.items():
-        if push_skip is not None:
-            reasons[push_skip] += len(users)
-    reasons.update(filter(None, (reader.kept_on_row for reader in page.readers.values())))
+        reasons[push_skip] += len(users)
+    for reader in page.readers.values():
+        reasons[reader.kept_on_row] += 1
     for reason, count in reasons.items():
-        SKIPS.labels(reason).inc(count)
+        if reason:
+            _skips(reason).inc(count)
     if page.progress is None:
-        EVENTS.labels("done").inc()
+        _events("done").inc()
 
 
 @define(kw_only=True)
@@ -253,7 +258,7 @@ class Fanout:
             if next_event := await database.retrying(events.fail, database, event.claim, error):
                 self.ledger.hints.offer(Due(event_id=next_event))
             log.warning("event failed", event_id=event.id, kind=event.kind, error=error)
-            EVENTS.labels("failed").inc()
+            _events("failed").inc()
 
     def _settle(self, event: Event) -> None:
         del self._unsettled[event.claim.token]

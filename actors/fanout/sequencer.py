@@ -28,7 +28,7 @@ class Position:
     def __init__(self, waiting: "deque[Position]", at_throttle: "Position | None") -> None:
         self.at_throttle = at_throttle
         self._waiting = waiting
-        self._actions: deque[Callable[[], None]] = deque()
+        self._actions: list[Callable[[], None]] = []
         self._has_ended = False
 
     def do(self, action: Callable[[], None]) -> None:
@@ -50,7 +50,7 @@ class Position:
         while self._waiting:
             first = self._waiting[0]
             while first._actions:
-                first._actions.popleft()()
+                first._actions.pop(0)()
             if not first._has_ended:
                 return
             self._waiting.popleft()

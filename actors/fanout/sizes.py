@@ -8,7 +8,7 @@ to be too large for that too moves straight to the last.
 from attrs import frozen
 
 from actors.fanout.settings import FanoutSettings
-from storage.records import Priority
+from storage.records import SIZE_CLASS_PRIORITIES, Priority
 
 DIRECT, CHANNEL, BROADCAST = "direct", "channel", "broadcast"
 KIBIBYTE = 1024
@@ -30,8 +30,11 @@ class SizeClass:
     partition_capacity: int
     page_size: int
     page_text: int
-    priority: Priority
     overflow: str | None
+
+    @property
+    def priority(self) -> Priority:
+        return SIZE_CLASS_PRIORITIES[self.name]
 
 
 def size_classes(settings: FanoutSettings) -> tuple[SizeClass, ...]:
@@ -43,7 +46,6 @@ def size_classes(settings: FanoutSettings) -> tuple[SizeClass, ...]:
             partition_capacity=256,
             page_size=min(25, settings.page_size),
             page_text=128 * KIBIBYTE,
-            priority=Priority.DIRECT,
             overflow=CHANNEL,
         ),
         SizeClass(
@@ -52,7 +54,6 @@ def size_classes(settings: FanoutSettings) -> tuple[SizeClass, ...]:
             partition_capacity=64,
             page_size=min(LARGEST_CHANNEL, settings.page_size),
             page_text=512 * KIBIBYTE,
-            priority=Priority.GROUP,
             overflow=BROADCAST,
         ),
         SizeClass(
@@ -61,7 +62,6 @@ def size_classes(settings: FanoutSettings) -> tuple[SizeClass, ...]:
             partition_capacity=settings.concurrency,
             page_size=settings.page_size,
             page_text=4096 * KIBIBYTE,
-            priority=Priority.BULK,
             overflow=None,
         ),
     )

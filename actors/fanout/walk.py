@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Sequence, Set
 from datetime import datetime, timedelta
 from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
 import trio
@@ -36,6 +37,8 @@ from storage.fanout.throttles import ThrottleRequest
 from storage.records import INBOX, WEBHOOK, Content, Event, Priority, Recipient
 from supervision.batcher import Call
 from supervision.yielding import give_way
+
+_ID = attrgetter("id")
 
 
 class _Reading(NamedTuple):
@@ -152,7 +155,7 @@ class Walk:
             for who in recipients
             if not (who.was_reached or who.id in round_.excluded or who.id in on_page)
         ]
-        fresh.sort(key=lambda who: who.id)
+        fresh.sort(key=_ID)
         most_text = self._size_class.page_text if round_.is_personal else math.inf
         texts = await render_page(round_.render, fresh, most_text)
         if len(texts) < len(fresh):
@@ -175,7 +178,7 @@ class Walk:
         """Addresses are counted, since a payload's list never changes. Users go in order of id."""
         if isinstance(round_.audience, Addresses):
             return str(int(self._at.after or 0) + len(recipients))
-        return max(recipient.id for recipient in recipients)
+        return max(recipients, key=_ID).id
 
     def _blank_page(self) -> Page:
         route, is_first = self._route, self._number == 0
@@ -262,6 +265,7 @@ class Walk:
             medium=round_.medium if may_overlap else None,
             most_text=self._size_class.page_text,
             with_attributes=round_.reads_attributes,
+            with_names=not _is_plain(round_),
         )
         return _Reading(self._store.recipients.submit(request), size)
 
@@ -301,14 +305,17 @@ class Walk:
         self, page: Page, round_: Round, fresh: list[Recipient], texts: list[Content | None]
     ) -> None:
         media = self._policy.media
-        # Those who are no user have no id.
-        own = {who.id or repr(who): text for who, text in zip(fresh, texts, strict=True) if text}
-        round_ = evolve(round_, render=lambda who: own[who.id or repr(who)])
         if not all(texts):
+            shown = list(zip(fresh, texts, strict=True))
             skip = skip_inbox if round_.medium == INBOX else media.addressed[round_.medium].skip
-            for who in (who for who in fresh if who.id not in own):
+            for who in (who for who, text in shown if text is None):
                 skip(page, who, Reason.TEMPLATE_FAILED)
-            fresh = [who for who in fresh if who.id in own]
+            fresh = [who for who, text in shown if text]
+        contents = list(filter(None, texts))
+        if round_.medium != INBOX:
+            # Those who are no user have no id.
+            own = {who.id or repr(who): text for who, text in zip(fresh, contents, strict=True)}
+            round_ = evolve(round_, render=lambda who: own[who.id or repr(who)])
         context = await context_of(
             self._event,
             self._routed,
@@ -321,7 +328,7 @@ class Walk:
             self._throttled,
         )
         if round_.medium == INBOX:
-            await fill_inboxes(page, fresh, context, media)
+            await fill_inboxes(page, fresh, contents, context, media)
         else:
             await media.addressed[round_.medium].fill(page, fresh, context)
         if not self._still and round_.waiting.pacing.window and (page.counted or page.arrivals):

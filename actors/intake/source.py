@@ -37,7 +37,7 @@ class EventSource:
         for queue, weight in held.items():
             taken[queue.slots] += weight
         rivals = defaultdict(list)
-        for queue in sorted(ready, key=lambda queue: (queue.priority, held.get(queue, 0))):
+        for queue in sorted(ready, key=lambda queue: (not queue.is_critical, held.get(queue, 0))):
             rivals[queue.slots].append(queue)
 
         quotas = {}

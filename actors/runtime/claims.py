@@ -33,7 +33,6 @@ REST = 10
 SCAN_REST = 2
 # A claim whose answer was lost may yet commit, so this many scans in a row look for its work.
 SEARCHES = 5
-BY_SIZE = {"direct": Priority.DIRECT, "channel": Priority.GROUP, "broadcast": Priority.BULK}
 
 
 class Ledger:
@@ -197,11 +196,11 @@ class Claimer:
         then mostly waits for its provider.
         """
         events = (queue for queue in self._ledger.held if isinstance(queue, EventQueue))
-        has_small_work = any(_urgency(each) <= Priority.DIRECT for each in (*quotas, *events))
+        has_small_work = any(each.priority <= Priority.DIRECT for each in (*quotas, *events))
         self._yielding.note(self, has_small_work)
         if not self._yielding.is_pausing:
             return quotas
-        kept = {queue: quota for queue, quota in quotas.items() if _urgency(queue) < Priority.BULK}
+        kept = {queue: quota for queue, quota in quotas.items() if queue.priority < Priority.BULK}
         if len(kept) < len(quotas):
             self._held_back_until = trio.current_time() + HANDOVER
         return kept
@@ -249,9 +248,3 @@ class Claimer:
                 list(self._ledger.claims.values()),
                 lambda some: self._database.retrying(self._source.renew, some),
             )
-
-
-def _urgency(queue: Queue) -> Priority:
-    if isinstance(queue, EventQueue) and not queue.is_critical:
-        return BY_SIZE[queue.size_class]
-    return queue.priority

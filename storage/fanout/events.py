@@ -100,7 +100,7 @@ async def unlabelled(
 
 async def label(database: Database, labels: Sequence[Label]) -> list[tuple[EventQueue, datetime]]:
     """Returns the queues that due events joined or were holding up, each with the earliest time."""
-    asked = columns([astuple(each) for each in labels], 10)
+    asked = columns([astuple(each, recurse=False) for each in labels], 10)
     return _queues(await database.fetch(SQL["label"], *asked))
 
 

@@ -141,7 +141,7 @@ with recursive heads as (
     from unnest($2::text[]) asked (kind)
     cross join lateral (
         select e.id, e.due_at, e.weight from events e
-        where e.status = 'pending' and e.needs_label and not e.has_blind_label
+        where e.finished_at is null and e.needs_label and not e.has_blind_label
           and e.kind = asked.kind and e.due_at <= now()
         order by e.due_at, e.id limit ceil($1 / 2.0 / cardinality($2))
     ) critical
@@ -203,7 +203,7 @@ with labelled as (
         )
         offset 0
     ) label
-    where e.id = label.id and e.id = any ($1)
+    where e.id = any (array[label.id]) -- As in `advance`.
       -- Worded so that no partial index applies: the planner may think one empty, and read it all.
       and coalesce(e.status = 'pending' and e.needs_label, false)
     returning e.size_class, e.partition, label.partition as old_partition, e.due_at
@@ -217,13 +217,13 @@ group by 1, 2;
 -- name: blind_kinds
 -- Hops from each kind to the next.
 with recursive kinds as (
-    (select kind from events where has_blind_label and status = 'pending' order by kind limit 1)
+    (select kind from events where has_blind_label and finished_at is null order by kind limit 1)
     union all
     select following.kind
     from kinds previous
     cross join lateral (
         select e.kind from events e
-        where e.has_blind_label and e.status = 'pending' and e.kind > previous.kind
+        where e.has_blind_label and e.finished_at is null and e.kind > previous.kind
         order by e.kind limit 1
     ) following
 )
@@ -232,7 +232,8 @@ select kind from kinds limit $1;
 -- name: label_again
 update events set needs_label = true, has_blind_label = false, busy_key = 0
 where id = any (array(
-    select id from events where has_blind_label and status = 'pending' and kind = any ($1::text[])
+    select id from events
+    where has_blind_label and finished_at is null and status = 'pending' and kind = any ($1::text[])
     limit $2 for update skip locked
 ));
 
@@ -244,7 +245,7 @@ set status = 'pending', claim = null, size_class = moved.size_class::size_class,
     weight = case when moved.size_class = 'broadcast' then 1 else weight end,
     attempts = e.attempts - 1
 from unnest($1::bigint[], $2::bigint[], $3::text[]) as moved (id, claim, size_class)
-where e.id = moved.id and e.id = any ($1) and e.claim = moved.claim;
+where e.id = any (array[moved.id]) and e.claim = moved.claim;
 
 -- name: place
 -- A chat event whose workspace has only now become clear waits again, in that workspace's

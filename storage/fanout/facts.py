@@ -6,8 +6,6 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Literal, NamedTuple
 from uuid import UUID
 
-from attrs import evolve
-
 from storage.connection.database import Connection, Database
 from storage.records import (
     AddressStatus,
@@ -52,6 +50,7 @@ class RecipientRequest(NamedTuple):
     medium: str | None = None
     most_text: int | None = None
     with_attributes: bool = False
+    with_names: bool = True
 
     def is_cut_short(self, found: Sequence[Recipient]) -> bool:
         """Whether the answer reached `most_text`, so that others may have been left out."""
@@ -82,7 +81,7 @@ async def contexts(database: Database, events: Sequence[Event]) -> list[Context]
         for event in events
     ]
     rows = await database.fetch(SQL["contexts"], *columns(asked, 8), REPLIERS_IN_CONTEXT)
-    return [evolve(Context(*row[:-1]), settings=Workspace.of(row[-1])) for row in rows]
+    return [Context(*fields, Workspace.of(settings)) for *fields, settings in rows]  # type: ignore[call-arg]
 
 
 async def repliers(database: Database, reply: Event, after: str, most: int) -> list[str]:
@@ -130,7 +129,7 @@ async def recipients(
 ) -> list[list[Recipient]]:
     asked = [(*each[:2], json.dumps(each.ids), *each[3:]) for each in requests]
     pages: list[list[Recipient]] = [[] for _ in requests]
-    for row in await database.fetch(SQL["recipients"], *columns(asked, 11)):
+    for row in await database.fetch(SQL["recipients"], *columns(asked, 12)):
         pages[row[-2] - 1].append(Recipient._make(row[:-2]))
     return pages
 

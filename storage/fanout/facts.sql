@@ -33,7 +33,9 @@ from unnest(
     $8::boolean[]
 ) with ordinality
     as e (id, kind, key_hash, parent_id, sender, channel, workspace, is_chat, position)
-left join known_message(e.workspace, e.parent_id) named on true
+left join lateral (
+    select * from known_message(e.workspace, e.parent_id) where e.parent_id is not null offset 0
+) named on true
 cross join lateral (
     select coalesce(e.sender, named.sender) as sender,
         coalesce(case when named.is_live or e.channel is null and e.parent_id is not null then (
@@ -49,11 +51,7 @@ cross join lateral (
         ) end, case when e.is_chat then e.channel end) as channel
     offset 0
 ) place
-left join lateral (
-    select * from channel_records c
-    where place.channel is not null and c.id = (select channel_key(e.workspace, place.channel))
-    offset 0
-) c on true
+left join channel_of(e.workspace, place.channel) c on true
 left join lateral (select * from user_records u where u.id = place.sender offset 0) u on true
 left join lateral (
     select * from profiles p
@@ -107,23 +105,23 @@ cross join lateral (
 select page.*
 from unnest(
     $1::text[], $2::text[], $3::jsonb[], $4::text[], $5::integer[],
-    $6::text[], $7::text[], $8::bigint[], $9::text[], $10::integer[], $11::boolean[]
+    $6::text[], $7::text[], $8::bigint[], $9::text[], $10::integer[], $11::boolean[],
+    $12::boolean[]
 ) with ordinality
     as r (
         source, group_id, ids, after, size, channel, workspace, event_id, medium, most_text,
-        with_attributes, position
+        with_attributes, with_names, position
     )
-cross join lateral (
-    select case when r.channel is not null then channel_key(r.workspace, r.channel) end as key
-    offset 0
-) channel
+left join channel_of(r.workspace, r.channel) channel on true
 left join lateral (
     select locale, timezone from workspace_settings w
     where r.workspace is not null and w.id = r.workspace offset 0
 ) home on true
 cross join lateral (
-    select who.id, u.id is not null, u.is_bot, coalesce(p.name, u.name),
-        coalesce(p.handle, u.handle), u.email, u.phone, coalesce(nullif(u.locale, ''), home.locale),
+    select who.id, u.id is not null, u.is_bot,
+        case when r.with_names then coalesce(p.name, u.name) end,
+        case when r.with_names then coalesce(p.handle, u.handle) end,
+        u.email, u.phone, coalesce(nullif(u.locale, ''), home.locale),
         coalesce(nullif(p.timezone, ''), nullif(u.timezone, ''), home.timezone),
         u.preferences, p.preferences,
         coalesce(who.level, place.level)::text, coalesce(who.is_muted, place.is_muted),
@@ -151,15 +149,15 @@ cross join lateral (
                 + coalesce(case when r.with_attributes then length(u.attributes::text) end, 0)
         ) over (rows between unbounded preceding and 1 preceding) as text_before
     from (
-        select * from audience(r.source, r.workspace, channel.key, r.group_id, r.after, r.size)
+        select * from audience(r.source, r.workspace, channel.id, r.group_id, r.after, r.size)
         union all
         select named.id, null, null, null from jsonb_array_elements_text(r.ids) as named (id)
         offset 0
     ) who
     left join lateral (
         select m.level, m.is_muted, m.muted_until from memberships m
-        where r.source <> 'channel' and channel.key is not null
-          and m.channel = channel.key and m.user_id = who.id
+        where r.source <> 'channel' and channel.id is not null
+          and m.channel = channel.id and m.user_id = who.id
         offset 0
     ) place on true
     left join lateral (select * from user_records u where u.id = who.id offset 0) u on true

@@ -221,7 +221,7 @@ def _advance(page: Page) -> tuple[object, ...]:
 
 async def _add_rows(connection: Connection, pages: Sequence[Page]) -> None:
     contents = [
-        (page.event.id, variant, *astuple(content))
+        (page.event.id, variant, *astuple(content, recurse=False))
         for page in pages
         for content, variant in page.variants.items()
     ]

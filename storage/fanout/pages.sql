@@ -39,7 +39,8 @@ from unnest(
     inserted, duplicates, skipped, emails_requested, emails_queued, emails_refused, category,
     rows_expire_at
 )
-where e.id = page.event_id and e.id = any ($1) and e.claim = page.claim and e.pages = page.number
+-- With a plain `=`, the planner may read every event, or compare each page with each of the others.
+where e.id = any (array[page.event_id]) and e.claim = page.claim and e.pages = page.number
   and exists (select from live_events l where l.id = e.id and not is_replaced offset 0)
 returning e.id, now(), case when e.status = 'done' then (
     select id from event_after(e.id, e.kind, e.workspace, e.message_id, e.key_hash)

@@ -234,3 +234,12 @@ begin
         select id from own_channel(null, channel) where not has_used($1, 'channel', channel)
     );
 end $$;
+
+-- That channel's row. It spares the usual case the cost of a call, for queries that ask per event.
+create or replace function channel_of(workspace text, channel text) returns setof channel_records
+language sql stable as $$
+    select * from own_channel($1, $2)
+    union all
+    select * from channel_records c where $2 is not null and c.id = (select channel_key($1, $2))
+    limit 1
+$$;

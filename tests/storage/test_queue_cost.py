@@ -92,3 +92,25 @@ async def test_claims_pass_over_each_event_of_a_busy_key_only_once(app, database
         await events.fail(database, event.claim, "over")
 
     assert WAITING < metered.total < 10 * WAITING
+
+
+@pytest.mark.parametrize("size", [3, WAITING])
+@pytest.mark.parametrize(("first", "then"), [("notify", "invoice"), ("invoice", "notify")])
+async def test_plans_made_for_one_backlog_suit_another(app, database, size, first, then):
+    """The planner takes whichever index was empty for the cheapest, and keeps that plan."""
+    await app.execute("vacuum analyze tocsin.events")
+    await app.execute("alter table tocsin.events set (autovacuum_enabled = false)")
+    metered = Metered(database)
+
+    for kind, count in (first, size), (then, WAITING), (first, WAITING):
+        await app.execute(FLOOD, count, kind, None)
+        partition, last = await app.value("select (max(partition), max(id)) from tocsin.events")
+        batch = await events.unlabelled(metered, 2, ["reset"])
+        await events.label(metered, [Label(e.id, e.partition, None, False, False) for e in batch])
+        await events.label_again(metered, ["reset"])
+        await events.scan(metered)
+        shares = [Share(EventQueue("direct", partition), (BEGINNING, 0), 2)]
+        claimed = await events.claim(metered, shares, [last])
+        await events.move(metered, [(each.claim, "channel") for each in claimed])
+
+    assert metered.most > 0

@@ -1,6 +1,6 @@
 """Routes chat events: mentions first, then everyone else who should hear."""
 
-from attrs import evolve, frozen
+from attrs import frozen
 
 from actors.rules.catalog.envelopes import Users
 from actors.rules.chat.highlights import Highlighter
@@ -23,6 +23,7 @@ TYPES = {
     "reaction": ("reactions", "reaction"),
 }
 LONGEST_NAME = 200
+NOBODY = Mentions()
 
 
 @frozen(kw_only=True)
@@ -62,11 +63,11 @@ def chat_route(
 ) -> Route:
     mentions = reading.mentions
     voice = _Voice(kind, payload, context, options, reading.plain_body, fallback_url=None)
-    rounds = voice.mention_rounds(mentions, already=Mentions())
+    rounds = voice.mention_rounds(mentions, already=NOBODY)
     if not mentions.everyone:
         audience = _audience(kind, payload, context, options)
         rounds += (Round(audience, voice.ordinary, excluded=mentions.ids),)
-    return evolve(_route(rounds, context, mentions), post=voice.post(context.settings.locale))
+    return _route(rounds, context, mentions, voice.post(context.settings.locale))
 
 
 def edit_route(
@@ -85,13 +86,16 @@ def edit_route(
     return _route(rounds, context, mentions)
 
 
-def _route(rounds: tuple[Round, ...], context: Context, mentions: Mentions) -> Route:
+def _route(
+    rounds: tuple[Round, ...], context: Context, mentions: Mentions, post: Content | None = None
+) -> Route:
     return Route(
         rounds=rounds,
         channel=context.channel,
         workspace=context.workspace,
         sender=context.sender,
-        mentions=mentions,
+        mentions=None if mentions == NOBODY else mentions,
+        post=post,
         is_chat=True,
     )
 

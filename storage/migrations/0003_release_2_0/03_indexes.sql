@@ -63,7 +63,7 @@ on tocsin.events (key_hash, coalesce(workspace, '')) where status = 'processing'
 -- step: index_one_event_of_message, outside a transaction
 create unique index concurrently if not exists one_event_of_message
 on tocsin.events (message_id, coalesce(workspace, ''))
-where status = 'processing' and kind <> 'reaction';
+where status = 'processing' and message_id is not null and kind <> 'reaction';
 
 -- step: index_expiring_rows, outside a transaction
 create index concurrently if not exists events_with_expiring_rows on tocsin.events (rows_expire_at)
@@ -72,7 +72,7 @@ where rows_expire_at is not null;
 -- step: index_events_for_labeller, outside a transaction
 create index concurrently if not exists events_for_labeller
 on tocsin.events (has_blind_label, kind, due_at, id)
-where status = 'pending' and (needs_label or has_blind_label);
+where finished_at is null and (needs_label or has_blind_label);
 
 -- step: index_events_failed_or_to_purge, outside a transaction
 create index concurrently if not exists events_failed_or_to_purge on tocsin.events (status, id)

@@ -72,8 +72,9 @@ create table events (
 create index events_waiting on events (needs_label, size_class, partition, busy_key, due_at, id)
     where status = 'pending' and (needs_label or not needs_label);
 -- Finds the critical ones, and those to label again. Only the daemon knows which kinds those are.
+-- Its queries ask for `finished_at`, and those of the last index for `status`, so none can use both.
 create index events_for_labeller on events (has_blind_label, kind, due_at, id)
-    where status = 'pending' and (needs_label or has_blind_label);
+    where finished_at is null and (needs_label or has_blind_label);
 create index events_for_later on events (id)
     where finished_at is null and (run_at is not null or error is not null);
 create index events_finished on events (finished_at) where finished_at is not null;
@@ -99,7 +100,7 @@ create unique index one_event_of_key on events (key_hash, coalesce(workspace, ''
     where status = 'processing';
 -- Prevents an edit from running beside its message, which would go on writing the old text.
 create unique index one_event_of_message on events (message_id, coalesce(workspace, ''))
-    where status = 'processing' and kind <> 'reaction';
+    where status = 'processing' and message_id is not null and kind <> 'reaction';
 
 -- Each event that was enqueued with `replace`. It replaces the earlier events of its key that have
 -- another fingerprint. That rule needs no lock, and holds in whatever order they commit.
