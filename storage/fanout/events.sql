@@ -33,7 +33,8 @@ with recursive heads as (
 select size_class::text, partition, min(due_at)
 from (select size_class, partition, due_at from heads where busy_key = 0 union all table unparked) q
 where due_at <= now()
-group by size_class, partition;
+group by q.size_class, partition
+order by q.size_class, partition;
 
 -- name: claim
 -- Takes each queue's share from its cursor on, and the events in $6, which waited for another.
