@@ -25,23 +25,24 @@ class Yielding:
 
     def __init__(self) -> None:
         self._busy: set[Hashable] = set()
-        self._idle_at = self._pause_ends_at = self._gave_way_at = -inf
-        self._pause_left = LONGEST_PAUSE
+        self._idle_at = self._gave_way_at = -inf
+        self._pause_ends_at = 0.0
 
     def note(self, who: Hashable, has_small_work: bool) -> None:
         """Each stage of the work says when it has some, and when it no longer has."""
         now = trio.current_time()
         if has_small_work:
-            if not self._busy and now >= self._idle_at:
-                earned = now - self._idle_at
-                self._pause_ends_at = now + min(self._pause_left + earned, LONGEST_PAUSE)
+            # All the time that bulk work runs earns a pause, even beside small work. Otherwise small
+            # work that had begun to overlap would get no pause, and so go on overlapping.
+            if now >= (resumed_at := min(self._idle_at, self._pause_ends_at)):
+                unused, earned = self._pause_ends_at - resumed_at, now - resumed_at
+                self._pause_ends_at = now + min(unused + earned, LONGEST_PAUSE)
             self._busy.add(who)
             self._idle_at = inf
         elif who in self._busy:
             self._busy.remove(who)
             if not self._busy:
                 self._idle_at = now + HANDOVER
-                self._pause_left = max(0, self._pause_ends_at - self._idle_at)
 
     @property
     def is_pausing(self) -> bool:

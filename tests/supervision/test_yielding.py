@@ -57,6 +57,16 @@ async def test_a_stream_of_it_leaves_bulk_work_half_of_the_time(
     assert 50 < paused <= 1050
 
 
+async def test_small_work_that_overlaps_still_gets_its_half(autojump_clock):
+    yielding, paused = Yielding(), 0
+    for step in range(2000):
+        if step % 10 == 0:
+            yielding.note("intake", True)
+        await trio.sleep(0.001)
+        paused += yielding.is_pausing
+    assert 800 < paused <= 1050
+
+
 async def test_a_task_and_its_transactions_pause_only_while_it_does_bulk_work():
     async def pauses(step):
         yielding.note("intake", False)
