@@ -26,9 +26,10 @@ from storage.connection.database import (
 from storage.records import DeliveryQueue, Priority
 from supervision.drain import Drain
 from supervision.mailbox import Mailbox
-from supervision.yielding import Yielding
+from supervision.yielding import LongWork, Yielding, doing, give_way
 
-# An event for one of these batches waits for the step, so it is kept to tens of milliseconds.
+# An event for one of these batches waits for the step, so it is kept to tens of milliseconds
+# of work.
 BATCHES_PER_STEP = 200
 ROWS_PER_STEP = 500
 # Seconds that a batch steps aside for, if even by itself it is too slow or meets a fault.
@@ -114,9 +115,8 @@ class Releaser(Maintenance):
 
     async def _release(self, priority: int, limit: int) -> bool:
         after = self._releasing.pop(priority, DueBatch())
-        # Only between steps, since small work may be waiting for a step's locks.
-        await self._yielding.give_way(is_bulk=priority == Priority.BULK)
-        with joining.racing():
+        with joining.racing(), doing(LongWork(self._yielding, priority == Priority.BULK)):
+            await give_way()
             due, queues = await self.database.transact(self._release_locked, priority, limit, after)
         if len(due) == limit:
             self._releasing[priority] = due[-1]
@@ -137,6 +137,7 @@ class Releaser(Maintenance):
             connection, ids, peers.catalog.value, peers, self.media.address_hash
         )
         for each in checked:
+            await give_way()
             decisions.decide(each)
         queues = await releasing.write(connection, decisions.release, self.media.device_platforms)
         await joining.write(connection, decisions.reopened, [])
