@@ -2,9 +2,12 @@
 
 import json
 
+import trio
+
 from storage.erasure import sweeps
 from storage.fanout import facts
 from tests.sms.support import number
+from tests.support.database import PATIENCE
 from tests.support.traffic import message
 
 HELLO = {"user": "bo", "title": "Hello"}
@@ -31,6 +34,13 @@ async def slow_work(daemon):
     status = await daemon.status()
     assert {(each["state"], each["restarts"]) for each in status["actors"]} == {("running", 0)}
     return {each["work"] for each in status["slow"]}
+
+
+async def until_slow(daemon, work):
+    """For work that may get its first turn after the rest has ended."""
+    with trio.fail_after(PATIENCE):
+        while work not in await slow_work(daemon):
+            await trio.sleep(0.05)
 
 
 async def test_a_page_that_is_too_slow_shrinks_and_spends_no_attempt(app, daemons):
@@ -78,7 +88,7 @@ async def test_a_line_that_is_too_slow_to_claim_from_holds_up_no_other(app, daem
     daemon = await daemons.start()
 
     assert (await app.finished(other))["status"] == "done"
-    assert "intake queue" in await slow_work(daemon)
+    await until_slow(daemon, "intake queue")
 
 
 async def test_labelling_that_is_too_slow_shrinks(app, daemons):
@@ -151,7 +161,7 @@ async def test_a_sweep_that_is_too_slow_holds_up_none_of_the_others(app, daemons
     await app.call("enqueue", "notify", HELLO)
 
     await app.until("select count(*) from tocsin.events", equals=0)
-    assert "inbox changes" in await slow_work(daemon)
+    await until_slow(daemon, "inbox changes")
 
 
 async def test_the_backlog_counts_only_what_it_has_time_for(app, database):
