@@ -10,7 +10,7 @@ from actors.rules.chat.markup import plain_words
 from actors.rules.chat.mentions import Mentions, Spot, read_mentions, resolve
 from actors.rules.chat.routing import ChatOptions, Reading, chat_route, check_context, edit_route
 from actors.rules.errors import PlanError, quoted
-from actors.rules.parsing.payloads import parse_payload
+from actors.rules.parsing.payloads import parse_payload, size_to_parse
 from actors.rules.planning.plans import build_plan, workspace_of
 from actors.rules.routes import Route, plan_route
 from actors.rules.wordings.overlay import WorkspaceWording
@@ -43,7 +43,7 @@ class Routed:
 async def route_event(event: Event, store: Store, policy: Policy) -> Routed:
     """Raises `PlanError` for an event that can never be sent."""
     size = len(event.payload)
-    payload = await compute(parse_payload, event.payload, size=size)
+    payload = await compute(parse_payload, event.payload, size=size_to_parse(event.payload))
     if event.kind not in CHAT_KINDS:
         context = await store.context(evolve(event, workspace=workspace_of(payload)))
         _check_workspace(event, context)

@@ -24,6 +24,11 @@ def parse_payload(text: str) -> Json:
     return payload
 
 
+def size_to_parse(text: str) -> int:
+    """The length of a list of numbers that would take as long. Strings are far quicker."""
+    return len(text) // 16 + 2 * sum(map(text.count, ",[{"))
+
+
 def _decode(text: str) -> Json:
     # Decoding cannot be interrupted, and collections would be most of its time on a heap of lists.
     gc.disable()
