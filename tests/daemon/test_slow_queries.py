@@ -40,7 +40,7 @@ async def until_slow(daemon, work):
     """For work that may get its first turn after the rest has ended."""
     with trio.fail_after(PATIENCE):
         while work not in await slow_work(daemon):
-            await trio.sleep(0.05)
+            pass  # Each turn waits for the daemon's answer.
 
 
 async def test_a_page_that_is_too_slow_shrinks_and_spends_no_attempt(app, daemons):
