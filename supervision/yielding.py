@@ -32,8 +32,8 @@ class Yielding:
         """Each stage of the work says when it has some, and when it no longer has."""
         now = trio.current_time()
         if has_small_work:
-            # All the time that bulk work runs earns a pause, even beside small work. Otherwise small
-            # work that had begun to overlap would get no pause, and so go on overlapping.
+            # All the time that bulk work runs earns a pause, even beside small work. Otherwise
+            # small work that had begun to overlap would get no pause, and so go on overlapping.
             if now >= (resumed_at := min(self._idle_at, self._pause_ends_at)):
                 unused, earned = self._pause_ends_at - resumed_at, now - resumed_at
                 self._pause_ends_at = now + min(unused + earned, LONGEST_PAUSE)

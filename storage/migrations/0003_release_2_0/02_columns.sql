@@ -65,8 +65,7 @@ alter table events
     add column claimed_by uuid,
     add column fingerprint bytea,
     add column wording_error text,
-    add column busy_key bigint not null default 0,
-    drop constraint finished_when_ended;
+    add column busy_key bigint not null default 0;
 
 -- step: alter_past_messages
 alter table past_messages add column workspace text collate "C" not null default '';

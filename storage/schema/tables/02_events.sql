@@ -36,7 +36,7 @@ create table events (
     attempts integer not null default 0,
     claim bigint,
     touched_at timestamptz,
-    finished_at timestamptz, -- Null just while it is pending or processing.
+    finished_at timestamptz,
     error text,
 
     pages integer not null default 0,
@@ -62,7 +62,9 @@ create table events (
     wording_error text, -- Why the catalog's text went in place of its workspace's own.
     -- Positive while it is parked: set aside until the events before it with its key have ended.
     -- It is a hash of the key and the workspace.
-    busy_key bigint not null default 0
+    busy_key bigint not null default 0,
+
+    constraint finished_when_ended check ((finished_at is null) = (status <= 'processing'))
 );
 -- Each index or check slows `enqueue`, even an index that the new row does not enter, and more so
 -- for each comparison in its condition.
