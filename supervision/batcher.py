@@ -1,5 +1,6 @@
 """Lets concurrent tasks share one call, as a database's group commit shares one flush."""
 
+import math
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Generic, TypeVar
@@ -48,6 +49,7 @@ class Batcher(Generic[Request, Reply]):
         self._waiting: deque[Call[Request, Reply]] = deque()
         self._arrived = trio.Event()
         self._serving = trio.Lock()
+        self._late_at = math.inf
 
     async def ask(self, request: Request) -> Reply:
         return await self.submit(request).wait()
@@ -72,20 +74,25 @@ class Batcher(Generic[Request, Reply]):
         self._waiting.append(call)
         self._arrived.set()
 
-    async def serve(self, patience: float | None = None) -> None:
+    async def serve(self, patience: float = math.inf) -> None:
         """A call that has taken `patience` seconds goes on, but the next does not wait for it."""
         async with trio.open_nursery() as nursery:
             while True:
+                self._late_at = math.inf
+                nursery.start_soon(self._serve_until, replaced := trio.Event(), patience)
+                # A task or a timer for each call would slow a busy route.
+                while (now := trio.current_time()) < self._late_at:  # noqa: ASYNC110
+                    await trio.sleep_until(min(self._late_at, now + patience))
+                replaced.set()
+
+    async def _serve_until(self, replaced: trio.Event, patience: float) -> None:
+        while not replaced.is_set():
+            if self._waiting:
+                self._late_at = trio.current_time() + patience
+                await self._answer(self._next_batch())
+            else:
+                self._late_at, self._arrived = math.inf, trio.Event()
                 await self._arrived.wait()
-                self._arrived = trio.Event()
-                while self._waiting:
-                    batch = self._next_batch()
-                    if patience is None:
-                        await self._answer(batch)
-                    else:
-                        nursery.start_soon(self._answer, batch)
-                        with trio.move_on_after(patience):
-                            await batch[-1].answered.wait()
 
     def _next_batch(self) -> list[Call[Request, Reply]]:
         batch, weight = [], 0
