@@ -108,6 +108,7 @@ class Claimer:
     _next_scan: float = 0.0
     _earliest_scan: float = 0.0
     _held_back_until: float = inf
+    _had_small_work: bool = False
     _searches_left: int = 0
     _actor: str = field(init=False)
 
@@ -197,8 +198,11 @@ class Claimer:
         """
         events = (queue for queue in self._ledger.held if isinstance(queue, EventQueue))
         has_small_work = any(each.priority <= Priority.DIRECT for each in (*quotas, *events))
+        # Noting small work may begin the next pause at once, so bulk work must get in before it.
+        is_between_pauses = self._had_small_work and not self._yielding.is_pausing
+        self._had_small_work = has_small_work
         self._yielding.note(self, has_small_work)
-        if not self._yielding.is_pausing:
+        if is_between_pauses or not self._yielding.is_pausing:
             return quotas
         kept = {queue: quota for queue, quota in quotas.items() if queue.priority < Priority.BULK}
         if len(kept) < len(quotas):

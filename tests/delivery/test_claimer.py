@@ -2,7 +2,9 @@
 
 from contextlib import asynccontextmanager
 from datetime import timedelta
+from itertools import count
 
+import pytest
 import trio
 import trio.testing
 
@@ -12,7 +14,7 @@ from storage.connection.database import Database, QueryTooSlow
 from storage.connection.pool import Pool, Share
 from storage.records import Claim, EventQueue
 from supervision.drain import Drain
-from supervision.yielding import HANDOVER, Yielding
+from supervision.yielding import HANDOVER, LONGEST_PAUSE, Yielding
 
 QUEUE = EventQueue("direct")
 POLL = 100
@@ -154,3 +156,28 @@ async def test_a_broadcast_is_claimed_as_soon_as_small_work_has_passed(mock_cloc
             await finish(small)
             mock_clock.jump(2 * HANDOVER)
             assert await held(bulk) == [2]
+
+
+@pytest.mark.parametrize("seconds", [0.0007, 0.007, 0.07])
+async def test_small_work_that_never_ends_cannot_keep_a_broadcast_from_being_claimed(
+    autojump_clock, seconds
+):
+    broadcast, is_claimed, ids = EventQueue("broadcast"), trio.Event(), count()
+
+    class Endless(Rows):
+        async def scan(self):
+            return [(QUEUE, BEGINNING), (broadcast, BEGINNING)]
+
+        def share_out(self, ready, held):
+            return dict.fromkeys(ready, 1)
+
+        async def claim(self, shares, named):
+            if any(share.queue == broadcast for share in shares):
+                is_claimed.set()
+            await trio.sleep(seconds)
+            return [Claim(n := next(ids), n, share.queue, at(n)) for share in shares]
+
+    async with claiming(Endless([], slots=1)):
+        assert not is_claimed.is_set()
+        with trio.fail_after(LONGEST_PAUSE + 2 * seconds):
+            await is_claimed.wait()
