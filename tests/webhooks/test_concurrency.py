@@ -3,11 +3,12 @@
 from collections import Counter
 
 import trio
+from attrs import evolve
 
 from actors.delivery.adaptive import FIRST_SIZE
 from commands.sandbox import Answer, Delay, Hang
 from tests.daemon.test_deliveries import HELLO, webhook
-from tests.support.dispatchers import send_all
+from tests.support.dispatchers import send, send_all
 from tests.webhooks.test_calls import call, dispatcher_for
 
 ENQUEUE = "select tocsin.enqueue('notify', $1) from generate_series(1, $2)"
@@ -49,6 +50,25 @@ async def test_large_calls_that_hang_hold_up_no_small_one(app, sandbox, daemons)
     await app.delivered()
     calls = "select status, attempts, count(*) from tocsin.delivery_status group by 1, 2"
     assert await app.tuples(calls) == [("sent", 1, 6 + 7 * 20)]
+
+
+async def test_busy_webhooks_leave_room_for_the_large_call_of_another(sandbox):
+    receiver, hang = sandbox.webhooks, Hang()
+    busy, other = [receiver.endpoint() for _ in range(2)], receiver.endpoint()
+    for each in busy:
+        receiver.inject(hang, address=each.url)
+
+    def large(endpoint):
+        return evolve(call(endpoint.url, endpoint.secret), weight=16)
+
+    dispatcher = dispatcher_for(sandbox, timeout=300)
+    async with dispatcher.connect(), trio.open_nursery() as nursery:
+        nursery.start_soon(send_all, dispatcher, [large(each) for each in 8 * busy])
+        await hang.wait_for(10, timeout=30)
+        assert [dispatcher.allowance("webhook", each.url) for each in busy] == [0, 0]
+        assert (await send(dispatcher, large(other))).verdict == "sent"
+        hang.release()
+    assert all(dispatcher.allowance("webhook", each.url) for each in busy)
 
 
 async def test_a_receiver_of_four_calls_at_a_time_is_not_flooded(app, sandbox, daemons):

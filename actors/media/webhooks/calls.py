@@ -28,9 +28,10 @@ class Calls:
         self._most_for_large = LARGE_SHARE * slots
         self._held_by_large = 0
 
-    def has_room_for(self, weight: int) -> bool:
-        held = self._held_by_large
-        return weight <= 1 or not held or held + weight <= self._most_for_large
+    def has_room_for(self, endpoint: Endpoint, weight: int) -> bool:
+        """Each leaves free half as much as it holds, or those with a backlog would take it all."""
+        held, left_free = self._held_by_large, endpoint.held_by_large / 2
+        return weight <= 1 or not held or held + weight + left_free <= self._most_for_large
 
     async def send(self, batch: Sequence[Delivery[Webhook]], attempts: Attempts) -> None:
         endpoints: dict[int, Endpoint] = {}  # Of the calls that hold slots.
@@ -63,17 +64,21 @@ class Calls:
                     self._give_back(unanswered_by, delivery.weight)
 
     def _take(self, endpoint: Endpoint, weight: int) -> bool:
-        if not self.has_room_for(weight):
+        if not self.has_room_for(endpoint, weight):
             endpoint.waiting_weight = weight
             return False
         endpoint.waiting_weight = 0
         endpoint.limit.take(weight)
-        self._held_by_large += weight if weight > 1 else 0
+        if weight > 1:
+            self._held_by_large += weight
+            endpoint.held_by_large += weight
         return True
 
     def _give_back(self, endpoint: Endpoint, weight: int) -> None:
         endpoint.limit.give_back(weight)
-        self._held_by_large -= weight if weight > 1 else 0
+        if weight > 1:
+            self._held_by_large -= weight
+            endpoint.held_by_large -= weight
 
     def _start(
         self, delivery: Delivery[Webhook], flight: Flight[Delivery[Webhook]], attempts: Attempts

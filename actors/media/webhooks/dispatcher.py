@@ -35,8 +35,8 @@ class WebhookDispatcher:
         if (endpoint := self._endpoints.get(concurrency_key)) is None:
             return FIRST_SIZE
         if endpoint.format == "standard":
-            is_ready = not endpoint.rate.delay and self._calls.has_room_for(endpoint.waiting_weight)
-            return endpoint.limit.size if is_ready else 0
+            has_room = self._calls.has_room_for(endpoint, endpoint.waiting_weight)
+            return endpoint.limit.size if has_room and not endpoint.rate.delay else 0
         return int(self._posts.is_nearly_due(endpoint))
 
     async def deliver(self, batch: Sequence[Delivery[Webhook]], attempts: Attempts) -> None:

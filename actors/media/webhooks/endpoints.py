@@ -20,6 +20,7 @@ class Endpoint:
         self.format = format_
         self.rate = RateLimiter(rate.posts / rate.per, rate.posts) if rate else RateLimiter()
         self.limit = AdaptiveLimit(most_slots)  # On signed calls.
+        self.held_by_large = 0  # The slots of its calls that take several.
         self.waiting_weight = 0  # Of its last call, if that found no room.
         self.slots = ConcurrencyLimiter(1)  # Posts go one at a time, so that they arrive in order.
         self.used_at = trio.current_time()
