@@ -2,17 +2,20 @@
 
 import json
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager, nullcontext, suppress
 from io import BytesIO
 from tempfile import SpooledTemporaryFile
 from typing import Any, NoReturn
 
+import structlog
 import trio
 from attrs import frozen
 from starlette.requests import Request
 
 from actors.api.problems import RETRY_SOON, Problem
 from actors.rules.text.parts import UNSTORABLE
+
+log = structlog.get_logger()
 
 LARGEST_BODY = 64 * 1024
 # A payload may have 1 MiB, and an encoder that escapes all but ASCII makes that three.
@@ -77,16 +80,24 @@ class HookBodies:
                 self._unverified += len(chunk)
             if counted > LARGEST_BODY and self._unverified > MOST_UNVERIFIED_BYTES:
                 raise Problem(503, "too many large bodies are arriving at once", RETRY_SOON)
-            file.write(chunk)
+            try:
+                file.write(chunk)
+                file.flush()
+            except OSError as error:
+                why = f"no temporary file can be written: {error.strerror}"
+                log.warning("hook call refused", error=why)
+                raise Problem(503, why, RETRY_SOON) from None
 
+        file = SpooledTemporaryFile(LARGEST_BODY)  # noqa: SIM115
         try:
-            with SpooledTemporaryFile(LARGEST_BODY) as file:
-                size = await _receive(request, limit, keep)
-                async with self._large_turn if size > LARGE_CALL else nullcontext():
-                    file.seek(0)
-                    yield file.read(size)
+            size = await _receive(request, limit, keep)
+            async with self._large_turn if size > LARGE_CALL else nullcontext():
+                file.seek(0)
+                yield file.read(size)
         finally:
             self._unverified -= counted
+            with suppress(OSError):  # Closing tries again to write what a full disk refused.
+                file.close()
 
 
 async def read_bytes(request: Request, limit: int) -> bytes:

@@ -1,5 +1,10 @@
 """Anyone may send a hook a large body, so those that are held at once have a limit."""
 
+import errno
+import tempfile
+from io import BufferedRandom, BytesIO
+
+import pytest
 import trio
 
 from actors.api import bodies
@@ -56,3 +61,28 @@ async def test_very_large_calls_are_handled_one_at_a_time(database_url):
                 assert sum(body in sent for body in handled) == 1
                 may_end.set()
     assert sorted(body for body in handled if body != LARGE) == sent
+
+
+class FullDisk(BytesIO):
+    def write(self, data):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+
+@pytest.mark.parametrize("fault", ["no folder", "full disk"])
+async def test_a_large_body_is_asked_to_come_again_if_no_file_can_hold_it(
+    database_url, monkeypatch, tmp_path, fault
+):
+    async def receive(call):
+        pass
+
+    async with serving(database_url, receivers={"mailgun": receive}) as api:
+        with monkeypatch.context() as patch:
+            if fault == "no folder":
+                patch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
+            else:
+                patch.setattr(tempfile, "TemporaryFile", lambda **_: BufferedRandom(FullDisk()))
+            refused = await api.post("/v1/hooks/mailgun", content=LARGE)
+            assert (await api.post("/v1/hooks/mailgun", content=b"small")).status_code == 200
+        assert (refused.status_code, refused.headers["retry-after"]) == (503, "2")
+        assert "no temporary file can be written" in refused.json()["detail"]
+        assert (await api.post("/v1/hooks/mailgun", content=LARGE)).status_code == 200
