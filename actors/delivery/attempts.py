@@ -10,6 +10,7 @@ import trio
 
 from actors.runtime.faults import INTERNAL_ERROR, log_fault
 from storage.records import Delivery, Outcome, Verdict
+from supervision.yielding import LongWork, doing
 
 Batch = Sequence[Delivery[Any]]
 # A delivery that has been looked at again, and what stops it, if anything does.
@@ -43,8 +44,13 @@ class Attempts:
     """
 
     def __init__(
-        self, batch: Batch, check: Check, on_end: Callable[[Delivery[Any], Outcome], None]
+        self,
+        batch: Batch,
+        check: Check,
+        on_end: Callable[[Delivery[Any], Outcome], None],
+        work: LongWork | None = None,
     ) -> None:
+        self._work = work
         self._check = check
         self._on_end = on_end
         self._unreported = {delivery.id: delivery for delivery in batch}  # As they were claimed.
@@ -60,10 +66,11 @@ class Attempts:
     async def make(self, deliver: Callable[[Batch, "Attempts"], Awaitable[None]]) -> None:
         """However this ends, each delivery has been reported exactly once."""
         try:
-            await self._isolating(list(self._unreported.values()), self._check_first)
-            self._began_at = trio.current_time()
-            if passed := list(self._passed.values()):
-                await self._isolating(passed, lambda some: deliver(some, self))
+            with doing(self._work):
+                await self._isolating(list(self._unreported.values()), self._check_first)
+                self._began_at = trio.current_time()
+                if passed := list(self._passed.values()):
+                    await self._isolating(passed, lambda some: deliver(some, self))
         finally:
             for delivery in list(self._unreported.values()):
                 self.interrupt(delivery)
@@ -97,7 +104,8 @@ class Attempts:
             async with self._checking:
                 if self._is_check_old(ids, ahead):  # One check serves all that still wait.
                     waiting = [d for d in self._unreported.values() if d.id not in self._cleared]
-                    await self._isolating(waiting, self._check_again)
+                    with doing(self._work):  # Another batch's task may be the one that asks.
+                        await self._isolating(waiting, self._check_again)
         if not ids <= self._unreported.keys():
             return NOT_SENT
         self._cleared |= ids

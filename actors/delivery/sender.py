@@ -10,7 +10,7 @@ from actors.delivery.dispatcher import Dispatcher
 from actors.delivery.recorder import Attempt
 from storage.records import Delivery, Outcome, Priority
 from supervision.mailbox import Mailbox
-from supervision.yielding import LongWork, Yielding, doing
+from supervision.yielding import LongWork, Yielding
 
 # So few urgent sends are made in one go.
 SMALL_BATCH = 8
@@ -29,9 +29,8 @@ class Sender:
             task_status.started()
             with self.batches.receiver() as batches:
                 async for batch in batches:
-                    attempts = Attempts(batch, self.check, self._end)
-                    with doing(self._work(batch)):
-                        nursery.start_soon(attempts.make, self.dispatcher.deliver)
+                    attempts = Attempts(batch, self.check, self._end, self._work(batch))
+                    nursery.start_soon(attempts.make, self.dispatcher.deliver)
 
     def _work(self, batch: Batch) -> LongWork | None:
         priority = batch[0].priority

@@ -6,8 +6,18 @@ import pytest
 import trio
 import trio.testing
 
+from actors.delivery.attempts import CHECK_HOLDS_FOR, NOT_SENT
 from supervision.bridge import in_asyncio
-from supervision.yielding import HANDOVER, LONGEST_PAUSE, LongWork, Yielding, doing, give_way
+from supervision.yielding import (
+    HANDOVER,
+    LONGEST_PAUSE,
+    LongWork,
+    Yielding,
+    doing,
+    give_way,
+    is_doing_bulk_work,
+)
+from tests.support.dispatchers import StrictAttempts, to_expo
 
 
 async def pause(yielding, *, is_bulk=True):
@@ -83,3 +93,18 @@ async def test_a_task_and_its_transactions_pause_only_while_it_does_bulk_work():
             await give_way()
     with trio.testing.assert_no_checkpoints():
         await give_way()
+
+
+async def test_an_urgent_send_is_checked_as_small_work_by_a_bulk_task(autojump_clock):
+    """Expo's requests take pushes from every batch, whichever task makes them."""
+    send, checked_as_bulk = to_expo("token"), []
+
+    async def check(batch, *, has_waited):
+        checked_as_bulk.append(is_doing_bulk_work())
+        return [(each, NOT_SENT) for each in batch]
+
+    urgent = StrictAttempts([send], check, None)
+    await trio.sleep(2 * CHECK_HOLDS_FOR)
+    with doing(LongWork(Yielding(), is_bulk=True)):
+        await urgent.last_check(send)
+    assert checked_as_bulk == [False]
