@@ -1,6 +1,7 @@
 """What is read from an inbound email's bytes."""
 
 import base64
+import marshal
 import time
 from email.message import EmailMessage
 
@@ -214,6 +215,7 @@ def test_fuzzed_mail_is_read_or_refused(fuzz):
         if isinstance(read := answer(raw), str):
             refused += 1
             continue
+        assert marshal.loads(marshal.dumps(read)) == read  # As a worker hands it over.
         files = list(map(as_stored, read["files"]))
         attachments_of([each | {"content_id": None} for each in files[:10]], "files")
         words = [read["subject"], read["full_text"], *read["files_left_out"]]

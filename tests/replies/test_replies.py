@@ -277,6 +277,7 @@ async def test_files_are_stored_whole_and_tell_apart_replies_with_no_id(app, dat
         outcomes.append(await replies.receive(database, InboundEmail(message.as_bytes(), to)))
     assert outcomes == ["accepted", "accepted", "duplicate"]
     query = "select jsonb_path_query(data, '$.files.content') #>> '{}' from tocsin.feedback"
+    query += " order by id"
     stored = [base64.b64decode(text, validate=True) for [text] in await app.tuples(query)]
     assert stored == [*first, b"a", b"b", b"c"]
 
