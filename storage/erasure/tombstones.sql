@@ -140,7 +140,7 @@ set status = 'cancelled', finished_at = coalesce(e.finished_at, now()), claim = 
         when e.addressee is not null then e.addressee
         when e.inserted + e.duplicates + e.skipped <= 1 and e.emails_requested <= 1 then (
             select user_id from notifications where event_id = e.id
-            union all select user_id from skipped where event_id = e.id
+            union all select user_id from skipped where event_id = e.id and user_id is not null
             union all select user_id from deliveries where event_id = e.id and user_id is not null
             union all select recipient from batch_members where event_id = e.id
             union all select '' where e.dedup_key is not null

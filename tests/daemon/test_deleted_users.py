@@ -242,6 +242,23 @@ async def test_the_key_of_an_event_that_was_retracted_earlier_is_erased(app, dae
     assert await app.column(keys) == ["sent:ana", "later:ana"]
 
 
+async def test_the_key_of_a_retracted_letter_that_was_never_sent_is_erased(app, sandbox, daemons):
+    """Its skip names no user, and the address is not the one in their profile."""
+    await app.call("set_user", ZED, {})
+    suppress = "insert into tocsin.suppressions values ($1, 'bounce')"
+    await app.execute(suppress, address_hash(ADDRESS))
+    await daemons.start(catalog=CATALOG)
+    await app.send("letter", letter(), dedup_key=f"letter:{ZED}")
+    assert await app.column("select user_id from tocsin.skipped") == [None]
+    await app.call("retract", f"letter:{ZED}")
+    await purged(app)
+
+    await app.call("delete_user", ZED)
+
+    await purged(app)
+    assert await app.column("select dedup_key from tocsin.events") == [None]
+
+
 @pytest.mark.parametrize("commits_last", [False, True])
 async def test_what_is_written_beside_an_uncommitted_deletion_goes_too(
     app, sandbox, daemons, commits_last
