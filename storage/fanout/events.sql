@@ -43,11 +43,13 @@ order by q.size_class, partition;
 -- are left to other daemons. The last second is always read again, since an event that commits
 -- with no wake-up has not moved the cursor back, and its successor would overtake it.
 -- An event whose key is busy is parked, so that no later claim has to pass over it. It uses up
--- quota, which bounds this statement, and is returned with no claim.
+-- its own share's quota, which bounds this statement, and is returned with no claim or payload.
 with offered as (
     select weighed.id, must_park,
-        sum(weight) over (order by share.position, weighed.due_at, weighed.id) - weight
-        as weight_before
+        coalesce(sum(weight) filter (where not must_park) over (
+            order by share.position, weighed.due_at, weighed.id
+            rows between unbounded preceding and 1 preceding
+        ), 0) < (select sum(quota) from unnest($5::integer[]) quota) as has_room
     from unnest($1::text[], $2::smallint[], $3::timestamptz[], $4::bigint[], $5::integer[])
         with ordinality as share (size_class, partition, cursor_at, after_id, quota, position)
     cross join lateral (select least(cursor_at, now() - interval '1 second') as after_due_at) start
@@ -74,8 +76,7 @@ with offered as (
     ) weighed
     where weighed.weight_before < share.quota
 ), picked as (
-    select id from offered
-    where not must_park and weight_before < (select sum(quota) from unnest($5) quota)
+    select id from offered where has_room and not must_park
     union
     select next.id
     from unnest($6::bigint[]) waiting (id)
@@ -87,7 +88,7 @@ with offered as (
 ), parked as (
     update events
     set busy_key = 1 + abs(hashtextextended(once_scope(workspace, key_hash, id), 0) / 2)
-    where id = any (array(select id from offered where must_park))
+    where id = any (array(select id from offered where has_room and must_park))
     returning *
 ), claimed as (
     update events
@@ -96,7 +97,8 @@ with offered as (
     where id = any (array(select id from picked))
     returning *
 )
-select id, claim, size_class::text, partition, due_at, weight, kind, payload,
+select id, claim, size_class::text, partition, due_at, weight, kind,
+    case when claim is not null then payload end,
     starts_at(created_at, run_at), attempts, pages, progress, mentions, key_hash,
     message_id, parent_id, sender, channel, workspace, once_scope(workspace, key_hash, id)
 from (table claimed union all table parked) changed;

@@ -45,6 +45,34 @@ async def test_an_event_that_is_scheduled_for_later_has_no_turn_yet(app, databas
     assert [each.id for each in await events.claim(database, SHARES, ())] == [second_id]
 
 
+async def test_parking_a_heavy_event_takes_nothing_from_another_queue(app, database):
+    """The claimer would take that queue to have run dry, and leave it until the next poll."""
+    await app.call("enqueue", *KEYED)
+    await events.claim(database, SHARES, ())
+    await app.call("enqueue", "notify", {"user": "ana", "title": "x" * 500_000}, "key")
+    other = await app.call("enqueue", "notify", {"user": "bo", "title": "Hello"})
+    await app.execute("update tocsin.events set size_class = 'channel' where id = $1", other)
+
+    assert [each.id for each in await events.claim(database, SHARES, ())] == [other]
+    assert await app.value("select count(*) from tocsin.events where busy_key > 0") == 1
+
+
+async def test_a_parked_event_gets_its_turn_when_those_before_it_are_withdrawn(app, database):
+    for _ in range(2):
+        await app.call("enqueue", *KEYED)
+    await events.claim(database, SHARES, ())
+    await app.call("retract", "key")
+    later = await app.call("enqueue", *KEYED)
+    assert await events.claim(database, SHARES, ()) == []
+
+    # The purger has yet to reach the withdrawn one that is parked.
+    ended = "update tocsin.events set status = 'cancelled', finished_at = now() where attempts > 0"
+    await app.execute(ended)
+
+    assert [queue for queue, _ in await events.scan(database)] == [EventQueue("direct")]
+    assert [each.id for each in await events.claim(database, SHARES, ())] == [later]
+
+
 async def test_a_busy_key_keeps_its_order_and_holds_up_no_other_event(app, daemons):
     """No poll comes to help, whether a claim has parked all that it read or an event has failed."""
     await daemons.start({"poll_interval": 600})
