@@ -84,7 +84,7 @@ async def test_a_database_in_another_encoding_still_takes_any_address(cluster):
 async def test_an_id_is_read_alike(app):
     await app.execute("set search_path = tocsin")
     texts = ["42", "42.0", "4.2e1", "-0", "4.5", '"042"', '""', "true", "null", "[1]", "1e30"]
-    texts += ['"1.0"', "0.05", "{}"]
+    texts += ['"1.0"', "0.05", "{}", "1e3", "-0.0", "-7", '" "', '["a"]', "[]", "false"]
     for text in *texts, json.dumps("é" * 256), json.dumps("é" * 256 + "a"), "1e512":
         payload = await app.value("select $1::text::jsonb::text", f'{{"id": {text}}}')
         ours = theirs = None
@@ -103,3 +103,12 @@ async def test_an_id_is_read_alike(app):
             with suppress(asyncpg.InvalidParameterValueError):
                 theirs = await app.value(query, message, text)
             assert ours == theirs, (field, text)
+
+
+@pytest.mark.parametrize("field", ["message_id", "sender", "channel", "text"])
+async def test_a_message_that_lacks_a_field_is_refused(app, field):
+    message = {"message_id": "m", "sender": "s", "channel": "c", "text": "Hi"}
+    del message[field]
+    for wrong in {}, {field: None}, {field: ["a"]}, {field: 0.5}:
+        with pytest.raises(asyncpg.InvalidParameterValueError, match=f'needs "{field}"'):
+            await app.call("enqueue", "dm_message", message | wrong)
