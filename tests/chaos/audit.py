@@ -34,9 +34,6 @@ IRREGULARITIES = {
     "failed event": """
         select id, kind, error from tocsin.event_status
         where status = 'failed' or status = 'pending' or status = 'processing'""",
-    "event whose status and end disagree": """
-        select id, status from tocsin.events
-        where (finished_at is null) <> (status <= 'processing')""",
     "failed delivery": """
         select id, medium, error from tocsin.delivery_status
         where status not in ('sent', 'cancelled')

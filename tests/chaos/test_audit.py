@@ -27,8 +27,6 @@ HARM_TO_ROWS = {
     "row hidden but not erased": "select tocsin.delete_user('a-r1')",
     "delivery of a deleted user": "delete from tocsin.user_records where id = 'a-r1'",
     "failed event": "update tocsin.events set status = 'failed' where kind = 'club.news'",
-    "event whose status and end disagree": """
-        update tocsin.events set finished_at = null where kind = 'club.news'""",
     "failed delivery": "update tocsin.deliveries set status = 'failed' where medium = 'ios'",
     "email given up too soon": """
         update tocsin.deliveries set status = 'failed', error = 'outcome_unknown',

@@ -39,7 +39,7 @@ async def slow_work(daemon):
 async def until_slow(daemon, work):
     """For work that may get its first turn after the rest has ended."""
     with trio.fail_after(PATIENCE):
-        while work not in await slow_work(daemon):  # noqa: ASYNC110
+        while work not in await slow_work(daemon):
             pass  # Each turn waits for the daemon's answer.
 
 
