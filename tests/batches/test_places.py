@@ -36,7 +36,7 @@ LATER = datetime.now(UTC) + timedelta(days=1)
 async def like(app, *numbers, to="ana", **more):
     for n in numbers:
         await app.send("liked", {"to": to, "n": n, **more})
-    await settled(app)
+        await settled(app)  # Or the first push might tell of the second like too.
     return await app.column("select max(id) from tocsin.inbox where user_id = $1", to)
 
 

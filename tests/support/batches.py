@@ -11,7 +11,8 @@ HTTP = {
     }
 }
 WAITING = "select count(*) from tocsin.batches where due_at is not null"
-SETTLED = """select not exists (select from tocsin.batches where due_at <= now())
+# Not `now()`, since a review that starts later than this query can still commit before it reads.
+SETTLED = """select not exists (select from tocsin.batches where due_at <= clock_timestamp())
     and not exists (select from tocsin.hold_reviews)"""
 
 

@@ -59,7 +59,7 @@ async def purged(app):
         """select not exists (select from tocsin.tombstones)
             and not exists (select from tocsin.events where needs_purge or holds_secret)
             and not exists (select from tocsin.email_batches)
-            and not exists (select from tocsin.batch_leftovers where due_at <= now())"""
+            and not exists (select from tocsin.batch_leftovers where due_at <= clock_timestamp())"""
     )
 
 

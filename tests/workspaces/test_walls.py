@@ -46,7 +46,7 @@ text = "Read it."
 IS_SETTLED = """select not exists (
     select from tocsin.events where finished_at is null or needs_purge
     union all select from tocsin.deliveries where finished_at is null
-    union all select from tocsin.batches where due_at <= now()
+    union all select from tocsin.batches where due_at <= clock_timestamp()
     union all select from tocsin.tombstones)"""
 TIME_PASSES = "update tocsin.batches set due_at = now(), ready_at = now() where due_at is not null"
 OF_EVENTS = {
